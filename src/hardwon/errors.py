@@ -1,0 +1,39 @@
+"""Every error that hardwon raises. A message is one line that names the cause and the fix."""
+
+
+class HardwonError(Exception):
+    """The root of the tree: catch this to catch them all."""
+
+
+class InvalidInputError(HardwonError, ValueError):
+    """An argument cannot be used. Nothing was changed."""
+
+
+class NotFoundError(HardwonError, LookupError):
+    """The scope holds no such episode, lesson or hint."""
+
+
+class ConfigError(HardwonError):
+    """A setting is unknown, out of range, or not allowed where it was found."""
+
+
+class StoreError(HardwonError):
+    """The store cannot be opened, read or written."""
+
+
+class EmbedderError(HardwonError):
+    """The embedder failed, or is not the one whose vectors the store holds."""
+
+
+class TraceError(HardwonError):
+    """A file cannot be read as recorded runs."""
+
+
+class MissingExtraError(HardwonError, ImportError):
+    """An optional part of hardwon is not installed."""
+
+    @classmethod
+    def needed_for(cls, purpose: str, extra: str) -> "MissingExtraError":
+        return cls(
+            f"{purpose} needs the '{extra}' extra: in a clone of hardwon, run pip install \".[{extra}]\""
+        )

@@ -1,0 +1,43 @@
+"""What every reader produces: a recorded run, in no particular tool's terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from hardwon.records import Action, Role
+
+
+@dataclass(slots=True)
+class Call:
+    """An action and its result, with the meaning that `Episode.record` gives each field."""
+
+    action: Action
+    observation: str = ""
+    ok: bool | None = None  # None: the log does not say
+    call_id: str | None = None
+    batch: str | None = None
+    partial: bool = False
+    at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Turn:
+    """A turn of conversation."""
+
+    role: Role
+    text: str
+    at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    """One episode. `id` is the same each time the run is read, however its file is named or encoded."""
+
+    id: str
+    task: str
+    observation: str = ""
+    events: list[Call | Turn] = field(default_factory=list)
+    success: bool | None = None
+    score: float | None = None
+    started_at: datetime | None = None
