@@ -1,0 +1,89 @@
+"""Turn files and folders into runs, a file at a time."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hardwon.errors import TraceError
+from hardwon.traces import folders, harbor
+from hardwon.traces.documents import Document, salvage_documents
+from hardwon.traces.faults import Fault, about
+from hardwon.traces.formats import UnknownFormat, read_runs
+from hardwon.traces.labels import FolderLabels
+from hardwon.traces.run import Run
+
+
+@dataclass(slots=True)
+class TraceFile:
+    """What came of one file. With an `error` it has no runs. Each note is a line that names the file.
+
+    Beside the names of the trace formats, `format` can be "hardwon" (an export, given as `documents`),
+    "notes" (about the files beside it) or, with an error, "unknown".
+    """
+
+    path: Path
+    format: str = "unknown"
+    runs: list[Run] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: TraceError | None = None
+
+    def note(self, text: str) -> None:
+        self.notes.append(about(self.path, text))
+
+
+def scan(paths: Iterable[str | os.PathLike[str]]) -> Iterator[TraceFile]:
+    """Read files, and the trace files under folders, in a stable order. A bad file is a result too."""
+    entries = folders.find(map(Path, paths))
+    by_folder: dict[Path, list[Path]] = defaultdict(list)
+    for entry in entries:
+        by_folder[entry.path.parent].append(entry.path)
+
+    labels: dict[Path, FolderLabels] = {}
+    for entry in entries:
+        folder = entry.path.parent
+        if folder not in labels:
+            labels[folder] = FolderLabels(folder, by_folder[folder])
+        try:
+            file = _read(entry, labels[folder])
+        except Fault as fault:
+            if entry.optional and isinstance(fault, UnknownFormat):
+                continue
+            file = TraceFile(entry.path, error=fault.in_file(entry.path))
+        except TraceError as error:  # in the file that holds its reward
+            file = TraceFile(entry.path, error=error)
+        yield file
+
+
+def _read(entry: folders.Entry, labels: FolderLabels) -> TraceFile:
+    if entry.fault:
+        raise entry.fault
+    if notes := labels.files.get(entry.path):
+        if notes.fault:
+            raise notes.fault
+        file = TraceFile(entry.path, "notes")
+        file.note(f"holds notes about the files beside it, with outcomes for {len(notes.outcomes):,} of them")
+        return file
+
+    documents, bad_lines = salvage_documents(entry.path)
+    if isinstance(header := documents[0].value, dict) and header.get("format") == "hardwon":
+        if bad_lines:
+            raise bad_lines[0]
+        return TraceFile(entry.path, "hardwon", documents=documents)
+
+    reading = read_runs(documents, bad_lines)
+    file = TraceFile(entry.path, reading.format, reading.runs)
+    for note in reading.notes:
+        file.note(note)
+    if given := harbor.read_trial_outcome(entry.trial) if entry.trial else labels.outcome(entry.path):
+        outcome, source = given
+        if reading.main:
+            outcome.apply(reading.main)
+            file.note(f"took its outcome ({'success' if outcome.success else 'failure'}) from {source.name}")
+        else:
+            file.note(f"does not hold exactly one run, so the outcome in {source.name} was not used")
+    return file

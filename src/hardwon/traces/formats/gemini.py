@@ -1,0 +1,97 @@
+"""Gemini CLI sessions: one JSON object or, from later versions, a header line and then messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from hardwon.traces.builder import RunBuilder
+from hardwon.traces.node import Node
+from hardwon.traces.values import elements, read_content, read_time, read_tool_call
+
+_ADDED = elements("session_context", "hook_context", "state_snapshot")
+_FILES_ATTACHED = "--- Content from referenced files ---"
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+_STATUSES = {"success": True, "error": False}
+
+
+def matches(log: Node) -> bool:
+    return log.is_list and any(_is_header(line) or line.probe("type").word() == "gemini" for line in log)
+
+
+def read(log: Node) -> Iterator[RunBuilder]:
+    for session, lines in _sessions(log).items():
+        builder = RunBuilder(Node.listing(lines), session)
+        builder.saw(read_time(lines[0]["startTime"]))
+        for message in _messages(lines):
+            _read_message(builder, message)
+        if builder.run.task or builder.run.events:
+            yield builder
+
+
+def _is_header(line: Node) -> bool:
+    return "sessionId" in line and "projectHash" in line
+
+
+def _sessions(log: Node) -> dict[str, list[Node]]:
+    sessions: dict[str, list[Node]] = {}
+    session = ""
+    for line in log:
+        session = line["sessionId"].text() or session
+        sessions.setdefault(session, []).append(line)
+    return sessions
+
+
+def _messages(lines: list[Node]) -> list[Node]:
+    """A message is updated by writing it again. Those that the user rewound stay: their calls did run."""
+    latest: dict[object, Node] = {}
+    for line in lines:
+        for message in [line] if "type" in line else line["messages"] or line["$set"]["messages"]:
+            latest[message["id"].text() or object()] = message
+    return list(latest.values())
+
+
+def _read_message(builder: RunBuilder, message: Node) -> None:
+    kind, at = message["type"].word(), read_time(message["timestamp"])
+    if kind == "user":
+        for part in _parts(message["content"]):
+            response = part.probe("functionResponse")
+            if builder.awaits(response["id"].text()):  # else the call's own record has given it
+                builder.result(_output(part), response["id"].text())
+        builder.user(_ADDED.sub("", _words(message).partition(_FILES_ATTACHED)[0]), at)
+    elif kind == "gemini":
+        builder.assistant(_words(message), at)
+        reply = object()
+        for call in message["toolCalls"]:
+            action, id = read_tool_call(call["name"], call["args"]), call["id"].text()
+            builder.call(action, id, read_time(call["timestamp"]) or at, reply)
+            status = call["status"].word()
+            if call["result"] or status in _STATUSES:
+                text = "\n".join(filter(None, map(_output, _parts(call["result"]))))
+                ok = _STATUSES.get(status)
+                # The status says only that the shell ran; the tool appends how the command ended.
+                if ok and action.name == "run_shell_command" and (codes := _EXIT_CODE.findall(text)):
+                    ok = int(codes[-1]) == 0
+                builder.result(text, id, ok=ok, partial=status == "cancelled")
+
+
+def _parts(content: Node) -> list[Node]:
+    return list(content) if content.is_list else [content]
+
+
+def _words(message: Node) -> str:
+    parts = (part for part in _parts(message["content"]) if not part.probe("thought"))
+    return "\n".join(filter(None, map(_text, parts)))
+
+
+def _text(part: Node) -> str:
+    if "inlineData" in part or "fileData" in part:
+        return "[file]"
+    return (part["text"] if part.is_object else part).text()
+
+
+def _output(part: Node) -> str:
+    if "functionResponse" not in part:
+        return _text(part)
+    response = part["functionResponse"]["response"]
+    return read_content(next((response[key] for key in ("error", "output") if key in response), response))

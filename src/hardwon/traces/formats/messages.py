@@ -1,0 +1,119 @@
+"""One message of a model API: OpenAI Chat Completions, OpenAI Responses or Anthropic Messages.
+
+Real logs mix the three, so they are read as one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from datetime import datetime
+
+from hardwon.traces.builder import RunBuilder
+from hardwon.traces.node import Node
+from hardwon.traces.values import read_content, read_ok, read_part, read_tool_call
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+_THINKING = frozenset({"thinking", "redacted_thinking", "reasoning"})
+_BODIES = ("content", "tool_calls", "function_call", "refusal")
+_ARGUMENTS = ("arguments", "input", "args", "action", "operation", "queries", "code")
+_OUTPUTS = ("output", "outputs", "tools", "results")
+
+
+def is_message(node: Node) -> bool:
+    if "role" in node:
+        return any(key in node for key in _BODIES)
+    return "call_id" in node and node["type"].word().endswith(("_call", "_output"))
+
+
+def read_message(
+    builder: RunBuilder,
+    message: Node,
+    at: datetime | None,
+    *,
+    reply: Hashable = None,
+    user_words: Callable[[str], str] = str,
+) -> None:
+    """`reply` joins a reply that was logged in pieces. `user_words` removes what a harness added."""
+    if "role" not in message:
+        _read_item(builder, message, at)
+        return
+    role = _ROLES.get(message["role"].word())
+    if role is None:
+        raise message["role"].unexpected("system, user, assistant or tool")
+    if role != "assistant" and "content" not in message:
+        raise message.fault("the message has no content")
+
+    if role == "tool":
+        text, id = read_content(message["content"]), message["tool_call_id"].text()
+        builder.result(text, id, name=message["name"].text(), ok=read_ok(message))
+    elif role == "user":
+        text, tool_blocks = _read_blocks(builder, message["content"])
+        _read_tool_blocks(builder, tool_blocks, at, reply)
+        builder.user(user_words(text), at)
+    elif role == "assistant":
+        _read_reply(builder, message, at, reply or object())
+
+
+def _read_reply(builder: RunBuilder, message: Node, at: datetime | None, reply: Hashable) -> None:
+    text, tool_blocks = _read_blocks(builder, message["content"])
+    builder.assistant(text or message["refusal"].text(), at)
+    _read_tool_blocks(builder, tool_blocks, at, reply)
+    for call in list(message["tool_calls"]) or filter(None, [message["function_call"]]):
+        function = call["function"] or call["custom"] or call
+        action = read_tool_call(function["name"], _first(function, _ARGUMENTS))
+        builder.call(action, call["id"].text(), at, reply)
+
+
+def _read_blocks(builder: RunBuilder, content: Node) -> tuple[str, list[Node]]:
+    """A message's text, and its blocks that call a tool or give a result."""
+    texts, tool_blocks = [], []
+    for block in content if content.is_list else [content]:
+        kind = block.probe("type").word()
+        if kind.endswith(("tool_use", "tool_result")):
+            tool_blocks.append(block)
+        elif (text := read_part(block)) is not None:
+            texts.append(text)
+        elif kind == "refusal":
+            texts.append(block["refusal"].text())
+        elif not kind:
+            texts.append(read_content(block))
+        elif kind not in _THINKING:
+            builder.unread[f"content of the unknown type {kind[:40]!r}"] += 1
+    return "\n".join(filter(None, texts)), tool_blocks
+
+
+def _read_tool_blocks(builder: RunBuilder, blocks: list[Node], at: datetime | None, reply: Hashable) -> None:
+    for block in blocks:
+        if block["type"].word().endswith("tool_use"):
+            builder.call(read_tool_call(block["name"], block["input"]), block["id"].text(), at, reply)
+        else:
+            builder.result(read_content(block["content"]), block["tool_use_id"].text(), ok=read_ok(block))
+
+
+def _read_item(builder: RunBuilder, item: Node, at: datetime | None) -> None:
+    """A Responses item other than a message."""
+    kind, id = item["type"].word(), (item["call_id"] or item["id"]).text()
+    status = item["status"].word()
+    ok = False if status == "failed" or item["error"] else None
+    output = read_content(item["error"] or _first(item, _OUTPUTS))
+    if kind.endswith("_call"):
+        name = item["name"] or Node(kind.removesuffix("_call"))
+        builder.call(read_tool_call(name, _first(item, _ARGUMENTS)), id, at)
+        # A tool that the provider runs has no call id, and its one item holds the result too.
+        if not item["call_id"] and kind != "function_call" and (output or status in ("completed", "failed")):
+            builder.result(output, id, name=name.text(), ok=ok)
+    elif kind.endswith("_output"):
+        builder.result(output, id, ok=ok, partial=status == "incomplete")
+    elif not kind:
+        raise item.fault("the message has no role")
+    elif kind not in _THINKING:
+        builder.unread[f"items of the unknown type {kind[:40]!r}"] += 1
+
+
+def _first(node: Node, keys: tuple[str, ...]) -> Node:
+    return next((node[key] for key in keys if key in node), Node(None))
