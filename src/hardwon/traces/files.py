@@ -66,7 +66,8 @@ def _read(entry: folders.Entry, labels: FolderLabels) -> TraceFile:
         if notes.fault:
             raise notes.fault
         file = TraceFile(entry.path, "notes")
-        file.note(f"holds notes about the files beside it, with outcomes for {len(notes.outcomes):,} of them")
+        outcomes = f", with outcomes for {len(notes.outcomes):,} of them" if notes.outcomes else ""
+        file.note(f"holds no runs, but notes about the files beside it{outcomes}")
         return file
 
     documents, bad_lines = salvage_documents(entry.path)

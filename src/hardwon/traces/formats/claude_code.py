@@ -68,7 +68,7 @@ def _threads(log: Node) -> dict[tuple[str, str], list[Node]]:
                 continue
             seen.add((session, uuid))
             agents[uuid] = agent
-        if line["type"].word() in ("user", "assistant"):
+        if "role" in line["message"] or line["type"].word() in ("user", "assistant"):
             threads.setdefault((session, agent), []).append(line)
     return threads
 
