@@ -1,0 +1,46 @@
+"""Memory for tool-using agents. What this module exports is public, and everything else is private."""
+
+from hardwon.advisors import Advisor
+from hardwon.aio import AsyncEpisode, AsyncMemory
+from hardwon.config import Config
+from hardwon.episode import Episode
+from hardwon.errors import (
+    ConfigError,
+    EmbedderError,
+    HardwonError,
+    InvalidInputError,
+    MissingExtraError,
+    NotFoundError,
+    StoreError,
+    TraceError,
+)
+from hardwon.memory import Memory
+from hardwon.records import EpisodeInfo, Guidance, Hint, Hit, Lesson, Situation, Step, StepSource, ToolCall
+from hardwon.search.embedders import Embedder
+
+__all__ = [
+    "Advisor",
+    "AsyncEpisode",
+    "AsyncMemory",
+    "Config",
+    "ConfigError",
+    "Embedder",
+    "EmbedderError",
+    "Episode",
+    "EpisodeInfo",
+    "Guidance",
+    "HardwonError",
+    "Hint",
+    "Hit",
+    "InvalidInputError",
+    "Lesson",
+    "Memory",
+    "MissingExtraError",
+    "NotFoundError",
+    "Situation",
+    "Step",
+    "StepSource",
+    "StoreError",
+    "ToolCall",
+    "TraceError",
+]

@@ -1,0 +1,20 @@
+"""Advisors propose hints. They do not import one another, and they do not decide what is said."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from hardwon.records import Hint, Situation
+
+
+@runtime_checkable
+class Advisor(Protocol):
+    """The one extension point. Pass instances to `Memory(advisors=...)`."""
+
+    @property
+    def name(self) -> str:
+        """How the ledger and error messages refer to it."""
+
+    def propose(self, situation: Situation) -> Sequence[Hint]:
+        """Whatever may be worth saying now, with its sources. Mostly that is nothing."""

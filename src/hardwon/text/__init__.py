@@ -1,0 +1,1 @@
+"""Pure functions over text and actions. Each takes time in proportion to its input."""

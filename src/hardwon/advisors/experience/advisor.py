@@ -1,0 +1,168 @@
+"""The experience advisor: what worked in earlier runs, from the state that this one is in."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from hardwon.advisors.experience import names, wording
+from hardwon.advisors.experience.learning import is_deed
+from hardwon.advisors.experience.pitfalls import Pitfall, find_pitfalls
+from hardwon.advisors.experience.plan import make_plan
+from hardwon.advisors.experience.playbook import Playbook
+from hardwon.advisors.experience.precedents import shape
+from hardwon.advisors.experience.remedies import find_remedies
+from hardwon.advisors.experience.routes import RouteFinder
+from hardwon.advisors.experience.trail import Trail
+from hardwon.config import Config
+from hardwon.records import Action, Hint, Situation, Step
+from hardwon.store import Store
+from hardwon.text import actions
+from hardwon.text.failures import error_line
+from hardwon.text.quoting import without_guidance
+from hardwon.text.words import digest
+
+_OPEN_EPISODES = 64
+_RUNNER_UP = 0.15  # of the best action's votes
+_SOURCES = 3
+
+
+@dataclass(slots=True)
+class _Notes:
+    """What has been worked out for a running episode. All of it can be derived again."""
+
+    opening: tuple[str, str, int]  # task, first observation, and the store's revision
+    steps: tuple[Step, ...]
+    playbook: Playbook
+    pitfalls: list[Pitfall]
+
+
+class ExperienceAdvisor:
+    name = "experience"
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
+        self._static = config.retrieval == "static"
+        self._finder = RouteFinder(store)
+        self._notes: OrderedDict[tuple[tuple[str, ...], str], _Notes] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def propose(self, situation: Situation) -> list[Hint]:
+        with self._lock:
+            if self._static:
+                started = any(map(is_deed, situation.steps))
+                return [] if started else list(self._plan(self._catch_up(situation).playbook))
+            fixes = list(self._fixes(situation))
+            notes = self._catch_up(situation)
+            # While there is an error to get past, the next step of the procedure has to wait.
+            return [*(fixes or self._next_step(notes.playbook, situation)), *self._warning(notes, situation)]
+
+    def _catch_up(self, situation: Situation) -> _Notes:
+        with self._store.read() as tx:
+            opening = situation.task, situation.observation, tx.meta.revision()
+        key = situation.scopes, situation.episode
+        notes = self._notes.pop(key, None)
+        if notes is None or notes.opening != opening or notes.steps != situation.steps[: len(notes.steps)]:
+            trail = Trail.start(without_guidance(situation.task), situation.observation)
+            playbook = Playbook(self._finder.near(situation.scopes, situation.episode, situation.task), trail)
+            notes = _Notes(opening, (), playbook, find_pitfalls(playbook))
+        if notes.playbook.precedents or notes.pitfalls:
+            notes.playbook.present.trail.extend(situation.steps[len(notes.steps) :])
+            notes.playbook.present.catch_up()
+            notes.steps = situation.steps
+        self._notes[key] = notes
+        if len(self._notes) > _OPEN_EPISODES:
+            self._notes.popitem(last=False)
+        return notes
+
+    def _fixes(self, situation: Situation) -> Iterator[Hint]:
+        cases: list[tuple[Action, str | None]] = [
+            (step.action, error_line(step.observation))
+            for step in _latest_deeds(situation.steps)
+            if not step.ok and step.action is not None
+        ]
+        if situation.draft is not None and not cases:
+            cases.append((situation.draft, None))
+        allowed = None if situation.choices is None else set(map(actions.identity, situation.choices))
+        for action, error in cases[:3]:
+            with self._store.read() as tx:
+                remedies = find_remedies(tx, situation, action, error)
+            remedies = [r for r in remedies if allowed is None or actions.identity(r.actions[0]) in allowed]
+            if not remedies or _is_draft(remedies[0].actions[0], situation):
+                continue
+            best, *rest = remedies
+            others = [other for other in rest if other.actions[0] != best.actions[0]][:1]
+            yield Hint(
+                id=digest(*map(actions.identity, best.actions)),
+                kind="fix",
+                text=wording.remedy(best, others, foreseen=error is None),
+                sources=best.sources,
+                actions=best.actions,
+                score=best.relevance,
+            )
+
+    def _next_step(self, playbook: Playbook, situation: Situation) -> Iterator[Hint]:
+        suggestions = playbook.suggest(situation.choices) if playbook.precedents else []
+        suggestions = [s for s in suggestions if s.votes >= _RUNNER_UP * suggestions[0].votes]
+        if not suggestions or any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
+            return
+        best = suggestions[0]
+        yield Hint(
+            id=digest(actions.identity(best.action), len(playbook.present.done)),
+            kind="next_step",
+            text=wording.next_step(suggestions),
+            sources=tuple(
+                p.route.source(p.route.run.trail.moves[p.move].step) for p in best.precedents[:_SOURCES]
+            ),
+            actions=tuple(suggestion.action for suggestion in suggestions),
+            score=best.relevance,
+        )
+
+    def _warning(self, notes: _Notes, situation: Situation) -> Iterator[Hint]:
+        if not notes.pitfalls or situation.finishing:
+            return
+        present = notes.playbook.present
+        possible = situation.choices if situation.draft is None else (situation.draft,)
+        shapes = None if possible is None else {shape(names.phrase(action)) for action in possible}
+        for pitfall in notes.pitfalls:
+            due = pitfall.done == present.done or (situation.draft is not None and pitfall.move.ok)
+            met = situation.draft is None and (
+                pitfall.phrase in present.tried or pitfall.phrase in present.failed
+            )
+            if due and not met and (shapes is None or shape(pitfall.phrase) in shapes):
+                yield Hint(
+                    id=digest(shape(pitfall.phrase), situation.draft is None),
+                    kind="warning",
+                    text=wording.warning(pitfall),
+                    sources=(pitfall.route.source(pitfall.move.step),),
+                    score=pitfall.relevance,
+                )
+                return
+
+    def _plan(self, playbook: Playbook) -> Iterator[Hint]:
+        if found := make_plan(playbook):
+            route, steps = found
+            yield Hint(
+                id="plan",
+                kind="plan",
+                text=wording.plan(route, steps),
+                sources=(route.source(route.run.trail.moves[0].step),),
+                actions=tuple(steps),
+                score=route.comparison.fit,
+            )
+
+
+def _latest_deeds(steps: tuple[Step, ...]) -> list[Step]:
+    """The last action, with those that ran beside it."""
+    deeds = (step for step in reversed(steps[-64:]) if is_deed(step))
+    last = next(deeds, None)
+    if last is None or last.batch is None:
+        return [last] if last else []
+    return [last, *takewhile(lambda step: step.batch == last.batch, deeds)]
+
+
+def _is_draft(action: Action, situation: Situation) -> bool:
+    return situation.draft is not None and names.phrase(action) == names.phrase(situation.draft)

@@ -1,0 +1,208 @@
+"""Rebinding: find what differs between a past text and the present one, and carry it into past actions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from hardwon.advisors.experience import names
+from hardwon.records import Action
+from hardwon.text import actions
+from hardwon.text.words import UNSPACED
+
+_MOST_TOKENS = 300
+_PARTS = re.compile(r"[./_:@-]+")
+# A different opening word is a different request; a changed word says more than an added one.
+_OPENING_WEIGHT = 4
+_CHANGED_WEIGHT = 2
+
+
+class Binding:
+    """A substitution of whole names and of their parts, all made at once."""
+
+    def __init__(self, pairs: Mapping[str, str]) -> None:
+        self.pairs = dict(pairs)
+        self._by_lower = {old.lower(): (old, new) for old, new in pairs.items()}
+        longest_first = sorted(pairs, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(_whole, longest_first)), re.IGNORECASE) if pairs else None
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._replace, text) if self._pattern else text
+
+    def action(self, action: Action) -> Action:
+        return actions.rewrite(action, self.text) if self._pattern else action
+
+    def _replace(self, match: re.Match[str]) -> str:
+        found = match[0]
+        old, new = self._by_lower.get(found.lower(), (found, found))
+        if found == old:
+            return new
+        return new.upper() if found.isupper() else new.lower() if found.islower() else new
+
+
+@dataclass(slots=True)
+class Comparison:
+    """How a past text relates to the present one. Amounts are weights of tokens, over both texts."""
+
+    shared: float = 0.0
+    rebound: float = 0.0
+    unexplained: float = 0.0
+    pairs: dict[str, str] = field(default_factory=dict)
+    lost: list[str] = field(default_factory=list)  # past tokens with no counterpart
+    gained: list[str] = field(default_factory=list)
+
+    @property
+    def explained(self) -> float:
+        """1 when the texts are the same once rebound."""
+        same = self.shared + self.rebound
+        return same / (same + self.unexplained) if same else 0.0
+
+    @property
+    def fit(self) -> float:
+        """As `explained`, but any two texts are the same if everything is rebound, so that counts less."""
+        literal = self.shared / (self.shared + self.rebound) if self.shared else 0.0
+        return self.explained * min(1.0, literal / 0.3) * (0.9 + 0.1 * literal)
+
+
+def mentions(text: str, name: str) -> bool:
+    return name.lower() in text.lower() and bool(re.search(_whole(name), text, re.IGNORECASE))
+
+
+def arguments(used: Iterable[Action]) -> str:
+    """The text of actions in which a name can be rebound: all but a plain verb, one action to a line."""
+    lines = []
+    for action in used:
+        text = " ".join(value[:2000] for value in actions.values(action))
+        verb = names.phrase(action).verb
+        lines.append(text.replace(verb, "", 1) if verb.isalpha() and text.startswith(verb) else text)
+    return "\n".join(lines)
+
+
+def compare(past: str, present: str, used: str, *, request: bool = False) -> Comparison:
+    """Align two texts. A token that differs is rebound if the past actions, `used`, mention it.
+
+    A `request` opens with what is wanted, so its first word is seldom a thing to rebind.
+    """
+    old_spans, new_spans = (names.token_spans(text[:8000])[:_MOST_TOKENS] for text in (past, present))
+    old, new = [span[0] for span in old_spans], [span[0] for span in new_spans]
+    first_old, first_new = _first_content(old), _first_content(new)
+    result = Comparison()
+    left_old: dict[int, int] = {}  # position of an unmatched token -> how heavily it counts
+    left_new: dict[int, int] = {}
+
+    def rebind(i: range, j: range) -> bool:
+        before = past[old_spans[i[0]].start() : old_spans[i[-1]].end()]
+        after = present[new_spans[j[0]].start() : new_spans[j[-1]].end()]
+        if request and first_old in i and not _is_object(before, used):
+            return False
+        if not (found := _pairs(before, after, used)):
+            return False
+        result.pairs = found | result.pairs
+        result.rebound += sum(_weight(old[n]) for n in i) + sum(_weight(new[n]) for n in j)
+        for n in i:
+            del left_old[n]
+        for n in j:
+            del left_new[n]
+        return True
+
+    for same, i, j in _blocks([token.lower() for token in old], [token.lower() for token in new]):
+        if same:
+            result.shared += 2 * sum(_weight(old[n]) for n in i)
+            continue
+        heaviness = _CHANGED_WEIGHT if i and j else 1
+        left_old |= dict.fromkeys(i, heaviness)
+        left_new |= dict.fromkeys(j, heaviness)
+        unspaced = bool(i) and len(old[i[0]]) == 1 and not old[i[0]].isascii()
+        whole = i and j and (unspaced or (len(i) > 1 and len(i) != len(j))) and max(len(i), len(j)) <= 8
+        if not (whole and rebind(i, j)):
+            for a, b in _counterparts(old, i, new, j):
+                rebind(range(a, a + 1), range(b, b + 1))
+
+    # A reworded text moves its names about. Those that look alike still correspond.
+    old_words, new_words = {token.lower() for token in old}, {token.lower() for token in new}
+    for a in [a for a in left_old if names.is_identifier(old[a]) and old[a].lower() not in new_words]:
+        alike = (b for b in left_new if names.form(new[b]) == names.form(old[a]))
+        b = next((b for b in alike if new[b].lower() not in old_words), -1)
+        if b >= 0 and old[a] not in result.pairs:
+            rebind(range(a, a + 1), range(b, b + 1))
+
+    sides = (
+        (old, left_old, new_words, first_old, result.lost),
+        (new, left_new, old_words, first_new, result.gained),
+    )
+    for tokens, left, elsewhere, first, missing in sides:
+        for n, heaviness in left.items():
+            if tokens[n].lower() in elsewhere:  # it only moved
+                result.shared += _weight(tokens[n]) / 2
+                result.unexplained += _weight(tokens[n]) / 2
+            else:
+                opening = request and n == first
+                result.unexplained += _weight(tokens[n]) * (_OPENING_WEIGHT if opening else heaviness)
+                missing.append(tokens[n])
+    return result
+
+
+def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, range]]:
+    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    in_place = [a == b for a, b in zip(old, new, strict=False)]
+    matched = sum(block.size for block in matcher.get_matching_blocks())
+    spaced = all(len(token) > 1 or token.isascii() for token in old)
+    if spaced and len(old) == len(new) and sum(in_place) >= matched:
+        # The same sentence with other names in it, perhaps the same names in another order.
+        for n, same in enumerate(in_place):
+            yield same, range(n, n + 1), range(n, n + 1)
+    else:
+        for tag, i1, i2, j1, j2 in matcher.get_opcodes():
+            yield tag == "equal", range(i1, i2), range(j1, j2)
+
+
+def _counterparts(old: list[str], i: range, new: list[str], j: range) -> Iterable[tuple[int, int]]:
+    left = [a for a in i if old[a].lower() not in names.FUNCTION_WORDS or old[a] == "A"]
+    right = [b for b in j if new[b].lower() not in names.FUNCTION_WORDS or new[b] == "A"]
+    if len(left) == len(right):
+        return zip(left, right, strict=True)
+    if min(len(left), len(right)) == 1 and max(len(left), len(right)) == 2:
+        # One side adds a word, as in "billing" against "the search service".
+        pairs = [(a, b) for a in left for b in right]
+        return [max(pairs, key=lambda pair: names.form(old[pair[0]]) == names.form(new[pair[1]]))]
+    return ()
+
+
+def _pairs(old: str, new: str, used: str) -> dict[str, str]:
+    """The substitutions that the actions need, among the name and its parts ("q1" of "out/q1.csv")."""
+    candidates = {old: new}
+    before, after = _PARTS.split(old), _PARTS.split(new)
+    if len(before) == len(after):
+        candidates |= {a: b for a, b in zip(before, after, strict=True) if a != b and len(a) > 1 and b}
+    old_file, new_file = old.rpartition("/")[2], new.rpartition("/")[2]
+    for a, b in ((old_file, new_file), (old_file.partition(".")[0], new_file.partition(".")[0])):
+        if a != b and len(a) > 1 and b:
+            candidates.setdefault(a, b)
+    return {a: b for a, b in candidates.items() if mentions(used, a)}
+
+
+def _whole(name: str) -> str:
+    """A pattern for a name that does not match inside a longer word, nor a short one inside any other name."""
+    if not name.isascii() and re.search(f"[{UNSPACED}]", name):
+        return re.escape(name)
+    if name.isdigit():
+        return rf"(?<![^\W_])(?<!\d\.){name}(?![^\W_]|\.\d)"
+    if len(name) < 3 and name.isalpha():
+        return rf"(?<![^\W_])(?<!\s-)(?<!\.){name}(?![^\W_])"
+    return rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+
+
+def _is_object(word: str, used: str) -> bool:
+    ends_an_action = any(line.rstrip().lower().endswith(f" {word.lower()}") for line in used.splitlines())
+    return names.is_identifier(word) or (ends_an_action and word.islower())
+
+
+def _first_content(tokens: list[str]) -> int:
+    return next((n for n, token in enumerate(tokens) if token.lower() not in names.FUNCTION_WORDS), 0)
+
+
+def _weight(token: str) -> int:
+    """Longer words tend to be rarer, which is all that a store of two episodes can know of rarity."""
+    return 2 if token.lower() in names.FUNCTION_WORDS else min(6, max(3, len(token)))

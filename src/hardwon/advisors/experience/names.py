@@ -1,0 +1,96 @@
+"""Read actions and observations as the things that they name: files, services, ids, "slot 3"."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from hardwon.records import Action, ToolCall
+from hardwon.text import actions
+from hardwon.text.words import UNSPACED
+
+# fmt: off
+FUNCTION_WORDS = frozenset({
+    "a", "an", "and", "as", "at", "by", "for", "from", "in", "into", "is", "it", "its", "my", "of", "on", "onto",
+    "or", "our", "please", "that", "the", "then", "this", "to", "with",
+})
+# fmt: on
+
+# No quote, space or shell operator can be part of a token, so a token copied out of tool output is inert.
+_TOKEN = r"[\w./~#@-][\w./~#@:+%-]*(?<![.:])"
+_ASCII_TOKEN = re.compile(_TOKEN)
+_MIXED_TOKEN = (
+    rf"[{UNSPACED}]|(?:(?![{UNSPACED}])[\w./~#@:+%\u0300-\u036f\u0900-\u0963\u0981-\u0df3-])+(?<![.:])"
+)
+_IDENTIFIER = re.compile(r"\d|\w[._/@-]\w|^[/~]")
+_NUMBERED = re.compile(r"[^\W\d_]+ \d{1,3}")
+_LONGEST_TOKEN = 200
+_MOST_ARGUMENTS = 24
+
+
+class Phrase(NamedTuple):
+    """An action as a verb and the things that follow it."""
+
+    verb: str
+    things: tuple[str, ...]
+
+
+def token_spans(text: str) -> list[re.Match[str]]:
+    """A script without spaces gives one token for each character."""
+    found = _ASCII_TOKEN.finditer(text) if text.isascii() else re.finditer(_MIXED_TOKEN, text)
+    return [match for match in found if match.end() - match.start() <= _LONGEST_TOKEN]
+
+
+def things(text: str) -> list[str]:
+    """Tokens, with a word and the small number after it taken as one name, as are runs of unspaced script."""
+    found: list[str] = []
+    end = -2
+    for match in token_spans(text):
+        token, start = match[0], match.start()
+        if start == end and not (token.isascii() or found[-1].isascii()):
+            found[-1] += token
+        elif start == end + 1 and text[end] == " " and _NUMBERED.fullmatch(f"{found[-1]} {token}"):
+            found[-1] += f" {token}"
+        else:
+            found.append(token)
+        end = match.end()
+    return found
+
+
+def phrase(action: Action) -> Phrase:
+    line = actions.command(action)
+    if isinstance(action, ToolCall) and (line is None or " " not in line):
+        verb, rest = action.name, "\n".join(value[:400] for value in actions.values(action))
+    else:
+        # The other arguments of a shell tool (a timeout, a description) say nothing of what it does.
+        verb, _, rest = (line or "").strip()[:800].partition(" ")
+        if opening := re.match(r"(\w+)([(\[].*)", verb):
+            verb, rest = opening[1], f"{opening[2]} {rest}"
+    return Phrase(verb, tuple(things(rest)[:_MOST_ARGUMENTS]))
+
+
+def is_numbered(thing: str) -> bool:
+    return " " in thing
+
+
+def is_identifier(thing: str) -> bool:
+    """Whether it names one particular thing, as a path, an id or a number does and a plain word does not."""
+    return bool(_IDENTIFIER.search(thing)) or (len(thing) > 3 and thing.isascii() and thing.isupper())
+
+
+def kind(thing: str) -> str:
+    """What is left of a name without its number."""
+    return thing.partition(" ")[0].lower()
+
+
+def form(thing: str) -> str:
+    """The look of a name, by which two ids, two paths or two files of one type resemble each other."""
+    if "@" in thing:
+        return "address"
+    if extension := re.search(r"\.[A-Za-z]\w{0,7}$", thing):
+        return extension[0].lower()
+    if re.fullmatch(r"[\d.]+", thing):
+        return "number"
+    if "/" in thing:
+        return "path"
+    return "id" if is_identifier(thing) else "word"

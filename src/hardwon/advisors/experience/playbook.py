@@ -1,0 +1,168 @@
+"""What past runs of one task have to say at each of its steps: the nearest states vote on the next action."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from hardwon.advisors.experience import names
+from hardwon.advisors.experience.binding import Binding
+from hardwon.advisors.experience.landmarks import Landmarks
+from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather, shape
+from hardwon.advisors.experience.present import Present, Whereabouts
+from hardwon.advisors.experience.routes import Neighbours, credence
+from hardwon.advisors.experience.trail import Trail
+from hardwon.records import Action
+
+_SHARPNESS = 6.0  # how much a likeness of observations counts
+_PER_LANDMARK = 0.03  # what a vote keeps for each landmark by which its progress differs
+_FARTHEST = 2
+_ALREADY_DONE = 0.02
+_WITHIN_REACH = 4.0  # a landmark that can be reached now makes the steps towards it a detour
+_STILL_LOOKING = 0.01
+_MOST_FILLINGS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    action: Action
+    votes: float
+    relevance: float
+    precedents: tuple[Precedent, ...]  # the nearest first
+
+
+@dataclass(slots=True)
+class _Tally:
+    total: float
+    nearest: list[tuple[float, Precedent]]
+    distance: int
+
+
+class Playbook:
+    def __init__(self, neighbours: Neighbours, trail: Trail) -> None:
+        self.neighbours = neighbours
+        self._asked = {names.kind(thing) for thing in names.things(trail.task)} - names.FUNCTION_WORDS
+        self.landmarks = Landmarks(neighbours.successes, trail.task)
+        self.present = Present(trail, self.landmarks, Whereabouts(neighbours.related))
+        self.precedents = gather(neighbours.successes, self.landmarks, self._asked)
+
+        self._by_stage: dict[Stage, list[Precedent]] = defaultdict(list)
+        for precedent in self.precedents:
+            self._by_stage[precedent.stage].append(precedent)
+        states = {state for precedent in self.precedents for state in precedent.cues}
+        spread = Counter(feature for state in states for feature in state)
+        self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
+        self._mass = {state: sum(self._rarity[feature] for feature in state) for state in states}
+        self._won, self._lost = (
+            Counter(
+                action
+                for route in routes
+                for action in set(map(shape, route.phrases))
+                for _ in range(min(route.lesson.support, 10))
+            )
+            for routes in (neighbours.successes, neighbours.failures)
+        )
+
+    def suggest(self, choices: Sequence[Action] | None) -> list[Suggestion]:
+        """Next actions, best first."""
+        allowed = None if choices is None else {names.phrase(choice): choice for choice in choices}
+        votes: dict[names.Phrase, float] = defaultdict(float)
+        backing: dict[names.Phrase, tuple[float, _Tally]] = {}
+        for pattern, tally in self._tally(choices is not None).items():
+            # Between the nearest precedent alone and all of them, so that neither a fluke nor a crowd decides.
+            weight = math.sqrt(tally.total * max(near for near, _ in tally.nearest))
+            if pattern.sought and self.present.has_in_view(pattern.sought):
+                weight *= _STILL_LOOKING
+            if pattern.reaches and (allowed is not None or any(s.how == "found" for s in pattern.slots)):
+                weight *= _WITHIN_REACH
+            for phrase, fit in self._ground(pattern, allowed):
+                vote = weight * fit * (1.0 if pattern.sought else self._record(phrase))
+                votes[phrase] += vote
+                if vote > backing.get(phrase, (0.0,))[0]:
+                    backing[phrase] = vote, tally
+        ranked = sorted(backing, key=lambda phrase: -votes[phrase])[:3]
+        return [self._suggestion(phrase, votes[phrase], backing[phrase][1], allowed) for phrase in ranked]
+
+    def _tally(self, checked: bool) -> dict[Pattern, _Tally]:
+        done = self.present.done
+        state = cue(self.present.trail.latest, self._asked).intersection(self._rarity)
+        mass = sum(self._rarity[feature] for feature in state)
+        likeness: dict[frozenset[str], float] = {}
+        unfinished = any(stage.goal and stage.goal not in done for stage in self._by_stage)
+        tallies: dict[Pattern, _Tally] = {}
+        for stage, precedents in self._by_stage.items():
+            distance = len(stage.done ^ done)
+            behind = stage.goal in done
+            # A step may have been taken too early. It is offered again only if the choices rule out the rest.
+            if distance > _FARTHEST or (behind and not (checked and unfinished)):
+                continue
+            nearness = _PER_LANDMARK**distance * (_ALREADY_DONE if behind else 1.0)
+            for precedent in precedents:
+                for past in precedent.cues:
+                    if past not in likeness:
+                        shared = sum(self._rarity[feature] for feature in past & state)
+                        cosine = shared / (math.sqrt(mass * self._mass[past]) or 1.0)
+                        likeness[past] = math.exp(_SHARPNESS * (cosine - 1))
+                vote = precedent.weight * nearness * max(likeness[past] for past in precedent.cues)
+                tally = tallies.setdefault(precedent.pattern, _Tally(0.0, [], distance))
+                tally.total += vote
+                tally.nearest.append((vote, precedent))
+                tally.distance = min(tally.distance, distance)
+        return tallies
+
+    def _ground(
+        self, pattern: Pattern, allowed: dict[names.Phrase, Action] | None
+    ) -> Iterator[tuple[names.Phrase, float]]:
+        options = [
+            sorted(self.present.fill(slot, pattern.sought).items(), key=lambda option: -option[1])
+            for slot in pattern.slots
+        ]
+        for filling in islice(product(*options), _MOST_FILLINGS):
+            phrase: names.Phrase | None = names.Phrase(pattern.verb, tuple(thing for thing, _ in filling))
+            if phrase and allowed is not None and phrase not in allowed:
+                phrase = self._renamed(phrase, pattern, allowed)
+            if phrase and phrase not in self.present.tried and phrase not in self.present.failed:
+                yield phrase, math.prod(fit for _, fit in filling)
+
+    def _renamed(
+        self, phrase: names.Phrase, pattern: Pattern, allowed: dict[names.Phrase, Action]
+    ) -> names.Phrase | None:
+        """The choice that does the same under another verb, when the old verb is no longer on offer."""
+        if not pattern.reaches or any(choice.verb == phrase.verb for choice in allowed):
+            return None
+        objects = {thing for thing in phrase.things if names.kind(thing) in self._asked}
+        same = (choice for choice in allowed if objects.issubset(choice.things))
+        return next((choice for choice in same if self.landmarks.is_renamed(choice, pattern.reaches)), None)
+
+    def _record(self, phrase: names.Phrase) -> float:
+        """Lower for an action that the failed runs took more often than the successful ones."""
+        won, lost = self._won[shape(phrase)], self._lost[shape(phrase)]
+        return max(0.25, (won + 1) / (won + lost + 1))
+
+    def _suggestion(
+        self, phrase: names.Phrase, votes: float, tally: _Tally, allowed: dict[names.Phrase, Action] | None
+    ) -> Suggestion:
+        def exactness(pair: tuple[float, Precedent]) -> tuple[bool, float]:
+            vote, precedent = pair
+            return shape(precedent.route.phrases[precedent.move]) == shape(phrase), vote
+
+        ordered = [precedent for _, precedent in sorted(tally.nearest, key=exactness, reverse=True)]
+        firsts = {id(precedent.route): precedent for precedent in reversed(ordered)}
+        precedents = tuple(p for p in ordered if firsts[id(p.route)] is p)
+        best = precedents[0]
+        action = allowed[phrase] if allowed is not None else spell(best, phrase)
+        relevance = best.route.comparison.fit * 0.85**tally.distance * credence(best.route.lesson)
+        return Suggestion(action, votes, relevance, precedents)
+
+
+def spell(precedent: Precedent, phrase: names.Phrase) -> Action:
+    """The past action, word for word, with the present task's names and the present run's things in it."""
+    move = precedent.route.run.trail.moves[precedent.move]
+    rebound = precedent.route.phrases[precedent.move].things
+    changed = {
+        old: new for old, was, new in zip(move.things, rebound, phrase.things, strict=True) if new != was
+    }
+    return Binding(precedent.route.binding.pairs | changed).action(move.action)

@@ -1,0 +1,189 @@
+"""Turn past runs into precedents: in this state, with this much done, a successful run did this."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from hardwon.advisors.experience import names
+from hardwon.advisors.experience.binding import mentions
+from hardwon.advisors.experience.landmarks import Landmark, Landmarks
+from hardwon.advisors.experience.routes import Route
+from hardwon.advisors.experience.trail import OPENING, View
+
+_AFTER = "(after) "
+_DISPENSABLE = 0.1  # the weight of a step that other runs did without, in the same state
+
+
+class Slot(NamedTuple):
+    """One argument of a past action, described by where its value came from."""
+
+    how: Literal["fixed", "numbered", "found", "copied", "place", "here"]
+    value: str = ""
+    source: str = ""  # of the view that first showed it
+    context: tuple[str, str, str] = ("", "", "")
+    role: Landmark | None = None  # the last landmark that it had been part of
+
+
+class Pattern(NamedTuple):
+    """An action with its arguments left open. Many past steps share one."""
+
+    verb: str
+    slots: tuple[Slot, ...]
+    sought: str = ""
+    reaches: Landmark | None = None
+
+
+class Stage(NamedTuple):
+    done: frozenset[tuple[Landmark, int]]  # the second time that a landmark is reached, it is (landmark, 2)
+    goal: tuple[Landmark, int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Precedent:
+    route: Route
+    move: int  # the move that it recommends
+    pattern: Pattern
+    stage: Stage
+    cues: tuple[frozenset[str], ...]  # the states that led to it, with and without the detours before it
+    weight: float
+    on_route: bool  # False for a look into the wrong place, which teaches only how to look
+
+
+def cue(views: Iterable[View], asked: set[str], rebind: dict[str, str] | None = None) -> frozenset[str]:
+    """A state's features. Numbered things are scenery, unless the task is about them."""
+    features = set()
+    for view in views:
+        features.add(_AFTER + view.source)
+        for thing in view.things:
+            word = names.kind(thing)
+            word = rebind.get(word, word) if rebind else word
+            if word in asked or not names.is_numbered(thing):
+                features.add(word)
+            elif view.source != OPENING and len(view.things) < 4:  # "status 503" is no scenery
+                features.add(thing.lower())
+    return frozenset(features - names.FUNCTION_WORDS)
+
+
+def stages(marks: Sequence[Landmark | None]) -> list[Stage]:
+    """For each move, what had been done before it and which landmark came next."""
+    counts: Counter[Landmark] = Counter()
+    reached: list[tuple[Landmark, int] | None] = []
+    for mark in marks:
+        counts.update([mark] if mark else [])
+        reached.append((mark, counts[mark]) if mark else None)
+    found = []
+    done: frozenset[tuple[Landmark, int]] = frozenset()
+    for n, here in enumerate(reached):
+        found.append(Stage(done, next(filter(None, reached[n:]), None)))
+        done = done | {here} if here else done
+    return found
+
+
+def gather(routes: Sequence[Route], landmarks: Landmarks, asked: set[str]) -> list[Precedent]:
+    readings = [_Reading(route, landmarks, asked) for route in routes]
+    # What runs did on setting out from one state. Whatever only some of them did, the state did not call for.
+    peers: dict[object, list[set[object]]] = defaultdict(list)
+    for reading in readings:
+        for outset, shapes in reading.legs().items():
+            peers[outset].append(shapes)
+    needed = {outset: set.intersection(*legs) for outset, legs in peers.items()}
+    return [precedent for reading in readings for precedent in reading.precedents(needed, len(routes) > 1)]
+
+
+class _Reading:
+    """One route, with what is known of each of its moves."""
+
+    def __init__(self, route: Route, landmarks: Landmarks, asked: set[str]) -> None:
+        self._route, self._asked = route, asked
+        self._trail, self._searches = route.run.trail, route.run.searches
+        self._marks = landmarks.along(route)
+        self._stages = stages(self._marks)
+        self._rebind = {old.lower(): new.lower() for old, new in route.binding.pairs.items()}
+        self._cues = [cue(move.before, asked, self._rebind) for move in self._trail.moves]
+        first: dict[Stage, frozenset[str]] = {}
+        self._outsets = [(s, first.setdefault(s, c)) for s, c in zip(self._stages, self._cues, strict=True)]
+
+    def legs(self) -> dict[object, set[object]]:
+        legs: dict[object, set[object]] = defaultdict(set)
+        for n, move in enumerate(self._trail.moves):
+            legs[self._outsets[n]].update([shape(self._route.phrases[n])] if move.ok else [])
+        return legs
+
+    def precedents(self, needed: dict[object, set[object]], compared: bool) -> Iterator[Precedent]:
+        roles: dict[str, Landmark] = {}
+        direct = 0  # the move that would have come next, had there been no detour
+        for n, move in enumerate(self._trail.moves):
+            probe, mark = self._searches.probes.get(n), self._marks[n]
+            detour = n in self._searches.detours
+            if not move.ok or self._route.is_foreign(move):
+                continue
+            if detour and probe and not (probe.opens or any(map(names.is_identifier, move.shown))):
+                continue
+            if move.reads and not probe and not (mark and compared) and not self._informs(n):
+                continue
+            dispensable = not (mark or probe or self._prepares(n)) and (
+                shape(self._route.phrases[n]) not in needed[self._outsets[n]]
+            )
+            yield Precedent(
+                route=self._route,
+                move=probe.found_at if probe and probe.opens else n,
+                pattern=self._pattern(probe.found_at if probe and probe.opens else n, roles),
+                stage=self._stages[n],
+                cues=(self._cues[n],) if probe and not probe.opens else (self._cues[n], self._cues[direct]),
+                weight=self._route.weight * (_DISPENSABLE if dispensable else 1.0),
+                on_route=not (detour or dispensable),
+            )
+            if not (detour or dispensable):
+                direct = n + 1
+            if mark:
+                roles |= dict.fromkeys(move.things, mark)
+
+    def _informs(self, n: int) -> bool:
+        """Whether a look at the world was about the task, or showed something that a later move named."""
+        later = {thing for move in self._trail.moves[n + 1 :] for thing in move.things}
+        new = {thing for thing in self._trail.moves[n].shown & later if self._trail.seen_at[thing] == n + 1}
+        named = " ".join(self._route.phrases[n].things)
+        last = not any(move.ok and not move.reads for move in self._trail.moves) and n + 1 == len(self._marks)
+        return last or bool(new - names.FUNCTION_WORDS) or any(mentions(named, word) for word in self._asked)
+
+    def _prepares(self, n: int) -> bool:
+        """Whether the very next move acts on the numbered thing that this one did."""
+        following = self._trail.moves[n + 1].things if n + 1 < len(self._marks) else ()
+        return any(names.is_numbered(thing) and thing in following for thing in self._trail.moves[n].things)
+
+    def _pattern(self, n: int, roles: dict[str, Landmark]) -> Pattern:
+        move, (verb, things) = self._trail.moves[n], self._route.phrases[n]
+        probe = self._searches.probes.get(n)
+        slots = tuple(self._slot(n, old, new, roles) for old, new in zip(move.things, things, strict=True))
+        sought = names.kind(self._route.binding.text(probe.sought)) if probe else ""
+        return Pattern(verb, slots, sought if sought in self._asked else "", self._marks[n])
+
+    def _slot(self, n: int, old: str, new: str, roles: dict[str, Landmark]) -> Slot:
+        search = self._searches.probes.get(n) or self._searches.found.get(n)
+        seen = self._trail.seen_at.get(old, n + 1) <= n
+        if search and old == search.place and not search.opens:
+            return Slot("here")
+        if not seen or old.lower() in names.FUNCTION_WORDS:
+            return Slot("fixed", new)
+        view, place = self._trail.first_seen[old]
+        if search and old == search.place:
+            listed = view.source == OPENING and names.is_numbered(old)
+            return Slot(
+                "place", "#" if listed else old, view.source, ("", "", "") if listed else view.context(place)
+            )
+        if names.is_numbered(old):
+            if search and old == search.sought:
+                return Slot("found", names.kind(new))
+            return Slot("numbered", names.kind(new), role=roles.get(old))
+        if new != old or names.kind(new) in self._asked:
+            return Slot("fixed", new)
+        far, near, after = (self._rebind.get(word, word) for word in view.context(place))
+        return Slot("copied", old, view.source, (far, near, after))
+
+
+def shape(phrase: names.Phrase) -> tuple[str, ...]:
+    """An action without its numbers."""
+    return (phrase.verb, *map(names.kind, phrase.things))

@@ -1,0 +1,164 @@
+"""Fetch the past runs whose task is like the present one, each with the rebinding that makes it so."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from hardwon.advisors.experience import names
+from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
+from hardwon.advisors.experience.searches import Searches, find_searches
+from hardwon.advisors.experience.trail import Move, Trail
+from hardwon.records import LessonKind, StepSource
+from hardwon.store import Store, Transaction
+from hardwon.store.episodes import StoredEpisode
+from hardwon.store.lessons import StoredLesson
+from hardwon.text.quoting import without_guidance
+from hardwon.text.words import terms
+
+_CANDIDATES: dict[LessonKind, int] = {"procedure": 100, "warning": 20}
+_MOST_ROUTES = 32
+_MOST_STEPS = 3000  # read for one task, whatever the size of the store
+_LONGEST_RUN = 400
+_CACHED_STEPS = 12_000
+_LEAST_OVERLAP = 0.08
+_LEAST_FIT = 0.5
+_MARGIN = 0.06  # runs that explain the task this much worse than the best are of another sort
+
+
+def task_cue(task: str) -> list[str]:
+    """Words and neighbouring pairs, so that a task of the same form outranks one with the same words."""
+    single = terms(without_guidance(task)[:4000])[:150]
+    return single + [f"{a}_{b}" for a, b in pairwise(single[:40])]
+
+
+def credence(lesson: StoredLesson) -> float:
+    """1 until a lesson is reported to have failed, and then the lower the more often it has."""
+    return math.pow((1 + lesson.helped) / (1 + lesson.helped + 2 * lesson.failed), 0.4)
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """What does not depend on the present task, and so can be kept between episodes."""
+
+    episode: StoredEpisode
+    trail: Trail
+
+    @cached_property
+    def searches(self) -> Searches:
+        return find_searches(self.trail)
+
+    @cached_property
+    def arguments(self) -> str:
+        return arguments(move.action for move in self.trail.moves)
+
+
+@dataclass(frozen=True)
+class Route:
+    """A past run, seen as a way of doing the present task."""
+
+    run: PastRun
+    lesson: StoredLesson
+    comparison: Comparison
+
+    @cached_property
+    def binding(self) -> Binding:
+        return Binding(self.comparison.pairs)
+
+    @cached_property
+    def phrases(self) -> list[names.Phrase]:
+        """Each move's verb and things, rebound."""
+        rebind = self.binding.text
+        return [
+            names.Phrase(
+                move.verb if move.verb.isalpha() else rebind(move.verb), tuple(map(rebind, move.things))
+            )
+            for move in self.run.trail.moves
+        ]
+
+    @cached_property
+    def weight(self) -> float:
+        return credence(self.lesson) ** 3 * math.sqrt(self.lesson.support)
+
+    @cached_property
+    def _lost(self) -> list[str]:
+        opening = names.things(self.run.trail.task)[:1]
+        lost = (word for word in self.comparison.lost if word.lower() not in names.FUNCTION_WORDS)
+        return [word for word in lost if names.is_identifier(word) or (len(word) > 2 and [word] != opening)]
+
+    def is_foreign(self, move: Move) -> bool:
+        """Whether the move is about something in the past task that has no counterpart in this one."""
+        return any(mentions(thing, word) for word in self._lost for thing in move.things)
+
+    def source(self, step: int) -> StepSource:
+        return StepSource(self.run.episode.info.id, step, self.lesson.scope, self.lesson.id)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    successes: list[Route]
+    failures: list[Route]
+    related: list[PastRun]  # less alike, but they show where things tend to be
+
+
+class RouteFinder:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cache: OrderedDict[int, PastRun] = OrderedDict()
+        self._cached_steps = 0
+
+    def near(self, scopes: Sequence[str], episode: str, task: str) -> Neighbours:
+        task = without_guidance(task)
+        cue = task_cue(task)
+        found: dict[LessonKind, list[Route]] = {}
+        with self._store.read() as tx:
+            for kind, limit in _CANDIDATES.items():
+                found[kind] = []
+                budget = _MOST_STEPS
+                for lesson in tx.lessons.match(scopes, kind, list(dict.fromkeys(cue)), limit):
+                    past = tx.episodes.get(tx.lessons.evidence(lesson.ref, 1)[0].episode)
+                    assert past is not None
+                    if (past.info.scope, past.info.id) == (scopes[0], episode):
+                        continue
+                    if budget <= 0 or _overlap(cue, task_cue(past.info.task)) < _LEAST_OVERLAP:
+                        continue
+                    run = self._read(tx, past)
+                    budget -= run.trail.length
+                    found[kind].append(
+                        Route(run, lesson, compare(run.trail.task, task, run.arguments, request=True))
+                    )
+
+        fitting = [
+            route for routes in found.values() for route in routes if route.comparison.fit >= _LEAST_FIT
+        ]
+        successes = _closest([route for route in fitting if route.lesson.kind == "procedure"])
+        bar = max((route.comparison.explained for route in successes), default=0.0)
+        failures = _closest([route for route in fitting if route.lesson.kind == "warning"], bar)
+        return Neighbours(successes, failures, [route.run for routes in found.values() for route in routes])
+
+    def _read(self, tx: Transaction, episode: StoredEpisode) -> PastRun:
+        run = self._cache.pop(episode.ref, None)
+        self._cached_steps -= run.trail.length if run else 0
+        if run is None or run.episode != episode:
+            trail = Trail.start(without_guidance(episode.info.task), episode.info.observation)
+            trail.extend(tx.episodes.steps(episode.ref, 0, _LONGEST_RUN))
+            run = PastRun(episode, trail)
+        self._cache[episode.ref] = run
+        self._cached_steps += run.trail.length
+        while self._cached_steps > _CACHED_STEPS:
+            self._cached_steps -= self._cache.popitem(last=False)[1].trail.length
+        return run
+
+
+def _overlap(one: list[str], other: list[str]) -> float:
+    return len(set(one) & set(other)) / max(1, len(set(one) | set(other)))
+
+
+def _closest(routes: list[Route], bar: float = 0.0) -> list[Route]:
+    best = max([bar, *(route.comparison.explained for route in routes)])
+    close = [route for route in routes if route.comparison.explained >= best - _MARGIN]
+    return sorted(close, key=lambda route: -route.comparison.fit)[:_MOST_ROUTES]

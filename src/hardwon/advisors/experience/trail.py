@@ -1,0 +1,101 @@
+"""A run, past or present, read as moves: what each action named and what it brought into view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hardwon.advisors.experience import names
+from hardwon.records import Action, Step
+from hardwon.text import actions
+from hardwon.text.failures import error_line
+from hardwon.text.quoting import shorten, without_guidance
+
+OPENING = "(opening)"  # the source of what was in view before any action
+USER = "(user)"
+_READ_CHARS = 3000  # of an observation's head and tail
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
+
+    source: str
+    things: tuple[str, ...]
+
+    @classmethod
+    def of(cls, source: str, text: str) -> View:
+        return cls(source, tuple(names.things(shorten(without_guidance(text), _READ_CHARS))))
+
+    def context(self, place: int) -> tuple[str, str, str]:
+        """The two things before this one and the one after, by which its counterpart is known elsewhere."""
+        far, near, after = (
+            names.kind(self.things[n]) if 0 <= n < len(self.things) else ""
+            for n in (place - 2, place - 1, place + 1)
+        )
+        return far, near, after
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    step: int
+    action: Action
+    verb: str
+    things: tuple[str, ...]
+    ok: bool
+    error: str
+    reads: bool
+    before: tuple[View, ...]  # what was seen since the move before
+    result: View
+    shown: frozenset[str]  # things in the result that the action itself did not name
+
+
+@dataclass(slots=True)
+class Trail:
+    task: str
+    opening: View
+    moves: list[Move] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
+    latest: tuple[View, ...] = ()  # what was seen since the last move
+    first_seen: dict[str, tuple[View, int]] = field(default_factory=dict)
+    seen_at: dict[str, int] = field(default_factory=dict)  # thing -> moves made when it came into view
+    sightings: dict[str, set[str]] = field(default_factory=dict)  # thing -> what acting on it showed
+    length: int = 0  # steps read, of every sort
+
+    @classmethod
+    def start(cls, task: str, observation: str) -> Trail:
+        trail = cls(task, View.of(OPENING, observation))
+        trail._see(trail.opening)
+        return trail
+
+    def extend(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self.length += 1
+            if step.role == "user":
+                self._see(View.of(USER, step.observation))
+            elif step.action is not None and not step.partial and not actions.is_idle(step.action):
+                self._move(step, step.action)
+
+    def _move(self, step: Step, action: Action) -> None:
+        verb, things = names.phrase(action)
+        result = View.of(verb, step.observation)
+        shown = frozenset(result.things).difference(things)
+        error = "" if step.ok else error_line(step.observation)
+        reads = actions.only_reads(action)
+        self.moves.append(
+            Move(step.index, action, verb, things, step.ok, error, reads, self.latest, result, shown)
+        )
+        self.latest = ()
+        self._see(result)
+        if step.ok:
+            for thing in things:
+                if names.is_identifier(thing) or thing == things[-1]:
+                    self.sightings.setdefault(thing, set()).update(shown)
+
+    def _see(self, view: View) -> None:
+        self.views.append(view)
+        self.latest = (*self.latest[-2:], view)
+        for place, thing in enumerate(view.things):
+            if thing not in self.first_seen:
+                self.first_seen[thing] = view, place
+                self.seen_at[thing] = len(self.moves)

@@ -1,0 +1,145 @@
+"""The same calls, awaited. Each runs the one implementation in a worker thread."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Coroutine, Generator, Iterable
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from hardwon.episode import Episode
+from hardwon.lessons import Lessons
+from hardwon.memory import Memory
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+async def _in_thread(call: Callable[[], R]) -> R:
+    import asyncio  # loaded already by whoever awaits this, and slow to load for those who never will
+
+    return await asyncio.to_thread(call)
+
+
+class _Wrapper(Generic[T]):
+    def __init__(self, inner: T) -> None:
+        self._inner = inner
+
+
+def _awaited(
+    method: Callable[Concatenate[T, P], R],
+) -> Callable[Concatenate[_Wrapper[T], P], Coroutine[Any, Any, R]]:
+    @functools.wraps(method)
+    async def call(self: _Wrapper[T], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await _in_thread(lambda: method(self._inner, *args, **kwargs))
+
+    return call
+
+
+class AsyncEpisode(_Wrapper[Episode]):
+    """`Episode`, awaited."""
+
+    info = _awaited(Episode.info)
+    steps = _awaited(Episode.steps)
+    record = _awaited(Episode.record)
+    message = _awaited(Episode.message)
+    advise = _awaited(Episode.advise)
+    compacted = _awaited(Episode.compacted)
+    finish = _awaited(Episode.finish)
+
+    @property
+    def id(self) -> str:
+        return self._inner.id
+
+    @property
+    def task(self) -> str:
+        return self._inner.task
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Leaving neither finishes nor fails the episode."""
+
+
+class _Opening(Coroutine[Any, Any, AsyncEpisode]):
+    """An episode on its way: await it, or enter it with `async with`."""
+
+    def __init__(self, open: Callable[[], Episode]) -> None:
+        self._coroutine = _in_thread(lambda: AsyncEpisode(open()))
+
+    def __await__(self) -> Generator[Any, None, AsyncEpisode]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._coroutine.throw(*exception)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+    async def __aenter__(self) -> AsyncEpisode:
+        return await self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Leaving neither finishes nor fails the episode."""
+
+
+def _opening(
+    method: Callable[Concatenate[Memory, P], Episode],
+) -> Callable[Concatenate[_Wrapper[Memory], P], _Opening]:
+    @functools.wraps(method)
+    def call(self: _Wrapper[Memory], /, *args: P.args, **kwargs: P.kwargs) -> _Opening:
+        return _Opening(lambda: method(self._inner, *args, **kwargs))
+
+    return call
+
+
+def _constructor(make: Callable[P, Memory]) -> Callable[Concatenate[_Wrapper[Memory], P], None]:
+    def __init__(self: _Wrapper[Memory], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        self._inner = make(*args, **kwargs)
+
+    return functools.wraps(Memory.__init__)(__init__)
+
+
+class AsyncLessons(_Wrapper[Lessons]):
+    """`memory.lessons`, awaited."""
+
+    list = _awaited(Lessons.list)
+    revoke = _awaited(Lessons.revoke)
+    restore = _awaited(Lessons.restore)
+
+
+class AsyncMemory(_Wrapper[Memory]):
+    """`Memory`, awaited. It takes the same arguments."""
+
+    __init__ = _constructor(Memory)
+    episode = _opening(Memory.episode)
+    resume = _opening(Memory.resume)
+    episodes = _awaited(Memory.episodes)
+    search = _awaited(Memory.search)
+    preview = _awaited(Memory.preview)
+    feedback = _awaited(Memory.feedback)
+    close = _awaited(Memory.close)
+
+    @property
+    def scope(self) -> str:
+        return self._inner.scope
+
+    @property
+    def lessons(self) -> AsyncLessons:
+        return AsyncLessons(self._inner.lessons)
+
+    def scoped(self, name: str, *, inherit: Iterable[str] = ()) -> Self:
+        """Another scope over the same connections. It touches no file, so it is not awaited."""
+        other = object.__new__(type(self))
+        other._inner = self._inner.scoped(name, inherit=inherit)
+        return other
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -1,0 +1,145 @@
+"""Settings. They come from arguments or flags, then HARDWON_* variables, then hardwon.toml."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from hardwon.errors import ConfigError
+
+FILE_NAME = "hardwon.toml"
+_RANGES = {
+    "token_budget": (1, None),
+    "min_relevance": (0, 1),
+    "cooldown": (0, None),
+    "holdout": (0, 1),
+    "max_text_chars": (1000, None),
+    "busy_timeout": (0, 2_000_000),
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Config:
+    """`Config()` holds the defaults, and `Config.load()` the user's settings."""
+
+    store: str | None = None
+    """Where the store is, when `Memory` is not told."""
+    scope: str = "default"
+    """The scope that the command line works in."""
+    embedder: str | None = None
+    """The embedder, when `Memory` is not given one."""
+    reembed: bool = False
+    """Replace the store's vectors when they come from another embedder, instead of refusing to open."""
+    token_budget: int = 300
+    """The most that one piece of guidance may cost."""
+    min_relevance: float = 0.5
+    """Hints that score lower are dropped."""
+    cooldown: int = 2
+    """Steps for which a kind of hint rests after one was shown and not followed."""
+    holdout: float = 0.0
+    """The share of episodes in which guidance is logged but withheld, for comparison."""
+    retrieval: Literal["adaptive", "static"] = "adaptive"
+    """Whether experience is retrieved at every step, or once, as a plan at the start."""
+    max_text_chars: int = 64_000
+    """A longer text is stored with a marked cut in its middle."""
+    busy_timeout: float = 30.0
+    """Seconds to wait for another writer."""
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            number = isinstance(value, int | float) and not isinstance(value, bool)
+            if not (number and value >= low and (high is None or value <= high)):
+                wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
+                raise ConfigError(f"{name} must be a number {wanted}, not {value!r}")
+        if self.retrieval not in ("adaptive", "static"):
+            raise ConfigError(f"retrieval must be 'adaptive' or 'static', not {self.retrieval!r}")
+
+    @classmethod
+    def load(cls) -> Config:
+        """Read the variables, and the file that HARDWON_CONFIG names or else the project's hardwon.toml."""
+        config = cls()
+        if named := os.environ.get("HARDWON_CONFIG"):
+            config = _from_file(Path(named).expanduser(), trusted=True)
+        elif found := _find_file():
+            config = _from_file(found, trusted=False)
+        for field in dataclasses.fields(cls):
+            variable = f"HARDWON_{field.name.upper()}"
+            if value := os.environ.get(variable):
+                config = _apply(config, {field.name: value}, variable)
+        return config
+
+
+def default_store() -> Path:
+    """`.hardwon/memory.db` in the repository's main worktree, or else in the working folder."""
+    root = _checkout() or Path.cwd()
+    link = root / ".git"
+    if link.is_file():
+        git_dir = root / link.read_text(errors="replace").removeprefix("gitdir:").strip()
+        # A worktree points at the repository that it shares; a submodule does not.
+        if (common := git_dir / "commondir").is_file():
+            shared = (git_dir / common.read_text(errors="replace").strip()).resolve()
+            root = shared.parent if shared.name == ".git" else shared
+    return root / ".hardwon" / "memory.db"
+
+
+def _checkout() -> Path | None:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+
+
+def _find_file() -> Path | None:
+    here = Path.cwd()
+    top = _checkout() or here
+    folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(top))
+    return next((folder / FILE_NAME for folder in folders if (folder / FILE_NAME).is_file()), None)
+
+
+def _from_file(path: Path, *, trusted: bool) -> Config:
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        settings = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise ConfigError(f"{path}: not valid TOML: {error}") from error
+    config = _apply(Config(), settings, str(path))
+
+    # Anyone can commit this file, so it may not reach outside its folder until the user names it.
+    risky = []
+    if config.store is not None:
+        local = path.parent / Path(config.store).expanduser()
+        if "://" in config.store or not local.resolve().is_relative_to(path.parent.resolve()):
+            risky.append("a store outside its folder")
+        if "://" not in config.store:
+            config = dataclasses.replace(config, store=str(local))
+    if config.embedder not in (None, "local"):
+        risky.append("a model to download")
+    if risky and not trusted:
+        raise ConfigError(f"{path} names {' and '.join(risky)}: to trust it, set HARDWON_CONFIG={path}")
+    return config
+
+
+def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
+    # Imported here because most processes set nothing, and pydantic would double their start-up time.
+    import difflib
+
+    from pydantic import TypeAdapter, ValidationError
+
+    known = dataclasses.asdict(config)
+    for name in settings.keys() - known.keys():
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
+        raise ConfigError(f"{origin}: unknown setting {name!r}: {advice}")
+    try:
+        return TypeAdapter(Config).validate_python(known | settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ConfigError(f"{origin}: {first['loc'][0]} is {first['input']!r}: {first['msg']}") from None
+    except ConfigError as error:
+        raise ConfigError(f"{origin}: {error}") from None

@@ -1,0 +1,74 @@
+"""The one implementation behind every surface: what the scopes and episodes of a `Memory` share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from hardwon.advisors import Advisor
+from hardwon.advisors.experience.advisor import ExperienceAdvisor
+from hardwon.config import Config, default_store
+from hardwon.errors import InvalidInputError
+from hardwon.search.embedders import Embedder, OnnxEmbedder
+from hardwon.store import Store
+
+if TYPE_CHECKING:
+    from hardwon.search.vectors import Vectors
+
+BUILT_IN: dict[str, Callable[[Store, Config], Advisor]] = {"experience": ExperienceAdvisor}
+
+
+class Engine:
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None,
+        embedder: str | Embedder | None,
+        advisors: Iterable[str | Advisor] | None,
+        config: Config | None,
+    ) -> None:
+        # Every argument is checked before the store is opened, so that a mistake creates nothing.
+        self.config = Config.load() if config is None else config
+        if not isinstance(self.config, Config):
+            raise InvalidInputError(f"config must be a Config, not {type(config).__name__}")
+        location = (
+            (self.config.store or os.environ.get("HARDWON_STORE") or default_store())
+            if store is None
+            else store
+        )
+        if not isinstance(location, str | os.PathLike) or not os.fspath(location):
+            raise InvalidInputError(f"store must be a path, not {location!r}")
+        encoder = _embedder(self.config.embedder if embedder is None else embedder)
+        wanted = _advisors(BUILT_IN if advisors is None else advisors)
+
+        self.store = Store.open(os.fspath(location), busy_timeout=self.config.busy_timeout)
+        self.advisors = [BUILT_IN[a](self.store, self.config) if isinstance(a, str) else a for a in wanted]
+        self.vectors: Vectors | None = None
+        if encoder is not None:
+            from hardwon.search import vectors  # numpy, which nothing else here needs
+
+            try:
+                self.vectors = vectors.Vectors(self.store, encoder, reembed=self.config.reembed)
+            except BaseException:
+                self.store.close()
+                raise
+
+
+def _embedder(given: str | Embedder | None) -> Embedder | None:
+    if isinstance(given, str) and given:
+        return OnnxEmbedder(given)
+    if given is None or callable(given):
+        return given
+    raise InvalidInputError(f"embedder must be 'local', a model's name or a callable, not {given!r}")
+
+
+def _advisors(given: Iterable[str | Advisor]) -> list[str | Advisor]:
+    wanted: list[str | Advisor] = (
+        list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    )
+    for advisor in wanted:
+        if not (advisor in BUILT_IN if isinstance(advisor, str) else isinstance(advisor, Advisor)):
+            raise InvalidInputError(
+                f"{advisor!r} is no advisor: give one of {', '.join(BUILT_IN)}, or an object with name and propose"
+            )
+    return wanted

@@ -1,0 +1,166 @@
+"""One round of advice: propose, gate, log."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from hardwon import gate
+from hardwon.advisors import Advisor
+from hardwon.engine import Engine, intake
+from hardwon.errors import HardwonError, InvalidInputError
+from hardwon.records import Guidance, Hint, Situation, Source, Status
+from hardwon.store import Transaction
+from hardwon.store.episodes import StoredEpisode
+from hardwon.store.ledger import Decision, Entry
+from hardwon.text import actions
+from hardwon.text.quoting import printable, shorten
+from hardwon.text.redact import redact
+from hardwon.text.words import count_tokens, digest
+
+_log = logging.getLogger("hardwon")
+
+
+def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadline: float | None) -> Guidance:
+    started = time.perf_counter()
+    step, compactions, request = len(situation.steps), episode.compactions, _request(situation)
+    with engine.store.read() as tx:
+        if answer := _standing_answer(tx, episode, step, request):
+            return answer
+
+    proposals, faults = _propose(engine, situation, deadline)
+
+    with engine.store.write() as tx:
+        if answer := _standing_answer(tx, episode, step, request):  # another caller was quicker
+            return answer
+        # Nothing is said, or written, that rests on what was revoked or erased in the meantime.
+        proposals = [(advisor, hint) for advisor, hint in proposals if _stands(tx, hint)]
+        heard = gate.Heard(
+            tx.ledger.said(episode.ref, compactions, [hint.id for _, hint in proposals]),
+            tx.ledger.said_since(episode.ref, compactions, step - engine.config.cooldown),
+        )
+        ruling = gate.decide(proposals, situation, heard, engine.config)
+        status, reason = _with_faults(ruling, faults)
+        guidance = _guidance(status, reason, ruling.entries)
+        now = datetime.now(UTC)
+        decision = Decision(
+            step=step,
+            compactions=compactions,
+            request=request,
+            draft=situation.draft,
+            status=status,
+            reason=reason,
+            tokens=count_tokens(guidance.text),
+            seconds=time.perf_counter() - started,
+            at=now,
+            entries=tuple(replace(entry, age=_age(tx, entry.hint, now)) for entry in ruling.entries),
+        )
+        tx.ledger.add(episode.ref, decision)
+    return guidance
+
+
+def preview(engine: Engine, situation: Situation) -> Guidance:
+    proposals, faults = _propose(engine, situation, None)
+    ruling = gate.decide(proposals, situation, gate.Heard(), replace(engine.config, holdout=0.0))
+    return _guidance(*_with_faults(ruling, faults), ruling.entries)
+
+
+def describe(error: BaseException) -> str:
+    """A fault as one line, without the secrets that an exception may carry."""
+    message = str(error) if isinstance(error, HardwonError) else f"{type(error).__name__}: {error}"
+    return printable(shorten(redact(message), 400))
+
+
+def _propose(
+    engine: Engine, situation: Situation, deadline: float | None
+) -> tuple[list[tuple[str, Hint]], list[str]]:
+    """Ask every advisor. One that fails or is late costs only its own hints."""
+    answers: dict[int, list[Hint] | str] = {}
+
+    def ask(n: int, advisor: Advisor) -> None:
+        try:
+            answers[n] = [_checked(engine, advisor, hint, situation) for hint in advisor.propose(situation)]
+        except Exception as error:  # noqa: BLE001 - memory never breaks the agent
+            answers[n] = describe(error)
+
+    if deadline is None:
+        for n, advisor in enumerate(engine.advisors):
+            ask(n, advisor)
+    else:
+        threads = [
+            threading.Thread(target=ask, args=pair, daemon=True) for pair in enumerate(engine.advisors)
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    proposals, faults = [], []
+    for n, advisor in enumerate(engine.advisors):
+        answer = answers.get(n, "timed out")
+        if isinstance(answer, str):
+            faults.append(f"advisor {advisor.name}: {answer}")
+            _log.warning("%s", faults[-1])
+        else:
+            proposals += [(advisor.name, hint) for hint in answer]
+    return proposals, faults
+
+
+def _checked(engine: Engine, advisor: Advisor, hint: Hint, situation: Situation) -> Hint:
+    if not isinstance(hint, Hint) or not all(isinstance(source, Source) for source in hint.sources):
+        raise InvalidInputError("propose must return Hints whose sources are typed references")
+    if not 0 <= hint.score <= 1:
+        raise InvalidInputError(f"a hint's score must be from 0 to 1, not {hint.score}")
+    limit, scope = engine.config.max_text_chars, situation.scopes[0]
+    return Hint(
+        id=digest(scope, situation.episode, advisor.name, hint.kind, hint.id or hint.text),
+        kind=intake.name("a hint's kind", hint.kind),
+        text=intake.text("a hint's text", hint.text, limit, required=True),
+        sources=tuple(replace(source, scope=source.scope or scope) for source in hint.sources),
+        actions=tuple(intake.action("a hint's action", action, limit) for action in hint.actions),
+        score=float(hint.score),
+    )
+
+
+def _request(situation: Situation) -> str:
+    draft = None if situation.draft is None else actions.identity(situation.draft)
+    choices = (
+        None if situation.choices is None else [actions.identity(choice) for choice in situation.choices]
+    )
+    return digest(repr(draft), choices, situation.finishing, situation.refresh, situation.scopes)
+
+
+def _standing_answer(tx: Transaction, episode: StoredEpisode, step: int, request: str) -> Guidance | None:
+    decision = tx.ledger.answer(episode.ref, step, episode.compactions, request)
+    if decision is None:
+        return None
+    guidance = _guidance(decision.status, decision.reason, decision.entries)
+    return guidance if all(_stands(tx, hint) for hint in guidance.hints) else None
+
+
+def _stands(tx: Transaction, hint: Hint) -> bool:
+    cited = {(source.scope or "", source.lesson) for source in hint.sources if source.lesson}
+    lessons = (tx.lessons.find(scope, id) for scope, id in cited)
+    return all(lesson is not None and lesson.state == "active" for lesson in lessons)
+
+
+def _with_faults(ruling: gate.Ruling, faults: Sequence[str]) -> tuple[Status, str]:
+    """A fault must not pass for silence, nor silence the advisors that worked."""
+    if not faults:
+        return ruling.status, ruling.reason
+    return ("failed" if ruling.status == "silent" else ruling.status), "; ".join(faults)
+
+
+def _guidance(status: Status, reason: str, entries: Sequence[Entry]) -> Guidance:
+    shown = tuple(entry.hint for entry in entries if entry.verdict == "shown")
+    return Guidance(status, reason, gate.render(shown), shown)
+
+
+def _age(tx: Transaction, hint: Hint, now: datetime) -> float | None:
+    times = (tx.episodes.time_of_step(s.scope or "", s.episode, s.step) for s in hint.sources)
+    newest = max(filter(None, times), default=None)
+    return None if newest is None else (now - newest).total_seconds()

@@ -1,0 +1,155 @@
+"""The door that everything passes on its way in: it is checked, redacted and cut to size."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from numbers import Real
+from typing import Any, get_args
+
+from hardwon.errors import InvalidInputError
+from hardwon.records import Action, Role, Step, ToolCall
+from hardwon.text import actions
+from hardwon.text.failures import looks_failed
+from hardwon.text.quoting import cut
+from hardwon.text.redact import redact, redact_json
+
+_LONGEST_NAME = 512
+_DEEPEST = 100
+
+
+def name(what: str, value: object) -> str:
+    """An id or a scope. It is stored exactly as given."""
+    if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_NAME:
+        raise InvalidInputError(f"{what} must be text of 1 to {_LONGEST_NAME} characters, not {_show(value)}")
+    return value
+
+
+def scopes(scope: str, inherit: Iterable[str]) -> tuple[str, ...]:
+    inherited = inherit if isinstance(inherit, Iterable) and not isinstance(inherit, str) else [inherit]
+    return tuple(dict.fromkeys(name("a scope", each) for each in (scope, *inherited)))
+
+
+def text(what: str, value: object, limit: int, *, required: bool = False) -> str:
+    if not isinstance(value, str) or (required and not value.strip()):
+        raise InvalidInputError(f"{what} must be {'non-empty ' if required else ''}text, not {_show(value)}")
+    return cut(redact(value), limit)  # in this order, or the cut could halve a secret and hide it
+
+
+def flag(what: str, value: object) -> bool:
+    # Equality admits numpy's booleans, and still refuses "false".
+    if isinstance(value, str) or not any(value == option for option in (True, False)):
+        raise InvalidInputError(f"{what} must be True or False, not {_show(value)}")
+    return bool(value)
+
+
+def count(what: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise InvalidInputError(f"{what} must be a whole number of at least {least}, not {_show(value)}")
+    return min(value, 2**31)
+
+
+def time(what: str, value: object) -> datetime:
+    """The given time in UTC, or the present."""
+    if value is None:
+        return datetime.now(UTC)
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise InvalidInputError(f"{what} must be a datetime with a time zone, not {_show(value)}")
+    try:
+        return value.astimezone(UTC)
+    except OverflowError:
+        raise InvalidInputError(f"{what} is outside the years 1 to 9999") from None
+
+
+def outcome(success: object, score: object) -> tuple[bool | None, float | None]:
+    """A full score is a success and a score of 0 a failure, unless the caller says otherwise."""
+    if score is not None and not (isinstance(score, Real) and 0 <= float(score) <= 1):
+        raise InvalidInputError(f"score must be a number from 0 to 1, not {_show(score)}")
+    number = None if score is None else float(score)
+    if success is None:
+        return (number == 1 if number in (0, 1) else None), number
+    return flag("success", success), number
+
+
+def json_value(what: str, value: object, limit: int, depth: int = 0) -> Any:
+    """A plain copy, so that what is stored is what is read back."""
+    if depth > _DEEPEST:
+        raise InvalidInputError(f"{what} is nested more than {_DEEPEST} deep")
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: json_value(what, item, limit, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_value(what, item, limit, depth + 1) for item in value]
+    if isinstance(value, str):
+        return value if len(value) <= limit else text(what, value, limit)
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise InvalidInputError(f"{what} must be JSON, which cannot hold {_show(value)}")
+
+
+def action(what: str, value: object, limit: int) -> Action:
+    if isinstance(value, str):
+        return text(what, value, limit)
+    if not isinstance(value, ToolCall):
+        raise InvalidInputError(f"{what} must be text or a ToolCall, not {_show(value)}")
+    arguments: object = {} if value.arguments is None else value.arguments
+    if isinstance(arguments, str):  # as OpenAI's SDK hands them over
+        arguments = _parse_arguments(arguments)
+    if not isinstance(arguments, Mapping):
+        raise InvalidInputError(f"a ToolCall's arguments must be a mapping, not {_show(arguments)}")
+    checked = json_value("a ToolCall's arguments", arguments, limit)
+    return ToolCall(name("a ToolCall's name", value.name), redact_json(checked))
+
+
+def deed(
+    what: object,
+    observation: object,
+    limit: int,
+    *,
+    ok: object = None,
+    call_id: object = None,
+    batch: object = None,
+    partial: object = False,
+    at: object = None,
+) -> Step:
+    """A step that has yet to be given its index."""
+    seen = text("the observation", "" if observation is None else observation, limit)
+    done = action("the action", what, limit)
+    if ok is None:
+        # What a file holds is not a report on reading it: a log full of errors was read without one.
+        ok = not looks_failed(seen, head_only=actions.only_reads(done))
+    return Step(
+        index=-1,
+        action=done,
+        observation=seen,
+        ok=flag("ok", ok),
+        call_id=None if call_id is None else name("call_id", call_id),
+        batch=None if batch is None else name("batch", str(batch) if isinstance(batch, int) else batch),
+        partial=flag("partial", partial),
+        at=time("at", at),
+    )
+
+
+def turn(said: object, role: Role, limit: int, at: object = None) -> Step:
+    if role not in get_args(Role):
+        raise InvalidInputError(
+            f"role must be 'user', 'assistant' or 'system', not {_show(role)}: tool output goes to record()"
+        )
+    return Step(-1, None, text("the message", said, limit), role=role, at=time("at", at))
+
+
+def _parse_arguments(arguments: str) -> object:
+    try:
+        return json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def _show(value: object) -> str:
+    simple = isinstance(value, str | int | float | datetime | None)
+    return (
+        redact(str(value) if isinstance(value, datetime) else repr(value))[:60]
+        if simple
+        else f"a {type(value).__name__}"
+    )

@@ -1,0 +1,159 @@
+"""One run of an agent on one task."""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from typing import Self
+
+from hardwon.engine import Engine, advising, intake, journal
+from hardwon.errors import InvalidInputError
+from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step
+from hardwon.store.episodes import StoredEpisode
+
+_log = logging.getLogger("hardwon")
+_TIME_TO_LOG = 0.05  # seconds past a timeout in which the decision may still be written
+
+
+class Episode:
+    """A handle on a stored episode. Get one from `Memory.episode` or `Memory.resume`.
+
+    It holds nothing that the store does not, so any process can continue where another stopped.
+    """
+
+    def __init__(self, engine: Engine, scopes: tuple[str, ...], stored: StoredEpisode) -> None:
+        self._engine = engine
+        self._scopes = scopes
+        self._stored = stored
+        self._steps: tuple[Step, ...] = ()
+        self._limit = engine.config.max_text_chars
+        self._lock = threading.Lock()
+
+    @property
+    def id(self) -> str:
+        return self._stored.info.id
+
+    @property
+    def task(self) -> str:
+        return self._stored.info.task
+
+    def info(self) -> EpisodeInfo:
+        """Its length and outcome, as they are stored now."""
+        with self._engine.store.read() as tx:
+            return journal.current(tx, self._stored.ref).info
+
+    def steps(self) -> tuple[Step, ...]:
+        """Its steps, as they are stored now."""
+        return self._catch_up()[1]
+
+    def record(
+        self,
+        action: Action,
+        observation: str,
+        *,
+        ok: bool | None = None,
+        call_id: str | None = None,
+        batch: str | None = None,
+        at: datetime | None = None,
+        partial: bool = False,
+    ) -> int:
+        """Store an action with its result, and return the step's index.
+
+        `ok=None` is inferred from the observation. A repeated `call_id` is stored once, but replaces a step
+        that was `partial`. Steps of one `batch` ran in parallel, so none is another's fix.
+        """
+        step = intake.deed(
+            action, observation, self._limit, ok=ok, call_id=call_id, batch=batch, partial=partial, at=at
+        )
+        return self._add(step)
+
+    def message(self, text: str, *, role: Role) -> int:
+        """Store a turn of conversation, and return the step's index."""
+        return self._add(intake.turn(text, role, self._limit))
+
+    def advise(
+        self,
+        *,
+        draft: Action | None = None,
+        choices: Iterable[Action] | None = None,
+        finishing: bool = False,
+        refresh: bool = False,
+        timeout: float | None = None,
+    ) -> Guidance:
+        """What to tell the agent now. It never raises: a fault comes back as `status == "failed"`.
+
+        `draft` is the action that the agent is about to take, `choices` are those allowed, and `finishing`
+        means that it claims to be done. `refresh` asks for the best hints even if they were said before.
+        """
+        try:
+            if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < math.inf):
+                raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r}")
+            if isinstance(choices, str):
+                raise InvalidInputError("choices must be a list of actions, not one text")
+            deadline = None if timeout is None else time.monotonic() + timeout
+            database = self._engine.store.database
+            with nullcontext() if timeout is None else database.patience(timeout + _TIME_TO_LOG):
+                stored, steps = self._catch_up()
+                situation = Situation(
+                    episode=self.id,
+                    scopes=self._scopes,
+                    task=self.task,
+                    observation=stored.info.observation,
+                    steps=steps,
+                    draft=None if draft is None else intake.action("draft", draft, self._limit),
+                    choices=None
+                    if choices is None
+                    else tuple(intake.action("a choice", choice, self._limit) for choice in choices),
+                    finishing=intake.flag("finishing", finishing),
+                    refresh=intake.flag("refresh", refresh),
+                )
+                return advising.advise(self._engine, stored, situation, deadline)
+        except Exception as error:  # noqa: BLE001 - memory never breaks the agent
+            reason = advising.describe(error)
+            _log.warning("no advice: %s", reason)
+            return Guidance("failed", reason)
+
+    def compacted(self) -> None:
+        """The agent's context was cut, so what was said may be said again."""
+        with self._engine.store.write() as tx:
+            tx.episodes.compacted(journal.current(tx, self._stored.ref).ref)
+
+    def finish(self, *, success: bool | None = None, score: float | None = None) -> None:
+        """End the episode. Call it again to give the outcome late, or to correct it."""
+        success, score = intake.outcome(success, score)
+        with self._engine.store.write() as tx:
+            journal.finish(tx, journal.current(tx, self._stored.ref), success, score, datetime.now(UTC))
+        if self._engine.vectors:
+            self._engine.vectors.fill(self._scopes[:1], episode=self._stored.ref)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Leaving neither finishes nor fails the episode: it can be resumed."""
+
+    def __repr__(self) -> str:
+        return f"<Episode {self.id!r} in scope {self._scopes[0]!r}>"
+
+    def _add(self, step: Step) -> int:
+        with self._engine.store.write() as tx:
+            episode = journal.current(tx, self._stored.ref)
+            if step.call_id is not None and (stored := tx.episodes.step_of_call(episode.ref, step.call_id)):
+                if stored.partial:
+                    journal.complete(tx, episode, stored, step)
+                return stored.index
+            if episode.info.finished_at is not None:
+                raise InvalidInputError(f"episode {self.id!r} has finished: start another to record more")
+            return journal.append(tx, episode, [step])
+
+    def _catch_up(self) -> tuple[StoredEpisode, tuple[Step, ...]]:
+        with self._engine.store.read() as tx, self._lock:
+            stored = journal.current(tx, self._stored.ref)
+            known = self._steps if stored.rewrites == self._stored.rewrites else ()
+            self._stored, self._steps = stored, (*known, *tx.episodes.steps(stored.ref, len(known)))
+            return self._stored, self._steps

@@ -1,0 +1,100 @@
+"""The gate alone decides what is said. Silence is its default."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from hardwon.config import Config
+from hardwon.records import Action, Hint, Situation, Source, Status
+from hardwon.store.ledger import Entry, Verdict
+from hardwon.text import actions
+from hardwon.text.quoting import enclose, quote
+from hardwon.text.words import count_tokens, digest
+
+_WHY_SILENT: dict[Verdict, str] = {
+    "unsourced": "the best hint cites nothing",
+    "irrelevant": "no hint is relevant enough",
+    "repeat": "it has been said already",
+    "cooldown": "cooling down after a hint that was not followed",
+    "budget": "the best hint is over the token budget",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """What the agent has been told since its context was last cut."""
+
+    ids: Set[str] = frozenset()
+    recent: Sequence[tuple[int, str, tuple[Action, ...]]] = ()  # step, kind and actions
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    status: Status
+    reason: str
+    entries: tuple[Entry, ...]
+
+
+def decide(
+    proposals: Sequence[tuple[str, Hint]], situation: Situation, heard: Heard, config: Config
+) -> Ruling:
+    """Give each (advisor, hint) a verdict, the most relevant first."""
+    held_out = _is_held_out(situation, config.holdout)
+    resting = _resting_kinds(situation, heard)
+    said = set() if situation.refresh else set(heard.ids)
+    passed: list[Hint] = []
+    entries = []
+    for advisor, hint in sorted(proposals, key=lambda proposal: -proposal[1].score):
+        verdict: Verdict
+        if not hint.sources:
+            verdict = "unsourced"
+        elif hint.score < config.min_relevance:
+            verdict = "irrelevant"
+        elif hint.id in said:
+            verdict = "repeat"
+        elif hint.kind in resting:
+            verdict = "cooldown"
+        elif count_tokens(render([*passed, hint])) > config.token_budget:
+            verdict = "budget"
+        else:
+            verdict = "withheld" if held_out else "shown"
+            passed.append(hint)
+            said.add(hint.id)
+        entries.append(Entry(advisor, hint, verdict))
+
+    if not passed:
+        return Ruling(
+            "silent", _WHY_SILENT[entries[0].verdict] if entries else "nothing fits", tuple(entries)
+        )
+    if held_out:
+        return Ruling("withheld", "this episode is held out for comparison", tuple(entries))
+    return Ruling("spoke", "", tuple(entries))
+
+
+def render(hints: Sequence[Hint]) -> str:
+    return enclose([f"{hint.text} [{_cite(hint.sources[0])}]" for hint in hints]) if hints else ""
+
+
+def _cite(source: Source) -> str:
+    return f"episode {quote(source.episode, 48)}, step {source.step}"
+
+
+def _resting_kinds(situation: Situation, heard: Heard) -> set[str]:
+    """Kinds whose last hint the agent passed over. One that it followed has earned the right to go on."""
+    last = situation.steps[-1] if situation.steps else None
+    asked = situation.draft is not None or situation.finishing or situation.refresh
+    if last is None or asked or not last.ok or last.role == "user":  # an error or a new request is news
+        return set()
+    ignored = {}
+    for step, kind, suggested in heard.recent:
+        taken = [later.action for later in situation.steps[step:] if later.action is not None]
+        ignored[kind] = step < len(situation.steps) and not any(
+            actions.same(action, other) for action in taken for other in suggested
+        )
+    return {kind for kind, passed_over in ignored.items() if passed_over}
+
+
+def _is_held_out(situation: Situation, share: float) -> bool:
+    # Drawn from the id, so that every process gives an episode the same lot.
+    return int(digest("holdout", situation.scopes[0], situation.episode), 16) < share * 16**16

@@ -1,0 +1,131 @@
+"""The entry point: one scope's view of a store."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Self
+
+from hardwon.advisors import Advisor
+from hardwon.config import Config
+from hardwon.engine import Engine, advising, intake, journal
+from hardwon.episode import Episode
+from hardwon.errors import NotFoundError
+from hardwon.lessons import Lessons
+from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
+from hardwon.search.embedders import Embedder
+from hardwon.search.hybrid import search_steps
+from hardwon.store.lessons import LessonEvent
+
+
+class Memory:
+    """Memory for an agent. It is safe to share between threads, and its store between processes.
+
+    `store` is a path; by default HARDWON_STORE, or `.hardwon/memory.db` at the root of the repository.
+    Everything is written to `scope`. The scopes in `inherit` are read as well, and never written.
+    `embedder` is "local", the name or folder of an ONNX sentence encoder, or a callable from texts to vectors.
+    `advisors` holds the names of built-in advisors and instances of your own; by default all the built-in ones.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        scope: str = "default",
+        inherit: Iterable[str] = (),
+        embedder: str | Embedder | None = None,
+        advisors: Iterable[str | Advisor] | None = None,
+        config: Config | None = None,
+    ) -> None:
+        self._scopes = intake.scopes(scope, inherit)
+        self._engine = Engine(store, embedder, advisors, config)
+        self._owns_engine = True
+
+    @property
+    def scope(self) -> str:
+        return self._scopes[0]
+
+    @property
+    def lessons(self) -> Lessons:
+        return Lessons(self._engine, self._scopes)
+
+    def scoped(self, name: str, *, inherit: Iterable[str] = ()) -> Self:
+        """Another scope over the same connections and models. Closing it leaves them open."""
+        other = copy.copy(self)
+        other._scopes = intake.scopes(name, inherit)
+        other._owns_engine = False
+        return other
+
+    def episode(self, task: str, *, observation: str = "", id: str | None = None) -> Episode:
+        """Start an episode, or continue the one with this id. `observation` is what the agent sees first."""
+        task, observation = self._opening(task, observation)
+        id = os.urandom(6).hex() if id is None else intake.name("an episode's id", id)
+        with self._engine.store.write() as tx:
+            stored = tx.episodes.find(self.scope, id)
+            stored = stored or journal.begin(tx, self.scope, id, task, observation, datetime.now(UTC))
+        return Episode(self._engine, self._scopes, stored)
+
+    def resume(self, id: str) -> Episode:
+        """Continue an episode of this scope, whichever process started it."""
+        with self._engine.store.read() as tx:
+            stored = tx.episodes.find(self.scope, intake.name("an episode's id", id))
+        if stored is None:
+            raise NotFoundError(f"scope {self.scope!r} has no episode {id!r}: check the id and the scope")
+        return Episode(self._engine, self._scopes, stored)
+
+    def episodes(
+        self, *, success: bool | None = None, limit: int = 100, offset: int = 0
+    ) -> list[EpisodeInfo]:
+        """A page of this scope's episodes, newest first; with `success`, only those with that outcome."""
+        with self._engine.store.read() as tx:
+            page = tx.episodes.page(
+                self._scopes[:1],
+                success=None if success is None else intake.flag("success", success),
+                limit=intake.count("limit", limit),
+                offset=intake.count("offset", offset),
+            )
+        return [stored.info for stored in page]
+
+    def search(self, query: str, *, k: int = 10) -> list[Hit]:
+        """The `k` tasks and steps that best match the query."""
+        query, k = intake.text("the query", query, self._engine.config.max_text_chars), intake.count("k", k)
+        return search_steps(self._engine.store, self._engine.vectors, self._scopes, query, k)
+
+    def preview(self, task: str, observation: str = "") -> Guidance:
+        """The guidance that a new episode would get first. Nothing is written."""
+        task, observation = self._opening(task, observation)
+        situation = Situation(episode="", scopes=self._scopes, task=task, observation=observation)
+        return advising.preview(self._engine, situation)
+
+    def feedback(self, hint_id: str, *, ok: bool) -> None:
+        """Say whether a hint that was shown helped. It counts for or against the lessons behind it."""
+        event = LessonEvent("helped" if intake.flag("ok", ok) else "failed", "", hint_id, datetime.now(UTC))
+        with self._engine.store.write() as tx:
+            sources = tx.ledger.sources_of_shown(self.scope, intake.name("a hint's id", hint_id))
+            if sources is None:
+                raise NotFoundError(f"no hint {hint_id!r} was shown in scope {self.scope!r}: check the id")
+            for id in {source.lesson for source in sources if source.lesson and source.scope == self.scope}:
+                if lesson := tx.lessons.find(self.scope, id):
+                    tx.lessons.log(lesson.ref, event)
+            tx.meta.revise()
+
+    def close(self) -> None:
+        if self._owns_engine:
+            self._engine.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Memory {self._engine.store.database.location!r}, scope {self.scope!r}>"
+
+    def _opening(self, task: str, observation: str) -> tuple[str, str]:
+        limit = self._engine.config.max_text_chars
+        return intake.text("the task", task, limit, required=True), intake.text(
+            "the observation", observation, limit
+        )

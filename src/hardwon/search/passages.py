@@ -1,0 +1,36 @@
+"""The text and the terms by which a task or a step is found."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from hardwon.records import Step
+from hardwon.store import Transaction
+from hardwon.store.episodes import StoredEpisode
+from hardwon.store.passages import Passage
+from hardwon.text import actions
+from hardwon.text.quoting import without_guidance
+from hardwon.text.words import terms
+
+_MOST_REPEATS = 3  # more add nothing to a rank, and a log can repeat a word thousands of times
+
+
+def index_terms(*texts: str) -> list[str]:
+    counts = Counter(terms(without_guidance("\n".join(texts)), characters=True))
+    return [term for term, count in counts.items() for _ in range(min(count, _MOST_REPEATS))]
+
+
+def step_terms(step: Step) -> list[str]:
+    # Not the printed call, whose escapes would join an "n" to the first word of every line.
+    name = getattr(step.action, "name", "")
+    return index_terms(name, *actions.values(step.action), step.observation)
+
+
+def read_passage(tx: Transaction, passage: Passage) -> tuple[StoredEpisode, str]:
+    episode = tx.episodes.get(passage.episode)
+    assert episode is not None
+    parts: tuple[object, ...] = episode.info.task, episode.info.observation
+    if passage.step is not None:
+        [step] = tx.episodes.steps(episode.ref, passage.step, passage.step + 1)
+        parts = step.action, step.observation
+    return episode, without_guidance("\n".join(str(part) for part in parts if part))

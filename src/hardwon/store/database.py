@@ -1,0 +1,72 @@
+"""What the tables need from a database, and how values are written so that any database takes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, Protocol, TypeAlias
+
+Row: TypeAlias = tuple[Any, ...]
+WordIndex: TypeAlias = Literal["passage_words", "lesson_words"]
+
+
+class Connection(Protocol):
+    """One open transaction. Statements are portable SQL with `?` for each parameter."""
+
+    def execute(self, sql: str, *parameters: object) -> list[Row]: ...
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
+        """File `ref` under these terms."""
+
+    def unindex(self, index: WordIndex, refs: Iterable[int]) -> None: ...
+
+    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+        """A subquery that yields `ref` and `score` for whatever has any of the terms, and its parameter."""
+
+
+class Database(Protocol):
+    location: str
+
+    def transaction(self, *, write: bool) -> AbstractContextManager[Connection]:
+        """Commit on leaving, or roll back on an error. Faults of the database become `StoreError`."""
+
+    def patience(self, seconds: float) -> AbstractContextManager[None]:
+        """Bound the time that this thread's transactions wait for others."""
+
+    def close(self) -> None: ...
+
+
+# NUL and lone surrogates are not text to a database. They are written as this noncharacter and a hex code.
+_ESCAPE = "\ufdd0"
+_UNSTORABLE = re.compile(f"[\x00\ud800-\udfff{_ESCAPE}]")
+_ESCAPED = re.compile(f"{_ESCAPE}([0-9a-f]{{4}})")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def encode(value: object) -> object:
+    if isinstance(value, str):
+        if value.isascii() and "\x00" not in value:
+            return value
+        return _UNSTORABLE.sub(lambda match: f"{_ESCAPE}{ord(match[0]):04x}", value)
+    if isinstance(value, datetime):
+        return (value - _EPOCH) // _MICROSECOND
+    return int(value) if isinstance(value, bool) else value
+
+
+def decode_text(stored: bytes) -> str:
+    text = stored.decode(errors="replace")
+    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), text) if _ESCAPE in text else text
+
+
+def decode_time(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def marks(values: Sequence[object]) -> str:
+    """The parameter list of an `IN` clause."""
+    return f"({', '.join('?' * len(values)) or 'NULL'})"

@@ -1,0 +1,175 @@
+"""Episodes and their steps: the truth that everything else is derived from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from hardwon.records import Action, EpisodeInfo, Step
+from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.text import actions
+
+_EPISODE = (
+    "ref, rewrites, compactions, id, scope, task, observation, steps, started_at, finished_at, success, score"
+)
+_STEP = "step, action, observation, ok, role, call_id, batch, partial, at"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEpisode:
+    ref: int
+    rewrites: int  # rises when a stored step changes, so that a cached copy can tell
+    compactions: int
+    info: EpisodeInfo
+
+
+class Episodes:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def add(self, scope: str, id: str, task: str, observation: str, at: datetime) -> StoredEpisode:
+        [row] = self._db.execute(
+            "INSERT INTO episodes (scope, id, task, observation, started_at) VALUES (?, ?, ?, ?, ?)"
+            f" RETURNING {_EPISODE}",
+            *(scope, id, task, observation, at),
+        )
+        return _episode(row)
+
+    def find(self, scope: str, id: str) -> StoredEpisode | None:
+        rows = self._db.execute(f"SELECT {_EPISODE} FROM episodes WHERE scope = ? AND id = ?", scope, id)
+        return _episode(rows[0]) if rows else None
+
+    def get(self, ref: int) -> StoredEpisode | None:
+        rows = self._db.execute(f"SELECT {_EPISODE} FROM episodes WHERE ref = ?", ref)
+        return _episode(rows[0]) if rows else None
+
+    def page(
+        self, scopes: Sequence[str], *, limit: int, offset: int = 0, success: bool | None = None
+    ) -> list[StoredEpisode]:
+        """Newest first."""
+        outcome = [] if success is None else [success]
+        rows = self._db.execute(
+            f"SELECT {_EPISODE} FROM episodes WHERE scope IN {marks(scopes)}"
+            f"{' AND success = ?' * len(outcome)} ORDER BY ref DESC LIMIT ? OFFSET ?",
+            *(*scopes, *outcome, limit, offset),
+        )
+        return [_episode(row) for row in rows]
+
+    def refs(self, scope: str) -> list[int]:
+        """Oldest first."""
+        return [
+            ref for (ref,) in self._db.execute("SELECT ref FROM episodes WHERE scope = ? ORDER BY ref", scope)
+        ]
+
+    def scopes(self) -> list[str]:
+        return sorted(scope for (scope,) in self._db.execute("SELECT DISTINCT scope FROM episodes"))
+
+    def finish(self, ref: int, success: bool | None, score: float | None, at: datetime) -> None:
+        self._db.execute(
+            "UPDATE episodes SET success = ?, score = ?, finished_at = coalesce(finished_at, ?) WHERE ref = ?",
+            *(success, score, at, ref),
+        )
+
+    def compacted(self, ref: int, times: int = 1) -> None:
+        self._db.execute("UPDATE episodes SET compactions = compactions + ? WHERE ref = ?", times, ref)
+
+    def append(self, ref: int, steps: Sequence[Step]) -> None:
+        self._insert(ref, steps)
+        self._db.execute("UPDATE episodes SET steps = steps + ? WHERE ref = ?", len(steps), ref)
+
+    def replace(self, ref: int, step: Step) -> None:
+        self._db.execute("DELETE FROM steps WHERE episode = ? AND step = ?", ref, step.index)
+        self._insert(ref, [step])
+        self._db.execute("UPDATE episodes SET rewrites = rewrites + 1 WHERE ref = ?", ref)
+
+    def steps(self, ref: int, start: int = 0, stop: int = 2**31 - 1) -> list[Step]:
+        rows = self._db.execute(
+            f"SELECT {_STEP} FROM steps WHERE episode = ? AND step >= ? AND step < ? ORDER BY step",
+            *(ref, start, stop),
+        )
+        return [_step(row) for row in rows]
+
+    def first_failure(self, ref: int, start: int) -> int | None:
+        sql = "SELECT min(step) FROM steps WHERE episode = ? AND step >= ? AND ok = 0"
+        first: int | None = self._db.execute(sql, ref, start)[0][0]
+        return first
+
+    def step_of_call(self, ref: int, call_id: str) -> Step | None:
+        rows = self._db.execute(f"SELECT {_STEP} FROM steps WHERE episode = ? AND call_id = ?", ref, call_id)
+        return _step(rows[0]) if rows else None
+
+    def time_of_step(self, scope: str, id: str, step: int) -> datetime | None:
+        rows = self._db.execute(
+            "SELECT at FROM episodes JOIN steps ON episode = ref WHERE scope = ? AND id = ? AND step = ?",
+            *(scope, id, step),
+        )
+        return decode_time(rows[0][0]) if rows else None
+
+    def counts(self, scope: str) -> dict[str, int]:
+        [row] = self._db.execute(
+            "SELECT count(*), sum(success), sum(1 - success), sum(steps) FROM episodes WHERE scope = ?", scope
+        )
+        return {
+            name: n or 0 for name, n in zip(("episodes", "successes", "failures", "steps"), row, strict=True)
+        }
+
+    def _insert(self, ref: int, steps: Sequence[Step]) -> None:
+        self._db.execute_many(
+            f"INSERT INTO steps (episode, {_STEP}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    ref,
+                    s.index,
+                    dump_action(s.action),
+                    s.observation,
+                    s.ok,
+                    s.role,
+                    s.call_id,
+                    s.batch,
+                    s.partial,
+                    s.at,
+                )
+                for s in steps
+            ),
+        )
+
+
+def dump_action(action: Action | None) -> str | None:
+    return None if action is None else json.dumps(actions.to_json(action), ensure_ascii=False)
+
+
+def load_action(stored: str | None) -> Action | None:
+    return None if stored is None else actions.from_json(json.loads(stored))
+
+
+def _episode(row: Row) -> StoredEpisode:
+    ref, rewrites, compactions, id, scope, task, observation, steps, started, finished, success, score = row
+    info = EpisodeInfo(
+        id=id,
+        scope=scope,
+        task=task,
+        observation=observation,
+        steps=steps,
+        started_at=decode_time(started),
+        finished_at=None if finished is None else decode_time(finished),
+        success=None if success is None else bool(success),
+        score=score,
+    )
+    return StoredEpisode(ref, rewrites, compactions, info)
+
+
+def _step(row: Row) -> Step:
+    index, action, observation, ok, role, call_id, batch, partial, at = row
+    return Step(
+        index,
+        load_action(action),
+        observation,
+        bool(ok),
+        role,
+        call_id,
+        batch,
+        bool(partial),
+        decode_time(at),
+    )

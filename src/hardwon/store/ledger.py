@@ -1,0 +1,168 @@
+"""The ledger: every decision of the gate, with the hints that it weighed.
+
+What the agent did next is not copied here. It is the episode's step with the decision's index.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from hardwon.records import Action, Hint, Source, Status, StepSource
+from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.episodes import dump_action, load_action
+from hardwon.text import actions
+
+Verdict: TypeAlias = Literal["shown", "withheld", "unsourced", "irrelevant", "repeat", "cooldown", "budget"]
+
+_DECISION = "step, compactions, request, draft, status, reason, tokens, seconds, at"
+# A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
+_SAID = "h.verdict IN ('shown', 'withheld')"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    advisor: str
+    hint: Hint
+    verdict: Verdict
+    age: float | None = None  # seconds since its newest source
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    step: int  # the index that the next step gets
+    compactions: int
+    request: str  # a digest of the arguments of `advise`
+    draft: Action | None
+    status: Status
+    reason: str
+    tokens: int
+    seconds: float
+    at: datetime
+    entries: tuple[Entry, ...]
+
+
+class Ledger:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def add(self, episode: int, d: Decision) -> None:
+        [(decision,)] = self._db.execute(
+            f"INSERT INTO decisions (episode, {_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING ref",
+            *(episode, d.step, d.compactions, d.request, dump_action(d.draft)),
+            *(d.status, d.reason, d.tokens, d.seconds, d.at),
+        )
+        for entry in d.entries:
+            hint = entry.hint
+            suggested = json.dumps([actions.to_json(action) for action in hint.actions], ensure_ascii=False)
+            [(ref,)] = self._db.execute(
+                "INSERT INTO hints (decision, id, advisor, kind, text, actions, score, verdict, age)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING ref",
+                *(decision, hint.id, entry.advisor, hint.kind, hint.text),
+                *(suggested, hint.score, entry.verdict, entry.age),
+            )
+            self._db.execute_many(
+                "INSERT INTO citations (hint, place, scope, episode, step, lesson) VALUES (?, ?, ?, ?, ?, ?)",
+                ((ref, place, s.scope, s.episode, s.step, s.lesson) for place, s in enumerate(hint.sources)),
+            )
+
+    def decisions(self, episode: int) -> list[Decision]:
+        rows = self._db.execute(
+            f"SELECT ref, {_DECISION} FROM decisions WHERE episode = ? ORDER BY ref", episode
+        )
+        return [self._decision(row) for row in rows]
+
+    def answer(self, episode: int, step: int, compactions: int, request: str) -> Decision | None:
+        """The last answer to this very question, unless it was a failure."""
+        rows = self._db.execute(
+            f"SELECT ref, {_DECISION} FROM decisions WHERE episode = ? AND step = ? AND compactions = ?"
+            " AND request = ? AND status != 'failed' ORDER BY ref DESC LIMIT 1",
+            *(episode, step, compactions, request),
+        )
+        return self._decision(rows[0]) if rows else None
+
+    def said(self, episode: int, compactions: int, ids: Sequence[str]) -> set[str]:
+        """Which of these hints the agent still has in its context."""
+        rows = self._db.execute(
+            f"SELECT h.id FROM hints h CROSS JOIN decisions d WHERE h.id IN {marks(ids)} AND {_SAID}"
+            " AND d.ref = h.decision AND d.episode = ? AND d.compactions = ?",
+            *(*ids, episode, compactions),
+        )
+        return {id for (id,) in rows}
+
+    def said_since(
+        self, episode: int, compactions: int, step: int
+    ) -> list[tuple[int, str, tuple[Action, ...]]]:
+        """The step, kind and actions of each hint that was said at this step or later."""
+        rows = self._db.execute(
+            "SELECT d.step, h.kind, h.actions FROM decisions d JOIN hints h ON h.decision = d.ref"
+            f" WHERE d.episode = ? AND d.step >= ? AND d.compactions = ? AND {_SAID} ORDER BY h.ref",
+            *(episode, step, compactions),
+        )
+        return [(at, kind, _actions(stored)) for at, kind, stored in rows]
+
+    def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
+        rows = self._db.execute(
+            "SELECT h.ref FROM hints h CROSS JOIN decisions d CROSS JOIN episodes e WHERE h.id = ?"
+            " AND h.verdict = 'shown' AND d.ref = h.decision AND e.ref = d.episode AND e.scope = ?"
+            " ORDER BY h.ref DESC LIMIT 1",
+            *(hint_id, scope),
+        )
+        return self._sources(rows[0][0]) if rows else None
+
+    def counts(self, scope: str) -> dict[str, int]:
+        rows = self._db.execute(
+            "SELECT d.status, count(*), sum(d.tokens) FROM decisions d JOIN episodes e ON e.ref = d.episode"
+            " WHERE e.scope = ? GROUP BY d.status",
+            scope,
+        )
+        counts = {"spoke": 0, "silent": 0, "withheld": 0, "failed": 0} | {status: n for status, n, _ in rows}
+        return counts | {"tokens": sum(tokens for _, _, tokens in rows)}
+
+    def last_failure(self, scope: str) -> str | None:
+        rows = self._db.execute(
+            "SELECT d.reason FROM decisions d JOIN episodes e ON e.ref = d.episode"
+            " WHERE e.scope = ? AND (d.status = 'failed' OR (d.status = 'spoke' AND d.reason != '')) ORDER BY d.ref DESC LIMIT 1",
+            scope,
+        )
+        return str(rows[0][0]) if rows else None
+
+    def _decision(self, row: Row) -> Decision:
+        ref, step, compactions, request, draft, status, reason, tokens, seconds, at = row
+        hints = self._db.execute(
+            "SELECT ref, id, advisor, kind, text, actions, score, verdict, age FROM hints"
+            " WHERE decision = ? ORDER BY ref",
+            ref,
+        )
+        return Decision(
+            step=step,
+            compactions=compactions,
+            request=request,
+            draft=load_action(draft),
+            status=status,
+            reason=reason,
+            tokens=tokens,
+            seconds=seconds,
+            at=decode_time(at),
+            entries=tuple(map(self._entry, hints)),
+        )
+
+    def _entry(self, row: Row) -> Entry:
+        ref, id, advisor, kind, text, suggested, score, verdict, age = row
+        hint = Hint(
+            id=id, kind=kind, text=text, sources=self._sources(ref), actions=_actions(suggested), score=score
+        )
+        return Entry(advisor, hint, verdict, age)
+
+    def _sources(self, hint: int) -> tuple[Source, ...]:
+        rows = self._db.execute(
+            "SELECT episode, step, scope, lesson FROM citations WHERE hint = ? ORDER BY place", hint
+        )
+        return tuple(StepSource(*row) for row in rows)
+
+
+def _actions(stored: str) -> tuple[Action, ...]:
+    return tuple(map(actions.from_json, json.loads(stored)))

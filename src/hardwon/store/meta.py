@@ -1,0 +1,27 @@
+"""Named values that describe the store as a whole."""
+
+from __future__ import annotations
+
+from hardwon.store.database import Connection
+
+
+class Meta:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def get(self, name: str) -> str | None:
+        rows = self._db.execute("SELECT value FROM meta WHERE name = ?", name)
+        return str(rows[0][0]) if rows else None
+
+    def set(self, name: str, value: str) -> None:
+        self._db.execute(
+            "INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = ?",
+            *(name, value, value),
+        )
+
+    def revision(self) -> int:
+        """Rises whenever what advisors may cache has changed, in any process."""
+        return int(self.get("revision") or 0)
+
+    def revise(self) -> None:
+        self.set("revision", str(self.revision() + 1))

@@ -1,0 +1,129 @@
+"""The schema, as numbered steps. A released step never changes: add another.
+
+Names in braces stand for what differs between databases. Times are microseconds since 1970
+in UTC. `ref` columns are internal and never reused; users see `id`s, which are unique in a scope.
+"""
+
+_FIRST = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE episodes (
+    ref {key},
+    scope TEXT NOT NULL,
+    id TEXT NOT NULL,
+    task TEXT NOT NULL,
+    observation TEXT NOT NULL,
+    steps INTEGER NOT NULL DEFAULT 0,
+    rewrites INTEGER NOT NULL DEFAULT 0,
+    compactions INTEGER NOT NULL DEFAULT 0,
+    started_at BIGINT NOT NULL,
+    finished_at BIGINT,
+    success INTEGER,
+    score DOUBLE PRECISION,
+    UNIQUE (scope, id)
+);
+CREATE INDEX episodes_by_scope ON episodes (scope, ref);
+
+CREATE TABLE steps (
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    action TEXT,
+    observation TEXT NOT NULL,
+    ok INTEGER NOT NULL,
+    role TEXT,
+    call_id TEXT,
+    batch TEXT,
+    partial INTEGER NOT NULL,
+    at BIGINT NOT NULL,
+    PRIMARY KEY (episode, step)
+);
+CREATE UNIQUE INDEX steps_by_call ON steps (episode, call_id) WHERE call_id IS NOT NULL;
+
+CREATE TABLE passages (
+    ref {key},
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    step INTEGER
+);
+CREATE INDEX passages_by_step ON passages (episode, step);
+CREATE {table} passage_words {words};
+
+CREATE TABLE vectors (
+    ref {key},
+    passage BIGINT NOT NULL UNIQUE REFERENCES passages ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    vector {bytes} NOT NULL
+);
+CREATE INDEX vectors_by_digest ON vectors (digest);
+
+CREATE TABLE lessons (
+    ref {key},
+    scope TEXT NOT NULL,
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'active',
+    reason TEXT NOT NULL DEFAULT '',
+    UNIQUE (scope, id)
+);
+CREATE {table} lesson_words {words};
+
+CREATE TABLE evidence (
+    lesson BIGINT NOT NULL REFERENCES lessons ON DELETE CASCADE,
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    remedy TEXT NOT NULL,
+    PRIMARY KEY (lesson, episode, step)
+);
+CREATE INDEX evidence_by_episode ON evidence (episode, step);
+
+CREATE TABLE lesson_events (
+    ref {key},
+    lesson BIGINT NOT NULL REFERENCES lessons ON DELETE CASCADE,
+    event TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    hint TEXT,
+    at BIGINT NOT NULL
+);
+CREATE INDEX lesson_events_by_lesson ON lesson_events (lesson, ref);
+
+CREATE TABLE decisions (
+    ref {key},
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    compactions INTEGER NOT NULL,
+    request TEXT NOT NULL,
+    draft TEXT,
+    status TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    seconds DOUBLE PRECISION NOT NULL,
+    at BIGINT NOT NULL
+);
+CREATE INDEX decisions_by_step ON decisions (episode, step);
+
+CREATE TABLE hints (
+    ref {key},
+    decision BIGINT NOT NULL REFERENCES decisions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    advisor TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    actions TEXT NOT NULL,
+    score DOUBLE PRECISION NOT NULL,
+    verdict TEXT NOT NULL,
+    age DOUBLE PRECISION
+);
+CREATE INDEX hints_by_decision ON hints (decision);
+CREATE INDEX hints_by_id ON hints (id);
+
+CREATE TABLE citations (
+    hint BIGINT NOT NULL REFERENCES hints ON DELETE CASCADE,
+    place INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    episode TEXT,
+    step INTEGER,
+    lesson TEXT,
+    PRIMARY KEY (hint, place)
+)
+"""
+
+MIGRATIONS: tuple[str, ...] = (_FIRST,)

@@ -1,0 +1,203 @@
+"""The SQLite database: one file in WAL mode, shared by threads and processes."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hardwon.errors import StoreError
+from hardwon.store import migrations
+from hardwon.store.database import Row, WordIndex, decode_text, encode
+
+IN_MEMORY = ":memory:"
+_APPLICATION_ID = int.from_bytes(b"hwon")
+_DIALECT = {
+    "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "bytes": "BLOB",
+    "table": "VIRTUAL TABLE",
+    # Terms arrive split and folded. This tokenizer splits them at the spaces and nowhere else.
+    "words": "USING fts5(terms, tokenize = \"ascii tokenchars '_'\")",
+}
+_CAUSES = {
+    sqlite3.SQLITE_NOTADB: "is not a hardwon store: choose another path",
+    sqlite3.SQLITE_CORRUPT: "is damaged: restore it from a backup or an export",
+    sqlite3.SQLITE_FULL: "cannot grow: free some disk space",
+    sqlite3.SQLITE_READONLY: "cannot be written: check the permissions of the file and its folder",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened: check that it is a file, in a folder that you can write to",
+    sqlite3.SQLITE_BUSY: "is locked by another writer: try again, or raise busy_timeout",
+}
+# Closing any descriptor of a file drops this process's locks on it, so no thread may connect meanwhile.
+_creating = threading.Lock()
+
+
+class SQLiteConnection:
+    def __init__(self, raw: sqlite3.Connection) -> None:
+        self._raw = raw
+
+    def execute(self, sql: str, *parameters: object) -> list[Row]:
+        return self._raw.execute(sql, [encode(value) for value in parameters]).fetchall()
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._raw.executemany(sql, ([encode(value) for value in row] for row in rows))
+
+    def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
+        self.execute(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", ref, " ".join(terms))
+
+    def unindex(self, index: WordIndex, refs: Iterable[int]) -> None:
+        self.execute_many(f"DELETE FROM {index} WHERE rowid = ?", ((ref,) for ref in refs))
+
+    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+        query = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
+        return f"(SELECT rowid AS ref, -bm25({index}) AS score FROM {index} WHERE {index} MATCH ?)", query
+
+
+class SQLiteDatabase:
+    _raw: sqlite3.Connection
+    _wait: float
+
+    def __init__(self, location: str, *, busy_timeout: float) -> None:
+        self.location = location
+        self._path = None if location == IN_MEMORY else Path(location).expanduser().absolute()
+        self._busy_timeout = busy_timeout
+        self._thread = threading.local()
+        self._closed = False
+        self._inherited: list[sqlite3.Connection] = []
+        self._connect()
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[SQLiteConnection]:
+        with self._exclusive() as raw:
+            if raw.in_transaction:  # this thread's own, further up the stack
+                yield SQLiteConnection(raw)
+                return
+            raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with raw:
+                yield SQLiteConnection(raw)
+
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        self._thread.deadline = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._thread.deadline = None
+
+    def close(self) -> None:
+        if self._pid == os.getpid():
+            with self._lock:
+                self._raw.close()
+        self._closed = True
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StoreError(f"{self.location} is closed: open a new Memory")
+        if self._pid != os.getpid():
+            # A connection must be neither used nor closed on the far side of a fork.
+            self._inherited.append(self._raw)
+            self._connect()
+        deadline = getattr(self._thread, "deadline", None)
+        wait = self._busy_timeout
+        if deadline is not None:
+            wait = min(wait, max(0.0, deadline - time.monotonic()))
+        if not self._lock.acquire(timeout=wait):
+            raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+        try:
+            with self._translating():
+                if wait != self._wait:
+                    self._raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
+                    self._wait = wait
+                yield self._raw
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            raise StoreError(f"{self.location} {_CAUSES.get(code, f'failed: {error}')}") from error
+
+    def _connect(self) -> None:
+        self._lock = threading.RLock()
+        self._pid = os.getpid()
+        self._wait = self._busy_timeout
+        self._create_file()
+        with self._translating():
+            self._raw = sqlite3.connect(
+                self._path or IN_MEMORY,
+                timeout=self._busy_timeout,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=256,
+            )
+            self._raw.text_factory = decode_text
+            try:
+                self._prepare()
+            except BaseException:
+                self._raw.close()
+                raise
+
+    def _create_file(self) -> None:
+        if self._path is None:
+            return
+        try:
+            folder = self._path.parent
+            if not folder.exists():
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.name == ".hardwon" and not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+            with _creating, suppress(FileExistsError):
+                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StoreError(f"{self.location} cannot be created: {cause}") from error
+
+    def _prepare(self) -> None:
+        version = self._version()  # first, so that a file that is not ours is refused untouched
+        self._enter_wal_mode()
+        for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+            self._raw.execute(f"PRAGMA {pragma}")
+        while version < len(migrations.MIGRATIONS):
+            with self.transaction(write=True):
+                version = self._version()  # another process may have got here first
+                if version < len(migrations.MIGRATIONS):
+                    for statement in migrations.MIGRATIONS[version].format(**_DIALECT).split(";"):
+                        self._raw.execute(statement)
+                    version += 1
+                    self._raw.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    self._raw.execute(f"PRAGMA user_version = {version}")
+
+    def _version(self) -> int:
+        application, version, tables = self._raw.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        # SQLite takes a file of one byte for an empty database.
+        stub = self._path is not None and self._path.stat().st_size == 1
+        if application != _APPLICATION_ID and (application or version or tables or stub):
+            raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
+        if version > len(migrations.MIGRATIONS):
+            raise StoreError(
+                f"{self.location} was written by a newer hardwon (format {version}; this one reads up to"
+                f" {len(migrations.MIGRATIONS)}): upgrade hardwon"
+            )
+        return int(version)
+
+    def _enter_wal_mode(self) -> None:
+        # SQLite does not wait for a lock here, so processes that create one store together must retry.
+        deadline = time.monotonic() + self._busy_timeout
+        while True:
+            try:
+                self._raw.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)

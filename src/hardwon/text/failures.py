@@ -1,0 +1,104 @@
+"""Tell from a tool's output whether it failed, and which line says why."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from hardwon.text.quoting import shorten, without_guidance
+
+_EDGE = 4000  # a failure is announced near the start or the end of the output
+_LONGEST_LINE = 300
+
+_EXIT_CODE = re.compile(
+    r"(?im)^\W{0,3}(?:error: )?(?:(?:the )?(?:command|process) )?(?:(?:completed|finished|failed|exited) with )?"
+    r"(?:exit[ _]?(?:code|status)|return ?code|exited with code)\W{1,3}?(-?\d{1,3})\b"
+)
+# Lines that a program prints about itself. Anchoring them keeps out source code and prose about errors.
+_ANNOUNCED = re.compile(
+    r"^(?:E {2,}|Uncaught |Caused by: )?(?:\w{1,40}\.){0,8}\w{0,60}(?:Error|Exception)(?: \[\w+\])?(?:: |:?$)"
+    r"|(?i:^\W{0,3}(?:[\w./+-]{1,80}(?::\d+){0,2}:? ){0,2}?(?:fatal error|error|fatal|panic)"
+    r"(?:\[\w+\]| \(?[a-z]{0,3}\d+\)?)?(?:: |:$|\] ))"
+    r"|^(?:ERROR|FATAL|FAILED|FAIL)\b|^npm (?:ERR!|error) |^E: |^make(?:\[\d+\])?: \*\*\*"
+    r"|^Traceback \(most recent|^Segmentation fault|^Exception in thread|^Error (?:from|response|while)\b"
+    r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$|^curl: \(\d+\)|<tool_use_error>"
+    r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
+)
+# The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
+_SYSTEM = re.compile(
+    r"(?i)(?:^|: )(?:command not found|not found$|no such (?:file|table|column|host|device)|permission denied"
+    r"|access denied|operation not permitted|connection (?:refused|reset|timed out)|address already in use"
+    r"|no space left|read-only file system|no module named|syntax error|is a directory|not a directory"
+    r"|(?:invalid|unrecognized|unknown|illegal) (?:option|argument|command|flag)|timed out|unauthorized$"
+    r"|cannot (?:open|access|create|stat|remove|find|connect|execute)|can't (?:open|cd|create))"
+)
+# Lines that say that something failed but not what.
+_VAGUE = re.compile(
+    r"(?i)^Traceback|^make(?:\[\d+\])?: \*\*\* \[|^=*\s?\d+ (?:failed|errors?)\b|^FAILED \(|^\W*error\W*$"
+    r"|exit(?:ed|ing)? (?:with |now|status)|returned \d+ exit|not recoverable|complete log of this run"
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+
+
+def looks_failed(observation: str, *, head_only: bool = False) -> bool:
+    """An exit code or a JSON verdict decides. Otherwise a line near either end must announce an error."""
+    if (reply := _json_reply(observation)) is not None:
+        return _json_error(reply) is not None
+    lines = _lines(observation)
+    ends = lines[:3] + lines[3:][-6:]
+    if codes := _EXIT_CODE.findall("\n".join(ends)):
+        return int(codes[-1]) != 0
+    return any(_is_error(line) for line in (ends[:1] if head_only else ends))
+
+
+def error_line(observation: str) -> str:
+    """The line of a failed step's output that best tells this failure from others."""
+    if (reply := _json_reply(observation)) is not None and (error := _json_error(reply)):
+        observation = error
+    lines = [line for line in _lines(observation) if not _EXIT_CODE.fullmatch(line.rstrip("].)"))]
+    errors = [line for line in lines if _is_error(line)]
+    telling = [line for line in errors if not _VAGUE.search(line)]
+    if telling:
+        # A traceback ends with its cause; a compiler or a shell starts with it.
+        return telling[-1 if any(line.startswith("Traceback") for line in lines) else 0]
+    return next(reversed([line for line in lines if not _VAGUE.search(line)] or lines), "")
+
+
+def _is_error(line: str) -> bool:
+    return not line.startswith(" ") and bool(_ANNOUNCED.search(line) or _SYSTEM.search(line))
+
+
+def _lines(observation: str) -> list[str]:
+    text = without_guidance(observation).strip()
+    if len(text) > 2 * _EDGE:
+        text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
+    lines = (line.rstrip() for line in _COLOUR.sub("", text).splitlines())
+    return [shorten(line, _LONGEST_LINE) for line in lines if line]
+
+
+def _json_reply(observation: str) -> dict[str, object] | None:
+    if not observation.lstrip().startswith("{"):
+        return None
+    try:
+        reply: dict[str, object] = json.loads(observation)
+    except (ValueError, RecursionError):
+        return None
+    return {key.lower().replace("_", ""): value for key, value in reply.items()}
+
+
+def _json_error(reply: dict[str, object]) -> str | None:
+    error = reply.get("error") or reply.get("errors")
+    status = reply.get("statuscode", reply.get("status"))
+    if not (
+        error
+        or reply.get("iserror") is True
+        or reply.get("ok", reply.get("success")) is False
+        or reply.get("exitcode", reply.get("returncode"))
+        or status == "error"
+        or (isinstance(status, int) and 400 <= status < 600)
+    ):
+        return None
+    if isinstance(error, dict):
+        error = error.get("message", error)
+    told = (error, reply.get("message"), reply.get("detail"), reply.get("stderr"), reply.get("output"))
+    return "\n".join(str(part) for part in told if part and part is not True)

@@ -1,0 +1,109 @@
+"""Take secrets out of text before it is stored.
+
+Secrets are known by their shape or by the name beside them, never by entropy, which would also take the git
+hashes and ids that an agent needs to remember.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+MASK = "[REDACTED]"
+
+_SECRET_NAME = (
+    r"(?:pass(?:word|wd|phrase)|secret|token|api[_ -]?key|(?:access|account|private|secret|signing)[_-]?key"
+    r"|[_.-]pass|[_.-]pwd|credentials?)"
+)
+# A cursor or a tokenizer's setting is named like a secret and is none.
+_HARMLESS_NAME = re.compile(
+    r"(?i)(?:page|next|continuation|sync|eos|bos|pad|unk|sep|cls|mask|max|unexpected|invalid)[_ -]?token$"
+)
+_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|^pass|^authorization|^cookie)$")
+_NOT_A_VALUE = re.compile(
+    r"(?i)\$[{(]?[A-Z_]\w*[)}]?|<.*|\{.*\}|\*+|true|false|none|null|str|string|\[REDACTED\]?"
+    r"|[a-z_][\w.]*[(\[].*|(?:self|args|config|settings|os)\.[\w.]+"
+)
+
+# Each rule is (a cheap test for whether it can match, the pattern). Its group `secret` is what goes.
+_RULES = [
+    (
+        ("private key",),
+        # The body stops at the next dashes, so a block that was cut off before its end line goes too.
+        r"(?P<secret>-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:(?:[^-]|-(?!----)){0,65536}+-----END [A-Z0-9 ]{0,40}-----|(?:(?:\s|\\[nr])*+[\w+/=]{16,}+)*+))",
+    ),
+    (("://",), r"://[^\s:/@]{0,256}:(?!\d+/)(?P<secret>[^\s/]{1,256})@"),
+    (
+        ("authorization", "bearer"),
+        r"(?i)(?:authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer |basic |token )|\bbearer (?=[\w.~+/-]{16}))"
+        r"(?P<secret>[\w.~+/=-]{6,})",
+    ),
+    (("cookie:",), r"(?i)\bcookie: (?P<secret>[\w.-]{1,100}=[^\r\n\"']{8,})"),
+    (("curl",), r"\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)"),
+    (("mysql",), r"\bmysql\w{0,8} (?:[^\n|;&]{0,200}? )?-p[\"']?(?P<secret>[^\s\"']{3,})"),
+    (("sshpass",), r"\bsshpass -p ?[\"']?(?P<secret>[^\s\"']+)"),
+    # Not the placeholder in a usage line, as in "--token TOKEN".
+    (("--",), rf" --(?:[a-z]+-){{0,3}}{_SECRET_NAME} [\"']?(?![-<$]|[A-Z_]+\b)(?P<secret>[^\s\"']{{4,}})"),
+    (
+        ("-", "_", "akia", "asia", "aiza", "eyj", "sg.", "ya29."),
+        r"(?<![A-Za-z0-9_-])(?P<secret>"
+        r"sk-(?=[\w-]{0,80}[\dA-Z])[\w-]{16,}|sk-[a-z]{24,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{16,}"
+        r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|hf_[A-Za-z0-9]{28,}|gsk_\w{20,}"
+        r"|xai-[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|SG\.[\w-]{16,}\.[\w-]{16,}"
+        r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
+        r")",
+    ),
+    (("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
+]
+_ASSIGNMENT_CUES = ("pass", "secret", "token", "key", "pwd", "credential")
+_ASSIGNMENT = (
+    rf"(?i)(?P<name>{_SECRET_NAME})\\?[\"']?[ \t]{{0,3}}(?P<sign>=>|:=|=(?!=)|:(?!:))[ \t]{{0,3}}"
+    r"(?:\\?(?P<quote>[\"'])(?P<quoted>[^\n]{1,4096}?)\\?(?P=quote)|(?P<bare>[^\s\"'\\,;&]{4,}))"
+)
+
+
+def redact(text: str) -> str:
+    lowered = text.lower()
+    for cues, pattern in _RULES:
+        if any(cue in lowered for cue in cues):
+            text = re.sub(pattern, _mask, text)
+    if any(cue in lowered for cue in _ASSIGNMENT_CUES):
+        text = re.sub(_ASSIGNMENT, _mask_assigned, text)
+    return text
+
+
+def redact_json(value: Any, name: str = "") -> Any:
+    """Redact every string in a JSON value, and the whole of any that is filed under a secret's name."""
+    if isinstance(value, Mapping):
+        return {redact(key): redact_json(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redact_json(item, name) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value and _SECRET_KEY.search(name) and not _HARMLESS_NAME.search(name):
+        return MASK
+    return redact(value)
+
+
+def _mask(match: re.Match[str], group: str = "secret") -> str:
+    start, end = match.span(group)
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
+
+
+def _mask_assigned(match: re.Match[str]) -> str:
+    group = "quoted" if match["quote"] else "bare"
+    value = match[group]
+    name = match.string[max(0, match.start() - 16) : match.end("name")]
+    # In "invalid password: please retry" the colon is punctuation, and a sentence goes on after the word.
+    prose = (
+        group == "bare"
+        and match["sign"] == ":"
+        and value.isalpha()
+        and match.string[match.end() : match.end() + 1] == " "
+    )
+    if prose or _HARMLESS_NAME.search(name) or _NOT_A_VALUE.fullmatch(value):
+        return match[0]
+    return _mask(match, group)
