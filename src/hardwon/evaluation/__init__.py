@@ -1,0 +1,1 @@
+"""Matched comparisons of an agent with and without memory, through the public API."""

@@ -1,0 +1,88 @@
+"""Run every task in every arm, on the same seeds, each from the same clean state."""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import random
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import asdict
+from pathlib import Path
+
+from hardwon.errors import HardwonError, InvalidInputError
+from hardwon.evaluation.report import Report
+from hardwon.evaluation.suite import Outcome, Suite
+from hardwon.text.words import digest
+
+
+def choose(suite: Suite, arms: Sequence[str], limit: int | None, seed: int) -> list[str]:
+    """Check the arms, and draw the tasks. A limit takes a random sample, since neighbours tend to be alike."""
+    if not arms or len(set(arms)) < len(arms) or not set(arms) <= set(suite.arms):
+        raise InvalidInputError(
+            f"cannot run the arms {','.join(arms)!r}: name one or more of {', '.join(suite.arms)}, each once"
+        )
+    tasks = list(suite.tasks())
+    if limit is not None and limit < len(tasks):
+        drawn = set(random.Random(seed).sample(tasks, limit))
+        return [task for task in tasks if task in drawn]
+    return tasks
+
+
+def compare(
+    suite: Suite,
+    tasks: Sequence[str],
+    arms: Sequence[str],
+    *,
+    snapshot: Path | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+    out: Path | None = None,
+    progress: Callable[[], object] = lambda: None,
+) -> Report:
+    """`snapshot` is a closed store. Every run gets a copy of its own, so none can teach another."""
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "report.json").unlink(missing_ok=True)
+        (out / "runs.jsonl").write_text("")
+    results: dict[str, dict[str, Outcome]] = {}
+    pool = ProcessPoolExecutor(min(jobs, len(tasks)), mp_context=multiprocessing.get_context("spawn"))
+    try:
+        running = {pool.submit(_run_task, suite, task, arms, snapshot, seed): task for task in tasks}
+        for future in as_completed(running):
+            task = running[future]
+            results[task] = future.result()
+            if out:
+                with (out / "runs.jsonl").open("a") as file:
+                    for arm, outcome in results[task].items():
+                        print(json.dumps({"task": task, "arm": arm, **asdict(outcome)}), file=file)
+            progress()
+    except BrokenProcessPool as error:
+        raise HardwonError(
+            f"a worker died after {len(results)} of {len(tasks)} tasks: if memory ran out, use fewer jobs"
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+    outcomes = {arm: [results[task][arm] for task in tasks] for arm in arms}
+    report = Report(suite.name, suite.actor, seed, tasks, outcomes)
+    if out:
+        (out / "report.json").write_text(json.dumps(report.to_json(), indent=2) + "\n")
+    return report
+
+
+def _run_task(suite: Suite, task: str, arms: Sequence[str], snapshot: Path | None, seed: int) -> dict[str, Outcome]:
+    outcomes = {}
+    for arm in arms:
+        with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
+            store = Path(folder, "memory.db")
+            if snapshot:
+                shutil.copyfile(snapshot, store)
+            try:
+                outcomes[arm] = suite.play(task, arm, store, int(digest(seed, task), 16))
+            except Exception as error:  # noqa: BLE001 - a crash is a result, and dropping it would bias the arm
+                outcomes[arm] = Outcome(score=0.0, error=f"{type(error).__name__}: {error}")
+    return outcomes

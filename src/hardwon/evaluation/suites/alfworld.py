@@ -1,0 +1,90 @@
+"""ALFWorld's household games (Shridhar et al., 2021), on the real TextWorld engine."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hardwon.errors import InvalidInputError, MissingExtraError
+from hardwon.evaluation import actor
+from hardwon.evaluation.play import ARMS, play
+from hardwon.evaluation.suite import Outcome
+
+MAX_STEPS = 50
+_GAME = "game.tw-pddl"
+
+
+class Alfworld:
+    name = "alfworld"
+    actor = actor.DESCRIPTION
+    arms = tuple(ARMS)
+
+    def __init__(self, data: Path | None, split: str | None) -> None:
+        if data is None:
+            raise InvalidInputError("alfworld needs --data: the folder that holds json_2.1.1")
+        split = split or "valid_unseen"
+        folders = (data / "json_2.1.1" / split, data / split, *[data] * (data.name == split))
+        found = next((folder for folder in folders if folder.is_dir()), None)
+        if found is None:
+            raise InvalidInputError(f"{data} has no json_2.1.1/{split}: check --data and --split")
+        if find_spec("alfworld") is None:
+            raise MissingExtraError.needed_for("The alfworld suite", "alfworld")
+        self._folder = found.absolute()
+
+    def tasks(self) -> Sequence[str]:
+        games = sorted(game.parent for game in self._folder.rglob(_GAME) if _is_playable(game))
+        if not games:
+            raise InvalidInputError(f"{self._folder} holds no solvable {_GAME}: unpack the text games there")
+        return [game.relative_to(self._folder).as_posix() for game in games]
+
+    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
+        outcome = play(Game(self._folder / task / _GAME), arm, store, seed, MAX_STEPS)
+        return replace(outcome, parts={task.partition("-")[0]: outcome.score})
+
+
+class Game:
+    ok: bool | None = None
+
+    def __init__(self, file: Path) -> None:
+        self._env = _engine()
+        self._env.load(str(file))
+        self._see(self._env.reset())
+        goal = re.search(r"Your task is to: (.+)", self.observation)
+        self.task = goal[1].strip() if goal else self.observation
+
+    def act(self, action: str) -> None:
+        self._see(self._env.step(action)[0])
+
+    def _see(self, state: Any) -> None:
+        self.observation: str = state.feedback
+        self.choices: Sequence[str] = [command for command in state.admissible_commands if command != "help"]
+        self.won = bool(state.won)
+
+
+def _is_playable(game: Path) -> bool:
+    """The games that ALFWorld's own loader keeps."""
+    try:
+        solvable = json.loads(game.read_bytes()).get("solvable")
+    except (ValueError, AttributeError) as error:
+        raise InvalidInputError(f"{game} is not a game file ({error}): download it again") from error
+    return bool(solvable) and not re.search("movable|Sliced", "/".join(game.parts[-3:]))
+
+
+@functools.cache
+def _engine() -> Any:
+    """One engine for the process, which loads a copy of the planner's library that it never unloads."""
+    import textworld
+    from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
+    from textworld.envs.pddl import PddlEnv, logic, textgen
+
+    # The engine grounds a game twice for every reset, and parses each command's template at every step.
+    # Both are pure functions of their text, and remembering them makes a run several times faster.
+    logic.fast_downward.pddl2sas = functools.lru_cache(2)(logic.fast_downward.pddl2sas)
+    textgen._PARSER.parse = functools.lru_cache(4096)(textgen._PARSER.parse)
+    return AlfredDemangler(PddlEnv(textworld.EnvInfos(won=True, admissible_commands=True)))

@@ -1,0 +1,117 @@
+"""Shell chores for the demo: real commands on real files, each with a snag that the first attempt meets."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardwon.evaluation import actor
+from hardwon.evaluation.play import ARMS, play
+from hardwon.evaluation.suite import Outcome
+
+PRACTICE_NAMES = ("billing", "search", "mailer")
+NEW_NAMES = ("ledger", "avatars", "invoices", "metrics")
+PRACTICE_STEPS = 40
+TEST_STEPS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Chore:
+    task: str
+    done_when: str  # the file that a finished chore leaves, not empty
+
+
+CHORES = {
+    "report": Chore("Build the weekly report for {name}", "reports/{name}.txt"),
+    "archive": Chore("Archive the logs of {name} into backups", "backups/{name}.tar"),
+    "sort": Chore("Sort the customer table of {name}", "sorted/{name}.csv"),
+    "migrate": Chore("Migrate the database of {name}", "db/{name}.version"),
+}
+# Every chore is offered the same menu, so that it gives nothing away.
+_MENU = (
+    "./report.sh {name}",
+    "chmod +x report.sh",
+    "tar -cf backups/{name}.tar logs/{name}",
+    "mkdir backups",
+    "sort -o sorted/{name}.csv tables/{name}.csv",
+    "gzip -d tables/{name}.csv.gz",
+    "sh migrate.sh {name}",
+    "rm db/{name}.lock",
+    "ls",
+    "ls logs/{name}",
+    "cat notes.txt",
+    "cat migrate.sh",
+    "touch logs/{name}/today.log",
+    "mkdir scratch",
+    "cp notes.txt notes.bak",
+    "wc -l logs/{name}/app.log",
+)
+_FILES = {
+    "notes.txt": "Ask the team before you touch production.\n",
+    "report.sh": '#!/bin/sh\nwc -l "logs/$1/app.log" > "reports/$1.txt" && echo "wrote reports/$1.txt"\n',
+    "migrate.sh": (
+        'if [ -e "db/$1.lock" ]; then echo "error: db/$1.lock is held by a dead process" >&2; exit 1; fi\n'
+        'echo 2 > "db/$1.version" && echo "migrated $1"\n'
+    ),
+    "logs/{name}/app.log": "started\nserved 3 requests\n",
+    "db/{name}.lock": "4242\n",
+    "reports/.keep": "",
+    "sorted/.keep": "",
+    "tables/.keep": "",
+}
+
+
+class Workshop:
+    """A folder in which one chore is to be done."""
+
+    def __init__(self, folder: Path, chore: Chore, name: str) -> None:
+        for path, content in _FILES.items():
+            file = folder / path.format(name=name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(content)
+        (folder / "tables" / f"{name}.csv.gz").write_bytes(gzip.compress(b"zoe,3\nada,1\n"))
+        self._folder = folder
+        self._result = folder / chore.done_when.format(name=name)
+        self.task = chore.task.format(name=name)
+        self.choices: Sequence[str] = [command.format(name=name) for command in _MENU]
+        self.observation = ""
+        self.ok: bool | None = None
+        self.won = False
+
+    def act(self, action: str) -> None:
+        process = subprocess.run(
+            ["sh", "-c", action],
+            cwd=self._folder,
+            env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=30,
+            check=False,
+        )
+        self.observation = process.stdout.strip()
+        self.ok = process.returncode == 0
+        self.won = self._result.is_file() and self._result.stat().st_size > 0
+
+
+@dataclass(frozen=True, slots=True)
+class Chores:
+    names: Sequence[str] = NEW_NAMES
+    max_steps: int = TEST_STEPS
+    name = "chores"
+    actor = actor.DESCRIPTION
+    arms = tuple(ARMS)
+
+    def tasks(self) -> Sequence[str]:
+        return [f"{chore}/{name}" for name in self.names for chore in CHORES]
+
+    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
+        chore, name = task.split("/")
+        with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
+            return play(Workshop(Path(folder), CHORES[chore], name), arm, store, seed, self.max_steps)
