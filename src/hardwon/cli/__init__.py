@@ -1,0 +1,83 @@
+"""The `hardwon` command: its table of subcommands, and the one place where a fault becomes an exit status."""
+
+from __future__ import annotations
+
+import io
+import logging
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from hardwon.cli.common import warn
+from hardwon.errors import HardwonError
+
+# Each name's module and summary. A module defines `command`, and is loaded only when that command runs.
+COMMANDS = {
+    "demo": ("demo", "Watch an agent learn from its errors, with no key or download."),
+    "import": ("import_", "Learn from recorded runs, or restore an export."),
+    "export": ("export", "Write the store's content as JSON Lines."),
+    "search": ("search", "Find stored tasks and steps."),
+    "lessons": ("lessons", "List, revoke and restore what was learned."),
+    "stats": ("stats", "Count what is stored and what was said."),
+    "eval": ("evaluate", "Compare an agent with memory off and on."),
+}
+_INTERRUPTED = 130  # as a shell reports SIGINT
+
+
+class _Hardwon(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not be able to show every script
+            sys.stdout.reconfigure(errors="backslashreplace")
+        kwargs["standalone_mode"] = False  # so that errors come here
+        log, handler = logging.getLogger("hardwon"), _Warnings()
+        log.addHandler(handler)
+        try:
+            # Click itself ends quietly when the reader of a pipe has gone.
+            sys.exit(super().main(*args, **kwargs))
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            sys.exit(error.exit_code)
+        except click.UsageError as error:
+            path = error.ctx.command_path if error.ctx else "hardwon"
+            _fail(f"{' '.join(error.format_message().split())} See '{path} --help'.", error.exit_code)
+        except click.ClickException as error:
+            _fail(error.format_message(), error.exit_code)
+        except click.Abort:
+            sys.exit(_INTERRUPTED)
+        except HardwonError as error:
+            _fail(str(error))
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+        finally:
+            log.removeHandler(handler)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage(), label="warning")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    warn(message, label="error")
+    sys.exit(status)
+
+
+@click.group("hardwon", cls=_Hardwon, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hardwon", message="hardwon %(version)s")
+def main() -> None:
+    """Memory for tool-using agents."""

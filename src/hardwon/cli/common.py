@@ -1,0 +1,133 @@
+"""What the commands share: options, opening the store, and output that is safe for a terminal."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+
+import click
+
+from hardwon.config import Config, default_store
+from hardwon.errors import StoreError
+from hardwon.memory import Memory
+from hardwon.store.sqlite import IN_MEMORY
+from hardwon.text.quoting import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+inherit_option = click.option(
+    "--inherit", metavar="SCOPE", multiple=True, help="Read this scope as well. Can be repeated."
+)
+embedder_option = click.option(
+    "--embedder", metavar="NAME", help="'local', or the name or folder of an ONNX sentence encoder."
+)
+
+
+def store_options(command: _Command) -> _Command:
+    """`--store` and `--scope`, which are None unless given."""
+    store = click.option(
+        "--store", metavar="PATH", help="The store. Default: .hardwon/memory.db at the repository's root."
+    )
+    scope = click.option("--scope", metavar="NAME", help="The scope to work in. Default: 'default'.")
+    return store(scope(command))
+
+
+def open_memory(
+    store: str | None,
+    scope: str | None,
+    *,
+    inherit: Sequence[str] = (),
+    embedder: str | None = None,
+    vectors: bool = False,
+    if_missing: Literal["create", "empty", "refuse"] = "empty",
+) -> Memory:
+    """Open the store that the flags name, or else the settings.
+
+    Only a command that asks for `vectors` loads an embedder. By default a missing store reads as an empty
+    one, so that a mistyped path leaves nothing behind.
+    """
+    config = Config.load()
+    if not vectors:
+        config = dataclasses.replace(config, embedder=None)
+    if store is None:
+        store = config.store or str(default_store())
+    if if_missing != "create" and "://" not in store and not os.path.lexists(Path(store).expanduser()):
+        missing = f"there is no store at {store}: check the path, or make one with 'hardwon import'"
+        if if_missing == "refuse":
+            raise StoreError(missing)
+        warn(missing)
+        store = IN_MEMORY
+    scope = config.scope if scope is None else scope
+    return Memory(store, scope=scope, inherit=inherit, embedder=embedder, config=config)
+
+
+def echo_json(value: object) -> None:
+    """Dataclasses become objects, and times ISO 8601. The output is ASCII, so any text is safe in it."""
+    click.echo(json.dumps(value, indent=2, default=_plain))
+
+
+def echo_entry(id: str, details: str, *lines: str) -> None:
+    """One item of a list. The id is never wrapped or cut, since it is there to be copied."""
+    click.echo(f"{click.style(printable(id), bold=True)}  {click.style(printable(details), dim=True)}")
+    for line in lines:
+        click.echo(f"    {printable(line)}")
+
+
+def warn(message: str, *, label: str = "note") -> None:
+    """One line on standard error."""
+    # Through sys.stderr as it is now, which a progress bar replaces in order to stay below the text.
+    print(f"{label}: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def console(*, stderr: bool = False) -> Console:
+    """It reads no markup: style with `rich.text.Text`, and pass remembered text through `printable`."""
+    from rich.console import Console  # slow to load, and of no use with --json
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+class Advance(Protocol):
+    def __call__(self, n: int = 1, /) -> None: ...
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Advance]:
+    """A bar on standard error, if that is a terminal. It is gone when the work ends."""
+    if not sys.stderr.isatty():
+        yield lambda n=1: None
+        return
+
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(printable(description), total=total)
+        yield lambda n=1: bar.advance(task, n)
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Path | Exception):
+        return str(value)
+    raise TypeError(f"a {type(value).__name__} has no JSON form")

@@ -1,0 +1,109 @@
+"""`hardwon lessons`."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+import click
+from click.core import ParameterSource
+
+from hardwon.cli import common
+from hardwon.cli.common import counted
+from hardwon.records import Lesson, LessonKind, LessonState
+from hardwon.text.quoting import printable
+
+
+@click.command("list")
+@click.option("--kind", type=click.Choice(get_args(LessonKind)), help="Only lessons of this kind.")
+@click.option(
+    "--state",
+    type=click.Choice([*get_args(LessonState), "all"]),
+    default="active",
+    show_default=True,
+    help="Only lessons in this state.",
+)
+@click.option("--limit", type=click.IntRange(min=1), default=100, show_default=True, help="The most to show.")
+@click.option("--offset", type=click.IntRange(min=0), default=0, help="Skip this many first.")
+@common.store_options
+@common.inherit_option
+@common.json_option
+def list_lessons(
+    kind: LessonKind | None,
+    state: LessonState | Literal["all"],
+    limit: int,
+    offset: int,
+    store: str | None,
+    scope: str | None,
+    inherit: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """List fixes, then procedures, then warnings, each newest first."""
+    with common.open_memory(store, scope, inherit=inherit) as memory:
+        wanted = None if state == "all" else state
+        found = memory.lessons.list(kind=kind, state=wanted, limit=limit + 1, offset=offset)
+    if as_json:
+        common.echo_json(found[:limit])
+    else:
+        for lesson in found[:limit]:
+            common.echo_entry(lesson.id, _details(lesson, memory.scope), lesson.text)
+        if not found:
+            common.warn(f"scope {memory.scope!r} has no such lessons")
+    if len(found) > limit:
+        common.warn(f"there are more: continue with --offset {offset + limit}")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--reason", required=True, help="Why it is wrong. This is kept in its history.")
+@common.store_options
+@common.json_option
+def revoke(id: str, reason: str, store: str | None, scope: str | None, as_json: bool) -> None:
+    """Stop using a lesson, even if it is learned again."""
+    with common.open_memory(store, scope, if_missing="refuse") as memory:
+        memory.lessons.revoke(id, reason=reason)
+    _confirm(id, "revoked", as_json)
+
+
+@click.command()
+@click.argument("id")
+@common.store_options
+@common.json_option
+def restore(id: str, store: str | None, scope: str | None, as_json: bool) -> None:
+    """Use a revoked lesson again."""
+    with common.open_memory(store, scope, if_missing="refuse") as memory:
+        memory.lessons.restore(id)
+    _confirm(id, "active", as_json)
+
+
+@click.group(
+    "lessons",
+    commands=[list_lessons, revoke, restore],
+    params=list(list_lessons.params),
+    invoke_without_command=True,
+)
+@click.pass_context
+def command(ctx: click.Context, /, **options: Any) -> None:
+    """List, revoke and restore what was learned. With no command, list it."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_lessons, **options)
+    else:  # options that came before the second word hold for it too
+        given = (name for name in options if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+        ctx.default_map = {ctx.invoked_subcommand: {name: options[name] for name in given}}
+
+
+def _details(lesson: Lesson, scope: str) -> str:
+    details = [lesson.kind, counted(lesson.support, "episode")]
+    if lesson.helped or lesson.failed:
+        details.append(f"helped {lesson.helped:,}, failed {lesson.failed:,}")
+    if lesson.scope != scope:
+        details.append(f"from {lesson.scope}")
+    if lesson.state == "revoked":
+        details.append(f"revoked: {lesson.reason}")
+    return ", ".join(details)
+
+
+def _confirm(id: str, state: LessonState, as_json: bool) -> None:
+    if as_json:
+        common.echo_json({"id": id, "state": state})
+    else:
+        click.echo(f"Lesson {printable(id)} is {state}.")

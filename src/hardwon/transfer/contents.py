@@ -1,0 +1,34 @@
+"""What a file holds, once checked and redacted. Traces and exports both come to this before any write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hardwon.records import EpisodeInfo, Step
+from hardwon.store.ledger import Decision
+from hardwon.store.lessons import LessonEvent
+
+
+@dataclass(frozen=True, slots=True)
+class WholeEpisode:
+    info: EpisodeInfo
+    steps: Sequence[Step]
+    compactions: int = 0
+    decisions: Sequence[Decision] = ()
+    presumed: bool = False  # the outcome is the user's word for all runs, and not this run's own
+
+
+@dataclass(frozen=True, slots=True)
+class LessonHistory:
+    """The revocations of a lesson and the feedback on it. The lesson itself is derived from episodes."""
+
+    scope: str
+    id: str
+    events: Sequence[LessonEvent]
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    episodes: list[WholeEpisode] = field(default_factory=list)
+    histories: list[LessonHistory] = field(default_factory=list)

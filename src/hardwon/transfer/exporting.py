@@ -1,0 +1,114 @@
+"""Write a scope, or a whole store, as an export."""
+
+from __future__ import annotations
+
+import gzip
+import lzma
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Protocol
+
+from hardwon.engine import journal
+from hardwon.errors import InvalidInputError
+from hardwon.memory import Memory
+from hardwon.store import Transaction
+from hardwon.transfer.contents import LessonHistory, WholeEpisode
+from hardwon.transfer.format import export_lines
+from hardwon.transfer.progress import Advance, Progress, quiet
+
+_SQLITE_HEADER = b"SQLite format 3\x00"
+_STORE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+
+
+class Sink(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+def export_stream(
+    memory: Memory, stream: Sink, *, all_scopes: bool = False, progress: Progress | None = None
+) -> int:
+    """Write the memory's own scope, or every scope, as of one moment. Returns the number of episodes."""
+    with memory._engine.store.read() as tx:
+        scopes = tx.episodes.scopes() if all_scopes else [memory.scope]
+        refs = {scope: tx.episodes.refs(scope) for scope in scopes}
+        total = sum(map(len, refs.values()))
+        with (progress or quiet)("Exporting", total) as advance:
+            for line in export_lines(_items(tx, refs, advance)):
+                stream.write(line)
+    return total
+
+
+def export_file(
+    memory: Memory,
+    path: str | os.PathLike[str],
+    *,
+    all_scopes: bool = False,
+    progress: Progress | None = None,
+) -> int:
+    """Like `export_stream`. The file appears whole or not at all, and only its owner can read it."""
+    path = Path(path).expanduser()
+    _refuse_a_store(path, memory._engine.store.database.location)
+    try:
+        with _replacing(path) as file, _compressing(file, path.suffix.lower()) as stream:
+            return export_stream(memory, stream, all_scopes=all_scopes, progress=progress)
+    except OSError as error:
+        error.filename = str(path)  # and not the temporary file's name
+        raise
+
+
+def _items(
+    tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance
+) -> Iterator[WholeEpisode | LessonHistory]:
+    for scope, episodes in refs.items():
+        for ref in episodes:
+            stored = journal.current(tx, ref)
+            yield WholeEpisode(
+                stored.info, tx.episodes.steps(ref), stored.compactions, tx.ledger.decisions(ref)
+            )
+            advance(1)
+        for ref, id in tx.lessons.with_events(scope):
+            yield LessonHistory(scope, id, tx.lessons.events(ref))
+
+
+def _refuse_a_store(path: Path, location: str) -> None:
+    store = os.path.realpath(Path(location).expanduser())
+    # By name first: to open and close the store's own file would drop this process's locks on it.
+    own = os.path.realpath(path) in {store + suffix for suffix in _STORE_SUFFIXES}
+    if own or _is_database(path):
+        raise InvalidInputError(
+            f"{path} belongs to a store, which an export would destroy: choose another name"
+        )
+
+
+def _is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+        with path.open("wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".hardwon-export-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(temporary).replace(target)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def _compressing(file: IO[bytes], suffix: str) -> AbstractContextManager[Sink]:
+    if suffix == ".gz":  # with no name or time in its header, so that equal content gives equal bytes
+        return gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0)
+    return lzma.LZMAFile(file, "wb", preset=3) if suffix == ".xz" else nullcontext(file)

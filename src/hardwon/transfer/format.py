@@ -1,0 +1,114 @@
+"""An export as a file: a header, a record to a line, and an end."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from hardwon.records import ToolCall
+from hardwon.traces import Document
+from hardwon.traces.documents import MAX_DEPTH
+from hardwon.traces.faults import Fault
+from hardwon.transfer.contents import Contents, LessonHistory, WholeEpisode
+from hardwon.transfer.progress import Advance
+from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, Record
+
+FORMAT = "hardwon"
+VERSION = 1
+
+_TYPES: dict[str, type[Record]] = {"episode": EpisodeRecord, "lesson": LessonRecord, "end": EndRecord}
+_DEEPEST_ARGUMENTS = MAX_DEPTH - 10  # the rest is for the records around them
+# What some readers take for a line's end or a terminal for a command, and what UTF-8 cannot hold. A low
+# surrogate after a high one stays raw, since JSON would read two escapes as one character.
+_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udbff]|(?<![\ud800-\udbff])[\udc00-\udfff]")
+
+
+def export_lines(items: Iterable[WholeEpisode | LessonHistory]) -> Iterator[bytes]:
+    """Nothing in them depends on when or where they were written, so equal content gives equal bytes."""
+    yield _line({"format": FORMAT, "version": VERSION})
+    records = 0
+    for item in items:
+        yield _line(EpisodeRecord.dump(item) if isinstance(item, WholeEpisode) else LessonRecord.dump(item))
+        records += 1
+    yield _line(EndRecord(records=records))
+
+
+def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
+    """Check all of an export. Raises a `Fault`."""
+    header, *rest = documents
+    _check_version(header)
+    contents = Contents()
+    lines: dict[tuple[str, str], int] = {}
+    for count, document in enumerate(rest):
+        place = f"line {document.line}"
+        match _validate(document):
+            case EpisodeRecord() as record:
+                if (first := lines.setdefault((record.scope, record.id), document.line)) != document.line:
+                    raise Fault(f"the episode on line {first} has the same scope and id", place)
+                contents.episodes.append(record.load())
+            case LessonRecord() as record:
+                contents.histories.append(record.load())
+            case EndRecord(records=expected):
+                if expected != count:
+                    raise Fault(f"the export was written with {expected:,} records, but has {count:,}", place)
+                if document is not rest[-1]:
+                    raise Fault(
+                        "the export ends here, but the file goes on; keep one export to a file", place
+                    )
+                return contents
+        advance(1)
+    raise Fault(
+        "the export is cut off after this line; copy or export it again", f"line {documents[-1].line}"
+    )
+
+
+def _check_version(header: Document) -> None:
+    version, place = header.value.get("version"), f"line {header.line}, version"
+    if type(version) not in (int, float) or version < 1:
+        raise Fault("expected a number, from 1", place)
+    if version > VERSION:
+        raise Fault(
+            f"written by a newer hardwon ({version}; this one reads {VERSION}); upgrade hardwon", place
+        )
+
+
+def _validate(document: Document) -> Record:
+    place = f"line {document.line}"
+    name = document.value.get("type") if isinstance(document.value, dict) else None
+    if not isinstance(name, str) or name not in _TYPES:
+        raise Fault(f"expected an object whose type is one of {', '.join(_TYPES)}", place)
+    try:
+        return _TYPES[name].model_validate(document.value)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        cause = first["msg"].removeprefix("Value error, ")
+        raise Fault(cause[0].lower() + cause[1:], f"{place}, {path[1:]}" if path else place) from None
+
+
+def _line(value: object) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, default=_plain)
+    return (
+        _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode("utf-8", "surrogatepass") + b"\n"
+    )
+
+
+def _plain(value: Record | ToolCall | datetime) -> object:
+    if isinstance(value, Record):
+        return value.fields()
+    if isinstance(value, datetime):
+        return value.isoformat()
+    # Arguments nested deeper than a file may be are written as JSON text, which a call accepts as well.
+    too_deep = _depth(value.arguments) > _DEEPEST_ARGUMENTS
+    arguments = json.dumps(value.arguments, ensure_ascii=False) if too_deep else value.arguments
+    return {"name": value.name, "arguments": arguments}
+
+
+def _depth(value: object) -> int:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0

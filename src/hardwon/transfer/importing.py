@@ -1,0 +1,102 @@
+"""Import files: check each one whole, then merge it into the store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardwon.engine import Engine, intake
+from hardwon.errors import TraceError
+from hardwon.memory import Memory
+from hardwon.traces import TraceFile, scan
+from hardwon.traces.faults import Fault
+from hardwon.transfer.contents import Contents
+from hardwon.transfer.format import FORMAT, read_export
+from hardwon.transfer.merging import Merge
+from hardwon.transfer.progress import Progress, quiet
+from hardwon.transfer.runs import check_runs
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileResult:
+    """What came of one file. With an `error`, none of it was written. Notes and errors name the file."""
+
+    path: Path
+    format: str
+    episodes: int = 0  # in the file, whether or not they were stored before
+    added: int = 0
+    updated: int = 0
+    steps: int = 0  # newly stored
+    without_outcome: int = 0
+    notes: tuple[str, ...] = ()
+    error: TraceError | None = None
+
+    @property
+    def unchanged(self) -> int:
+        return self.episodes - self.added - self.updated
+
+
+def import_files(
+    memory: Memory,
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    success: bool | None = None,
+    rescope: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[FileResult]:
+    """Import files and folders as the results are consumed. A bad file is a result; a bad store raises.
+
+    `success` is the outcome of the recorded runs that carry none. Runs go to the memory's scope, and an
+    export to the scopes that it came from, unless `rescope`. Vectors are made after the last file.
+    """
+    success = None if success is None else intake.flag("success", success)
+    progress = progress or quiet
+    written: set[str] = set()
+    for file in scan(paths):
+        try:
+            contents = _check(memory, file, success, progress)
+        except TraceError as error:
+            yield FileResult(path=file.path, format=file.format, error=error)
+            continue
+
+        merge = Merge(memory._engine.store, contents, memory.scope if rescope else None)
+        with progress(f"Importing {file.path.name}", len(contents.episodes)) as advance:
+            merge.run(advance)
+        written.update(merge.scopes.values())
+        for remark, number in merge.remarks.items():
+            file.note(f"{remark}: {number:,}")
+        if elsewhere := sorted(set(merge.scopes.values()) - {memory.scope}):
+            file.note(f"was restored to where it came from: --scope {', '.join(elsewhere)}")
+        yield FileResult(
+            path=file.path,
+            format=file.format,
+            episodes=len(contents.episodes),
+            added=len(merge.added),
+            updated=len(merge.changed - merge.added),
+            steps=merge.steps,
+            without_outcome=0 if file.format == FORMAT else merge.without_outcome,
+            notes=tuple(file.notes),
+        )
+    _fill_vectors(memory._engine, sorted(written), progress)
+
+
+def _check(memory: Memory, file: TraceFile, success: bool | None, progress: Progress) -> Contents:
+    if file.error:
+        raise file.error
+    try:
+        with progress(f"Checking {file.path.name}", len(file.documents or file.runs)) as advance:
+            if file.format == FORMAT:
+                return read_export(file.documents, advance)
+            return check_runs(file.runs, memory.scope, memory._engine.config.max_text_chars, success, advance)
+    except Fault as fault:
+        raise fault.in_file(file.path) from None
+
+
+def _fill_vectors(engine: Engine, scopes: list[str], progress: Progress) -> None:
+    if engine.vectors:
+        with engine.store.read() as tx:
+            missing = tx.passages.count_without_vector(scopes)
+        with progress("Embedding", missing) as advance:
+            engine.vectors.fill(scopes, progress=advance)

@@ -1,0 +1,147 @@
+"""Add to a store what it lacks of a file's contents. Doing so twice changes nothing more."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from hardwon.engine import journal
+from hardwon.records import Source, Step
+from hardwon.store import Store, Transaction
+from hardwon.store.ledger import Decision
+from hardwon.transfer.contents import Contents, LessonHistory, WholeEpisode
+from hardwon.transfer.matching import find_place
+from hardwon.transfer.progress import Advance
+
+_Item = TypeVar("_Item")
+
+# Waiting writers poll for the lock, so it has to be left free for a while, and not merely released.
+_HOLD_SECONDS = 0.1
+_PAUSE_SECONDS = 0.02
+
+
+class _Place(NamedTuple):
+    id: str
+    ref: int
+
+
+class Merge:
+    """One file's way into the store. With `into`, everything goes to that scope instead of its own."""
+
+    def __init__(self, store: Store, contents: Contents, into: str | None) -> None:
+        self.added: set[int] = set()  # refs of episodes
+        self.changed: set[int] = set()
+        self.steps = 0
+        self.without_outcome = 0
+        self.remarks: Counter[str] = Counter()
+        self.scopes = {each.info.scope: into or each.info.scope for each in contents.episodes}
+        self._store = store
+        self._contents = contents
+        self._places: dict[tuple[str | None, str], _Place] = {}  # by the scope and id in the file
+
+    def run(self, advance: Advance) -> None:
+        episodes = self._contents.episodes
+        self._in_turns(episodes, self._merge_episode, advance)
+        # After all episodes, since a hint can cite, and a lesson rest on, any of them.
+        self._in_turns((episode for episode in episodes if episode.decisions), self._merge_ledger)
+        self._in_turns(self._contents.histories, self._merge_history)
+
+    def _in_turns(
+        self,
+        items: Iterable[_Item],
+        write: Callable[[Transaction, _Item], None],
+        advance: Advance = lambda done: None,
+    ) -> None:
+        """Write whole items in short transactions, so that other writers get their turn."""
+        waiting = deque(items)
+        while before := len(waiting):
+            with self._store.write() as tx:
+                deadline = time.monotonic() + _HOLD_SECONDS
+                while waiting and time.monotonic() < deadline:
+                    write(tx, waiting.popleft())
+            advance(before - len(waiting))
+            if waiting:
+                time.sleep(_PAUSE_SECONDS)
+
+    def _merge_episode(self, tx: Transaction, episode: WholeEpisode) -> None:
+        info, scope = episode.info, self.scopes[episode.info.scope]
+        id, stored, known = find_place(tx, scope, episode)
+        if stored is None:
+            stored = journal.begin(tx, scope, id, info.task, info.observation, info.started_at)
+            self.added.add(stored.ref)
+            if id != info.id:
+                self.remarks["runs stored under a new id, since another run has theirs"] += 1
+        self._places[info.scope, info.id] = _Place(id, stored.ref)
+
+        for old, new in zip(known, episode.steps, strict=False):
+            if _says_more(new, old):
+                journal.complete(tx, stored, old, new)
+                self.changed.add(stored.ref)
+        if new_steps := episode.steps[len(known) :]:
+            journal.append(tx, stored, new_steps)
+            self.steps += len(new_steps)
+            self.changed.add(stored.ref)
+        if episode.compactions > stored.compactions:
+            tx.episodes.compacted(stored.ref, episode.compactions - stored.compactions)
+            self.changed.add(stored.ref)
+        self._merge_outcome(tx, stored.ref, episode)
+
+    def _merge_outcome(self, tx: Transaction, ref: int, episode: WholeEpisode) -> None:
+        stored = journal.current(tx, ref)
+        old, new = stored.info, episode.info
+        if old.success is not None or (old.score is not None and episode.presumed):
+            # It may be a correction, which importing the same file again must not undo.
+            if new.success not in (None, old.success) and not episode.presumed:
+                self.remarks["runs whose stored outcome was kept, though the file gives another"] += 1
+        elif new.finished_at is not None and (
+            old.finished_at is None
+            or new.success is not None
+            or (old.score is None and new.score is not None)
+        ):
+            journal.finish(tx, stored, new.success, new.score, new.finished_at)
+            self.changed.add(ref)
+        self.without_outcome += old.success is None and new.success is None
+
+    def _merge_ledger(self, tx: Transaction, episode: WholeEpisode) -> None:
+        ref = journal.current(tx, self._places[episode.info.scope, episode.info.id].ref).ref
+        known = {(decision.at, decision.step, decision.request) for decision in tx.ledger.decisions(ref)}
+        for decision in episode.decisions:
+            if (decision.at, decision.step, decision.request) not in known:
+                tx.ledger.add(ref, self._repointed(decision))
+                self.changed.add(ref)
+
+    def _repointed(self, decision: Decision) -> Decision:
+        entries = (
+            replace(entry, hint=replace(entry.hint, sources=tuple(map(self._moved, entry.hint.sources))))
+            for entry in decision.entries
+        )
+        return replace(decision, entries=tuple(entries))
+
+    def _moved(self, source: Source) -> Source:
+        place = self._places.get((source.scope, source.episode))
+        scope = self.scopes.get(source.scope or "", source.scope)
+        return replace(source, scope=scope, episode=place.id if place else source.episode)
+
+    def _merge_history(self, tx: Transaction, history: LessonHistory) -> None:
+        scope = self.scopes.get(history.scope)
+        lesson = tx.lessons.find(scope, history.id) if scope else None
+        if lesson is None:
+            self.remarks["lessons whose history was left out, since no episode teaches them"] += 1
+            return
+        known = tx.lessons.events(lesson.ref)
+        for event in history.events:
+            # What the store has since been told, about this hint or the lesson's state, stands.
+            if not any(other.hint == event.hint and other.at >= event.at for other in known):
+                tx.lessons.log(lesson.ref, event)
+                tx.meta.revise()
+
+
+def _says_more(new: Step, old: Step) -> bool:
+    if new.partial != old.partial:
+        return old.partial
+    # A call is known to have run beside another only once the log holds both.
+    joined_batch = old.batch is None and new.batch is not None
+    return joined_batch or (old.partial and len(new.observation) > len(old.observation))

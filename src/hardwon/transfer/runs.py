@@ -1,0 +1,69 @@
+"""Pass recorded runs through the same door as live ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from hardwon.engine import intake
+from hardwon.errors import InvalidInputError
+from hardwon.records import EpisodeInfo, Step
+from hardwon.traces import Call, Run, Turn
+from hardwon.traces.faults import Fault
+from hardwon.transfer.contents import Contents, WholeEpisode
+from hardwon.transfer.progress import Advance
+
+
+def check_runs(
+    runs: Sequence[Run], scope: str, limit: int, success: bool | None, advance: Advance
+) -> Contents:
+    """`success` is the outcome of the runs that carry none. Raises a `Fault`."""
+    contents = Contents()
+    for number, run in enumerate(runs, 1):
+        try:
+            contents.episodes.append(_episode(run, scope, limit, success))
+        except InvalidInputError as error:
+            raise Fault(str(error), f"run {number}") from None
+        advance(1)
+    return contents
+
+
+def _episode(run: Run, scope: str, limit: int, presumed_success: bool | None) -> WholeEpisode:
+    at = started_at = intake.time("the start", run.started_at)
+    steps = []
+    for index, event in enumerate(run.events):
+        try:
+            at = intake.time("its time", event.at or at)  # an old run must not look new for lack of a time
+            steps.append(_step(event, limit, at))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"in step {index}, {error}") from None
+
+    presumed = run.success is None and run.score is None
+    success, score = intake.outcome(presumed_success if presumed else run.success, run.score)
+    info = EpisodeInfo(
+        id=intake.name("its id", run.id),
+        scope=scope,
+        task=intake.text("the task", run.task, limit, required=True),
+        observation=intake.text("the observation", run.observation, limit),
+        steps=len(steps),
+        started_at=started_at,
+        finished_at=None if success is None and score is None else at,
+        success=success,
+        score=score,
+    )
+    return WholeEpisode(info, steps, presumed=presumed)
+
+
+def _step(event: Call | Turn, limit: int, at: datetime) -> Step:
+    if isinstance(event, Turn):
+        return intake.turn(event.text, event.role, limit, at)
+    return intake.deed(
+        event.action,
+        event.observation,
+        limit,
+        ok=event.ok,
+        call_id=event.call_id,
+        batch=event.batch,
+        partial=event.partial,
+        at=at,
+    )
