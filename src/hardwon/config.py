@@ -15,11 +15,13 @@ FILE_NAME = "hardwon.toml"
 _RANGES = {
     "token_budget": (1, None),
     "min_relevance": (0, 1),
-    "cooldown": (0, None),
+    "cooldown": (0, 1_000_000),
     "holdout": (0, 1),
     "max_text_chars": (1000, None),
     "busy_timeout": (0, 2_000_000),
 }
+_WHOLE = ("token_budget", "cooldown", "max_text_chars")
+_TEXT = {"store", "scope", "embedder", "retrieval"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,10 +54,13 @@ class Config:
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
-            number = isinstance(value, int | float) and not isinstance(value, bool)
+            number = isinstance(value, int if name in _WHOLE else int | float) and not isinstance(value, bool)
             if not (number and value >= low and (high is None or value <= high)):
                 wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
-                raise ConfigError(f"{name} must be a number {wanted}, not {value!r}")
+                kind = "a whole number" if name in _WHOLE else "a number"
+                raise ConfigError(f"{name} must be {kind} {wanted}, not {value!r}")
+        if not isinstance(self.reembed, bool):
+            raise ConfigError(f"reembed must be True or False, not {self.reembed!r}")
         if self.retrieval not in ("adaptive", "static"):
             raise ConfigError(f"retrieval must be 'adaptive' or 'static', not {self.retrieval!r}")
 
@@ -64,7 +69,7 @@ class Config:
         """Read the variables, and the file that HARDWON_CONFIG names or else the project's hardwon.toml."""
         config = cls()
         if named := os.environ.get("HARDWON_CONFIG"):
-            config = _from_file(Path(named).expanduser(), trusted=True)
+            config = _from_file(expand(named), trusted=True)
         elif found := _find_file():
             config = _from_file(found, trusted=False)
         for field in dataclasses.fields(cls):
@@ -76,7 +81,7 @@ class Config:
 
 def default_store() -> Path:
     """`.hardwon/memory.db` in the repository's main worktree, or else in the working folder."""
-    root = _checkout() or Path.cwd()
+    root = _checkout() or _working_folder()
     link = root / ".git"
     if link.is_file():
         git_dir = root / link.read_text(errors="replace").removeprefix("gitdir:").strip()
@@ -87,13 +92,31 @@ def default_store() -> Path:
     return root / ".hardwon" / "memory.db"
 
 
+def expand(path: str) -> Path:
+    """A leading `~` is the home folder. One that names no user is just a name, as in a shell."""
+    try:
+        return Path(path).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(path)
+
+
+def _working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise ConfigError("the working folder is gone: change to another, or name the store") from error
+
+
 def _checkout() -> Path | None:
-    here = Path.cwd()
+    here = _working_folder()
     return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
 
 
 def _find_file() -> Path | None:
-    here = Path.cwd()
+    try:
+        here = Path.cwd()
+    except OSError:  # an agent can delete the folder that it works in
+        return None
     top = _checkout() or here
     folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(top))
     return next((folder / FILE_NAME for folder in folders if (folder / FILE_NAME).is_file()), None)
@@ -113,7 +136,9 @@ def _from_file(path: Path, *, trusted: bool) -> Config:
     # Anyone can commit this file, so it may not reach outside its folder until the user names it.
     risky = []
     if config.store is not None:
-        local = path.parent / Path(config.store).expanduser()
+        if not config.store or "\0" in config.store:
+            raise ConfigError(f"{path}: store must be a path, not {config.store!r}")
+        local = path.absolute().parent / expand(config.store)
         if "://" in config.store or not local.resolve().is_relative_to(path.parent.resolve()):
             risky.append("a store outside its folder")
         if "://" not in config.store:
@@ -126,20 +151,27 @@ def _from_file(path: Path, *, trusted: bool) -> Config:
 
 
 def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
-    # Imported here because most processes set nothing, and pydantic would double their start-up time.
-    import difflib
-
-    from pydantic import TypeAdapter, ValidationError
-
     known = dataclasses.asdict(config)
-    for name in settings.keys() - known.keys():
+    for name in sorted(settings.keys() - known.keys()):
+        import difflib
+
         close = difflib.get_close_matches(name.lower(), known, n=1)
         advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
         raise ConfigError(f"{origin}: unknown setting {name!r}: {advice}")
     try:
-        return TypeAdapter(Config).validate_python(known | settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ConfigError(f"{origin}: {first['loc'][0]} is {first['input']!r}: {first['msg']}") from None
+        if all(name in _TEXT and isinstance(value, str) for name, value in settings.items()):
+            return dataclasses.replace(config, **settings)
+        return _parse(known | settings)
     except ConfigError as error:
         raise ConfigError(f"{origin}: {error}") from None
+
+
+def _parse(settings: dict[str, Any]) -> Config:
+    # Imported here because most processes set only a store, and pydantic would double their start-up time.
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(Config).validate_python(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ConfigError(f"{first['loc'][0]} is {first['input']!r}: {first['msg']}") from None

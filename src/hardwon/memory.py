@@ -25,8 +25,8 @@ class Memory:
 
     `store` is a path; by default HARDWON_STORE, or `.hardwon/memory.db` at the root of the repository.
     Everything is written to `scope`. The scopes in `inherit` are read as well, and never written.
-    `embedder` is "local", the name or folder of an ONNX sentence encoder, or a callable from texts to vectors.
-    `advisors` holds the names of built-in advisors and instances of your own; by default all the built-in ones.
+    `embedder` is "local", the name or folder of an ONNX encoder, or a callable from texts to vectors.
+    `advisors` holds names of built-in advisors and instances of your own; by default all the built-in ones.
     """
 
     def __init__(
@@ -126,6 +126,5 @@ class Memory:
 
     def _opening(self, task: str, observation: str) -> tuple[str, str]:
         limit = self._engine.config.max_text_chars
-        return intake.text("the task", task, limit, required=True), intake.text(
-            "the observation", observation, limit
-        )
+        task = intake.text("the task", task, limit, required=True)
+        return task, intake.text("the observation", observation, limit)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hardwon.advisors import Advisor
 from hardwon.advisors.experience.advisor import ExperienceAdvisor
 from hardwon.config import Config, default_store
+from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.store import Store
@@ -41,7 +42,7 @@ class Engine:
         encoder = _embedder(self.config.embedder if embedder is None else embedder)
         wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
-        self.store = Store.open(os.fspath(location), busy_timeout=self.config.busy_timeout)
+        self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
         self.advisors = [BUILT_IN[a](self.store, self.config) if isinstance(a, str) else a for a in wanted]
         self.vectors: Vectors | None = None
         if encoder is not None:
@@ -67,8 +68,11 @@ def _advisors(given: Iterable[str | Advisor]) -> list[str | Advisor]:
         list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     )
     for advisor in wanted:
-        if not (advisor in BUILT_IN if isinstance(advisor, str) else isinstance(advisor, Advisor)):
+        if isinstance(advisor, Advisor) and not isinstance(advisor, type):
+            intake.name("an advisor's name", advisor.name)
+        elif not (isinstance(advisor, str) and advisor in BUILT_IN):
             raise InvalidInputError(
-                f"{advisor!r} is no advisor: give one of {', '.join(BUILT_IN)}, or an object with name and propose"
+                f"{advisor!r} is no advisor: give one of {', '.join(BUILT_IN)},"
+                " or an instance that has name and propose"
             )
     return wanted

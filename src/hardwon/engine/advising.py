@@ -13,7 +13,7 @@ from hardwon import gate
 from hardwon.advisors import Advisor
 from hardwon.engine import Engine, intake
 from hardwon.errors import HardwonError, InvalidInputError
-from hardwon.records import Guidance, Hint, Situation, Source, Status
+from hardwon.records import Guidance, Hint, Situation, Source, Status, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.ledger import Decision, Entry
@@ -27,7 +27,7 @@ _log = logging.getLogger("hardwon")
 
 def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadline: float | None) -> Guidance:
     started = time.perf_counter()
-    step, compactions, request = len(situation.steps), episode.compactions, _request(situation)
+    step, compactions, request = len(situation.steps), episode.compactions, _request(episode, situation)
     with engine.store.read() as tx:
         if answer := _standing_answer(tx, episode, step, request):
             return answer
@@ -111,8 +111,10 @@ def _propose(
 
 
 def _checked(engine: Engine, advisor: Advisor, hint: Hint, situation: Situation) -> Hint:
-    if not isinstance(hint, Hint) or not all(isinstance(source, Source) for source in hint.sources):
-        raise InvalidInputError("propose must return Hints whose sources are typed references")
+    if not isinstance(hint, Hint):
+        raise InvalidInputError(f"propose must return Hints, not a {type(hint).__name__}")
+    if not all(isinstance(part, tuple | list) for part in (hint.sources, hint.actions)):
+        raise InvalidInputError("a hint's sources and actions must be tuples")
     if not 0 <= hint.score <= 1:
         raise InvalidInputError(f"a hint's score must be from 0 to 1, not {hint.score}")
     limit, scope = engine.config.max_text_chars, situation.scopes[0]
@@ -120,18 +122,35 @@ def _checked(engine: Engine, advisor: Advisor, hint: Hint, situation: Situation)
         id=digest(scope, situation.episode, advisor.name, hint.kind, hint.id or hint.text),
         kind=intake.name("a hint's kind", hint.kind),
         text=intake.text("a hint's text", hint.text, limit, required=True),
-        sources=tuple(replace(source, scope=source.scope or scope) for source in hint.sources),
+        sources=tuple(_checked_source(source, scope) for source in hint.sources),
         actions=tuple(intake.action("a hint's action", action, limit) for action in hint.actions),
         score=float(hint.score),
     )
 
 
-def _request(situation: Situation) -> str:
+def _checked_source(source: object, scope: str) -> Source:
+    """What the ledger could not store would cost every advisor its hints."""
+    if not isinstance(source, StepSource):
+        raise InvalidInputError(f"a hint's source must be a StepSource, not a {type(source).__name__}")
+    if not isinstance(source.episode, str):  # empty in a preview, which has no episode
+        raise InvalidInputError("a source's episode must be an episode's id")
+    return StepSource(
+        source.episode,
+        intake.count("a source's step", source.step),
+        intake.name("a source's scope", source.scope or scope),
+        None if source.lesson is None else intake.name("a source's lesson", source.lesson),
+    )
+
+
+def _request(episode: StoredEpisode, situation: Situation) -> str:
     draft = None if situation.draft is None else actions.identity(situation.draft)
     choices = (
         None if situation.choices is None else [actions.identity(choice) for choice in situation.choices]
     )
-    return digest(repr(draft), choices, situation.finishing, situation.refresh, situation.scopes)
+    # Completing a partial step adds no step, yet it changes the question.
+    return digest(
+        repr(draft), choices, situation.finishing, situation.refresh, situation.scopes, episode.rewrites
+    )
 
 
 def _standing_answer(tx: Transaction, episode: StoredEpisode, step: int, request: str) -> Guidance | None:

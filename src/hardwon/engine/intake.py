@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from datetime import UTC, datetime
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, get_args
 
 from hardwon.errors import InvalidInputError
@@ -40,15 +40,15 @@ def text(what: str, value: object, limit: int, *, required: bool = False) -> str
 
 def flag(what: str, value: object) -> bool:
     # Equality admits numpy's booleans, and still refuses "false".
-    if isinstance(value, str) or not any(value == option for option in (True, False)):
+    if isinstance(value, Sized) or not any(value == option for option in (True, False)):
         raise InvalidInputError(f"{what} must be True or False, not {_show(value)}")
     return bool(value)
 
 
 def count(what: str, value: object, least: int = 0) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InvalidInputError(f"{what} must be a whole number of at least {least}, not {_show(value)}")
-    return min(value, 2**31)
+    return min(int(value), 2**31 - 1)
 
 
 def time(what: str, value: object) -> datetime:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from hardwon.config import expand
 from hardwon.errors import EmbedderError, MissingExtraError
 
 if TYPE_CHECKING:
@@ -58,34 +60,27 @@ class OnnxEmbedder:
     def _model(self) -> tuple[Any, Any]:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        import json
-        import tempfile
-
         import onnxruntime
         from tokenizers import Tokenizer
 
         # The file pads and truncates to 128 tokens. Editing it works alike in every version of tokenizers.
-        settings = json.loads(self._fetch("tokenizer.json").read_bytes()) | {
-            "truncation": None,
-            "padding": None,
-        }
-        with tempfile.TemporaryDirectory() as folder:
-            edited = Path(folder, "tokenizer.json")
-            edited.write_text(json.dumps(settings))
-            tokenizer = Tokenizer.from_file(str(edited))
+        settings = json.loads(self._fetch("tokenizer.json").read_bytes())
+        tokenizer = Tokenizer.from_str(json.dumps(settings | {"truncation": None, "padding": None}))
+        if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, only a compiled tokenizer encodes
+            tokenizer = tokenizer.compile()
         model = str(self._fetch("onnx/model.onnx"))
         return tokenizer, onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 
     def _fetch(self, file: str) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        if (folder := Path(self.name).expanduser()).is_dir():
+        if (folder := expand(self.name)).is_dir():
             return folder / file
         try:
             cached = try_to_load_from_cache(self.name, file)
             return Path(cached if isinstance(cached, str) else hf_hub_download(self.name, file))
         except (OSError, ValueError) as error:
             raise EmbedderError(
-                f"cannot fetch {file} of {self.name!r} ({type(error).__name__}): check the name and the network,"
-                " or give a folder that holds the model"
+                f"cannot fetch {file} of {self.name!r} ({type(error).__name__}):"
+                " check the name and the network, or give a folder that holds the model"
             ) from error

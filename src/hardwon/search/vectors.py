@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from hardwon.errors import EmbedderError
+from hardwon.errors import EmbedderError, StoreError
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.search.passages import read_passage
 from hardwon.store import Store, Transaction
@@ -82,7 +82,7 @@ class Vectors:
                 after, done = batch[-1].ref, done + len(batch)
                 if progress:
                     progress(len(batch))
-        except EmbedderError as error:
+        except (EmbedderError, StoreError) as error:
             _log.warning("%s; some steps have no vector yet, and are found by their words", error)
 
     def nearest(self, scopes: Sequence[str], query: str, limit: int) -> list[tuple[int, float]]:
@@ -112,9 +112,8 @@ class Vectors:
             known |= {text: row.tobytes() for text, row in zip(new, self._embed(new), strict=True)}
         except EmbedderError:
             # One text that the embedder cannot take must not hold back the others for ever.
-            known |= {text: self._embed_alone(text) for text in new} if len(new) > 1 else {}
-            if all(known[text] is None for text in new):
-                raise
+            self._embed([_PROBE])  # but an embedder that is down is not asked once for each
+            known |= {text: self._embed_alone(text) for text in new}
         with self._store.write() as tx:
             self._require_claim(tx)
             for passage, text in zip(batch, texts, strict=True):
@@ -159,11 +158,11 @@ class Vectors:
             with self._store.write() as tx:
                 claim = tx.meta.get("embedder")
                 if claim is None or not _is_same(json.loads(claim), identity):
-                    if claim is not None and not self._reembed:
+                    if claim is not None and not self._reembed and _binds(tx, json.loads(claim)):
                         raise EmbedderError(
                             f"{self._store.database.location} holds vectors from another embedder"
-                            f" ({json.loads(claim)['name']}): use that one, or re-embed with Config(reembed=True)"
-                            " or HARDWON_REEMBED=1"
+                            f" ({json.loads(claim)['name']}): use that one, or re-embed with"
+                            " Config(reembed=True) or HARDWON_REEMBED=1"
                         )
                     claim = json.dumps(identity)
                     tx.passages.drop_vectors()
@@ -189,6 +188,11 @@ class Vectors:
                 matrix.passages += (passage for _, passage, _ in rows)
                 matrix.last = rows[-1][0]
         return matrix
+
+
+def _binds(tx: Transaction, stored: dict[str, object]) -> bool:
+    """A model that never gave a vector, such as one with a misspelt name, does not hold the store."""
+    return "probe" in stored or tx.passages.has_vectors()
 
 
 def _is_same(stored: dict[str, object], present: dict[str, object]) -> bool:

@@ -68,7 +68,8 @@ class Episodes:
 
     def finish(self, ref: int, success: bool | None, score: float | None, at: datetime) -> None:
         self._db.execute(
-            "UPDATE episodes SET success = ?, score = ?, finished_at = coalesce(finished_at, ?) WHERE ref = ?",
+            "UPDATE episodes SET success = ?, score = ?, finished_at = coalesce(finished_at, ?)"
+            " WHERE ref = ?",
             *(success, score, at, ref),
         )
 

@@ -51,7 +51,8 @@ class Ledger:
 
     def add(self, episode: int, d: Decision) -> None:
         [(decision,)] = self._db.execute(
-            f"INSERT INTO decisions (episode, {_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING ref",
+            f"INSERT INTO decisions (episode, {_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " RETURNING ref",
             *(episode, d.step, d.compactions, d.request, dump_action(d.draft)),
             *(d.status, d.reason, d.tokens, d.seconds, d.at),
         )
@@ -125,7 +126,8 @@ class Ledger:
     def last_failure(self, scope: str) -> str | None:
         rows = self._db.execute(
             "SELECT d.reason FROM decisions d JOIN episodes e ON e.ref = d.episode"
-            " WHERE e.scope = ? AND (d.status = 'failed' OR (d.status = 'spoke' AND d.reason != '')) ORDER BY d.ref DESC LIMIT 1",
+            " WHERE e.scope = ? AND (d.status = 'failed' OR (d.status = 'spoke' AND d.reason != ''))"
+            " ORDER BY d.ref DESC LIMIT 1",
             scope,
         )
         return str(rows[0][0]) if rows else None

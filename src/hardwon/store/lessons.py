@@ -91,7 +91,8 @@ class LessonTable:
 
     def fix_taught_by(self, episode: int, step: int) -> str | None:
         rows = self._db.execute(
-            "SELECT id FROM evidence JOIN lessons ON ref = lesson WHERE episode = ? AND step = ? AND kind = 'fix'",
+            "SELECT id FROM evidence JOIN lessons ON ref = lesson"
+            " WHERE episode = ? AND step = ? AND kind = 'fix'",
             *(episode, step),
         )
         return str(rows[0][0]) if rows else None
@@ -121,7 +122,8 @@ class LessonTable:
         rows = self._db.execute(
             f"SELECT {_LESSON} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
             f" WHERE l.ref = m.ref AND scope IN {marks(scopes)} AND kind = ? AND state = 'active'"
-            f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
+            f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
+            f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
             *(query, *scopes, kind, limit),
         )
         return [StoredLesson(*row) for row in rows]
@@ -129,7 +131,8 @@ class LessonTable:
     def evidence(self, lesson: int, limit: int) -> list[Evidence]:
         """Newest first."""
         rows = self._db.execute(
-            "SELECT episode, step, remedy FROM evidence WHERE lesson = ? ORDER BY episode DESC, step DESC LIMIT ?",
+            "SELECT episode, step, remedy FROM evidence WHERE lesson = ?"
+            " ORDER BY episode DESC, step DESC LIMIT ?",
             *(lesson, limit),
         )
         return [Evidence(episode, step, tuple(json.loads(remedy))) for episode, step, remedy in rows]

@@ -78,9 +78,13 @@ class Passages:
         """(vector's ref, passage's ref, vector), in the order in which they were made."""
         return self._db.execute(
             "SELECT v.ref, v.passage, v.vector FROM vectors v CROSS JOIN passages p CROSS JOIN episodes e"
-            " WHERE p.ref = v.passage AND e.ref = p.episode AND e.scope = ? AND v.ref > ? ORDER BY v.ref LIMIT ?",
+            " WHERE p.ref = v.passage AND e.ref = p.episode AND e.scope = ? AND v.ref > ?"
+            " ORDER BY v.ref LIMIT ?",
             *(scope, after, limit),
         )
+
+    def has_vectors(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM vectors LIMIT 1"))
 
     def drop_vectors(self) -> None:
         self._db.execute("DELETE FROM vectors")

@@ -6,10 +6,12 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from hardwon.config import expand
 from hardwon.errors import StoreError
 from hardwon.store import migrations
 from hardwon.store.database import Row, WordIndex, decode_text, encode
@@ -56,18 +58,60 @@ class SQLiteConnection:
         return f"(SELECT rowid AS ref, -bm25({index}) AS score FROM {index} WHERE {index} MATCH ?)", query
 
 
-class SQLiteDatabase:
-    _raw: sqlite3.Connection
-    _wait: float
+class _Forks:
+    """No connection to a file is open while the process forks; each reconnects on its next use.
 
+    SQLite keeps one record of a file's locks for the whole process. A child inherits the record but not the
+    locks, so even with a new connection it would write to a journal that its parent is free to delete.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()
+        self._paused: list[SQLiteDatabase] = []
+        self._watching = False
+
+    def watch(self, database: SQLiteDatabase) -> None:
+        with self._lock:
+            if not self._watching and hasattr(os, "register_at_fork"):
+                os.register_at_fork(
+                    before=self._pause, after_in_parent=self._resume, after_in_child=self._reset
+                )
+                self._watching = True
+            self._databases.add(database)
+
+    def _pause(self) -> None:
+        self._lock.acquire()
+        self._paused = [database for database in self._databases if database.pause()]
+
+    def _resume(self) -> None:
+        while self._paused:
+            self._paused.pop().resume()
+        self._lock.release()
+
+    def _reset(self) -> None:
+        for database in self._databases:
+            database.forked()
+        self._paused = []
+        self._lock.release()
+
+
+_forks = _Forks()
+
+
+class SQLiteDatabase:
     def __init__(self, location: str, *, busy_timeout: float) -> None:
         self.location = location
-        self._path = None if location == IN_MEMORY else Path(location).expanduser().absolute()
-        self._busy_timeout = busy_timeout
+        self._path = None if location == IN_MEMORY else self._resolve()
+        self._busy_timeout = self._wait = busy_timeout
         self._thread = threading.local()
-        self._closed = False
+        self._lock = threading.RLock()
+        self._raw: sqlite3.Connection | None = None
         self._inherited: list[sqlite3.Connection] = []
-        self._connect()
+        self._closed = False
+        _forks.watch(self)
+        with self._exclusive():
+            pass  # a store that cannot be used is refused now
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[SQLiteConnection]:
@@ -75,8 +119,8 @@ class SQLiteDatabase:
             if raw.in_transaction:  # this thread's own, further up the stack
                 yield SQLiteConnection(raw)
                 return
-            raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            with raw:
+            with raw:  # entered first, so that an interrupt during the wait leaves no transaction open
+                raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield SQLiteConnection(raw)
 
     @contextmanager
@@ -88,33 +132,47 @@ class SQLiteDatabase:
             self._thread.deadline = None
 
     def close(self) -> None:
-        if self._pid == os.getpid():
-            with self._lock:
-                self._raw.close()
-        self._closed = True
+        with self._lock:
+            self._closed = True
+            self._disconnect()
+
+    def pause(self) -> bool:
+        """Let go of the file and keep other threads out until `resume`. False if they would not leave."""
+        if not self._lock.acquire(timeout=max(self._busy_timeout, 1.0)):
+            return False
+        if self._path and self._raw and not self._raw.in_transaction:
+            self._disconnect()
+        return True
+
+    def resume(self) -> None:
+        self._lock.release()
+
+    def forked(self) -> None:
+        self._lock = threading.RLock()
+        if self._path and self._raw:  # it was in use, and must be neither used nor closed on this side
+            self._inherited.append(self._raw)
+            self._raw = None
 
     @contextmanager
     def _exclusive(self) -> Iterator[sqlite3.Connection]:
-        if self._closed:
-            raise StoreError(f"{self.location} is closed: open a new Memory")
-        if self._pid != os.getpid():
-            # A connection must be neither used nor closed on the far side of a fork.
-            self._inherited.append(self._raw)
-            self._connect()
         deadline = getattr(self._thread, "deadline", None)
         wait = self._busy_timeout
         if deadline is not None:
             wait = min(wait, max(0.0, deadline - time.monotonic()))
-        if not self._lock.acquire(timeout=wait):
+        lock = self._lock
+        if not lock.acquire(timeout=wait):
             raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_BUSY]}")
         try:
+            if self._closed:
+                raise StoreError(f"{self.location} is closed: open a new Memory")
             with self._translating():
+                raw = self._raw or self._connect(wait)
                 if wait != self._wait:
-                    self._raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
+                    raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
                     self._wait = wait
-                yield self._raw
+                yield raw
         finally:
-            self._lock.release()
+            lock.release()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -124,25 +182,36 @@ class SQLiteDatabase:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             raise StoreError(f"{self.location} {_CAUSES.get(code, f'failed: {error}')}") from error
 
-    def _connect(self) -> None:
-        self._lock = threading.RLock()
-        self._pid = os.getpid()
-        self._wait = self._busy_timeout
+    def _resolve(self) -> Path:
+        # Links are followed, or the target of a dangling one would be created readable by everyone.
+        try:
+            return expand(self.location).resolve()
+        except (OSError, RuntimeError, ValueError) as error:
+            raise StoreError(f"{self.location!r} is not a usable path: {error}") from error
+
+    def _connect(self, wait: float) -> sqlite3.Connection:
         self._create_file()
-        with self._translating():
-            self._raw = sqlite3.connect(
-                self._path or IN_MEMORY,
-                timeout=self._busy_timeout,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=256,
-            )
-            self._raw.text_factory = decode_text
-            try:
-                self._prepare()
-            except BaseException:
-                self._raw.close()
-                raise
+        raw = sqlite3.connect(
+            self._path or IN_MEMORY,
+            timeout=wait,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
+        )
+        raw.text_factory = decode_text
+        self._wait = wait
+        try:
+            self._prepare(raw)
+        except BaseException:
+            raw.close()
+            raise
+        self._raw = raw
+        return raw
+
+    def _disconnect(self) -> None:
+        if self._raw:
+            self._raw.close()
+            self._raw = None
 
     def _create_file(self) -> None:
         if self._path is None:
@@ -159,23 +228,24 @@ class SQLiteDatabase:
             cause = getattr(error, "strerror", None) or error
             raise StoreError(f"{self.location} cannot be created: {cause}") from error
 
-    def _prepare(self) -> None:
-        version = self._version()  # first, so that a file that is not ours is refused untouched
-        self._enter_wal_mode()
+    def _prepare(self, raw: sqlite3.Connection) -> None:
+        version = self._version(raw)  # first, so that a file that is not ours is refused untouched
+        self._enter_wal_mode(raw)
         for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
-            self._raw.execute(f"PRAGMA {pragma}")
+            raw.execute(f"PRAGMA {pragma}")
         while version < len(migrations.MIGRATIONS):
-            with self.transaction(write=True):
-                version = self._version()  # another process may have got here first
+            with raw:
+                raw.execute("BEGIN IMMEDIATE")
+                version = self._version(raw)  # another process may have got here first
                 if version < len(migrations.MIGRATIONS):
                     for statement in migrations.MIGRATIONS[version].format(**_DIALECT).split(";"):
-                        self._raw.execute(statement)
+                        raw.execute(statement)
                     version += 1
-                    self._raw.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                    self._raw.execute(f"PRAGMA user_version = {version}")
+                    raw.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    raw.execute(f"PRAGMA user_version = {version}")
 
-    def _version(self) -> int:
-        application, version, tables = self._raw.execute(
+    def _version(self, raw: sqlite3.Connection) -> int:
+        application, version, tables = raw.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
@@ -190,12 +260,12 @@ class SQLiteDatabase:
             )
         return int(version)
 
-    def _enter_wal_mode(self) -> None:
+    def _enter_wal_mode(self, raw: sqlite3.Connection) -> None:
         # SQLite does not wait for a lock here, so processes that create one store together must retry.
-        deadline = time.monotonic() + self._busy_timeout
+        deadline = time.monotonic() + self._wait
         while True:
             try:
-                self._raw.execute("PRAGMA journal_mode = WAL")
+                raw.execute("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:

@@ -21,6 +21,8 @@ _READING_VERBS = frozenset({
     "describe", "diff", "find", "get", "glob", "grep", "help", "list", "log", "logs", "ls", "read", "search",
     "show", "status", "view",
 })
+# What follows these is a file's name, even when it is "logs" or "status".
+_WRITING_PROGRAMS = frozenset({"cp", "ln", "mkdir", "mv", "rm", "rmdir", "tee", "touch"})
 _IDLE = frozenset({"heartbeat", "keepalive", "noop", "think", "todowrite"})
 # fmt: on
 _COMMAND_ARGUMENTS = ("command", "cmd", "keystrokes")
@@ -120,9 +122,13 @@ def only_reads(action: Action) -> bool:
         return False
     parts = [part.split()[:2] for part in _SEPARATOR.split(line) if part.strip()]
     parts = [part for part in parts if part[0] != "cd"]
-    return bool(parts) and all(
-        part[0] in _READING_PROGRAMS
-        or part[-1] in ("--help", "--version")
-        or not _READING_VERBS.isdisjoint(part)
-        for part in parts
-    )
+    return bool(parts) and all(map(_reads, parts))
+
+
+def _reads(opening: list[str]) -> bool:
+    """Judge one command by its first two words."""
+    if opening[-1] in ("--help", "--version"):
+        return True
+    if opening[0] in _WRITING_PROGRAMS or (opening[0] == "env" and opening[1:]) or opening == ["go", "get"]:
+        return False
+    return opening[0] in _READING_PROGRAMS or not _READING_VERBS.isdisjoint(opening)

@@ -11,7 +11,8 @@ _EDGE = 4000  # a failure is announced near the start or the end of the output
 _LONGEST_LINE = 300
 
 _EXIT_CODE = re.compile(
-    r"(?im)^\W{0,3}(?:error: )?(?:(?:the )?(?:command|process) )?(?:(?:completed|finished|failed|exited) with )?"
+    r"(?im)^\W{0,3}(?:error: )?(?:(?:the )?(?:command|process) )?"
+    r"(?:(?:completed|finished|failed|exited) with )?"
     r"(?:exit[ _]?(?:code|status)|return ?code|exited with code)\W{1,3}?(-?\d{1,3})\b"
 )
 # Lines that a program prints about itself. Anchoring them keeps out source code and prose about errors.
@@ -21,7 +22,8 @@ _ANNOUNCED = re.compile(
     r"(?:\[\w+\]| \(?[a-z]{0,3}\d+\)?)?(?:: |:$|\] ))"
     r"|^(?:ERROR|FATAL|FAILED|FAIL)\b|^npm (?:ERR!|error) |^E: |^make(?:\[\d+\])?: \*\*\*"
     r"|^Traceback \(most recent|^Segmentation fault|^Exception in thread|^Error (?:from|response|while)\b"
-    r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$|^curl: \(\d+\)|<tool_use_error>"
+    r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$"
+    r"|^curl: \(\d+\)|<tool_use_error>"
     r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
 )
 # The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
@@ -93,7 +95,7 @@ def _json_error(reply: dict[str, object]) -> str | None:
         error
         or reply.get("iserror") is True
         or reply.get("ok", reply.get("success")) is False
-        or reply.get("exitcode", reply.get("returncode"))
+        or reply.get("exitcode", reply.get("returncode")) not in (None, 0, "0", "")
         or status == "error"
         or (isinstance(status, int) and 400 <= status < 600)
     ):

@@ -8,22 +8,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 MASK = "[REDACTED]"
 
 _SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase)|secret|token|api[_ -]?key|(?:access|account|private|secret|signing)[_-]?key"
-    r"|[_.-]pass|[_.-]pwd|credentials?)"
+    r"(?:pass(?:word|wd|phrase)|secret|token|api[_ -]?key|[_.-]pass|[_.-]pwd|credentials?"
+    r"|(?:access|account|auth|encryption|master|private|secret|signing|subscription)[_-]?key(?:_base)?)"
 )
 # A cursor or a tokenizer's setting is named like a secret and is none.
 _HARMLESS_NAME = re.compile(
     r"(?i)(?:page|next|continuation|sync|eos|bos|pad|unk|sep|cls|mask|max|unexpected|invalid)[_ -]?token$"
 )
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|^pass|^authorization|^cookie)$")
-_NOT_A_VALUE = re.compile(
-    r"(?i)\$[{(]?[A-Z_]\w*[)}]?|<.*|\{.*\}|\*+|true|false|none|null|str|string|\[REDACTED\]?"
-    r"|[a-z_][\w.]*[(\[].*|(?:self|args|config|settings|os)\.[\w.]+"
+_PLACEHOLDER = re.compile(
+    r"(?i)\$[{(]?[A-Z_]\w*[)}]?|<[\w -]*>?|\$?\{[{ ]*(?:[\w.]+[ }]*)?|\*+|true|false|none|null|str|string"
+    r"|\[REDACTED\]?"
+)
+_EXPRESSION = re.compile(
+    r"(?i)(?:[a-z_][\w.]*|\$)[(\[].*|(?:self|this|args|config|settings|os|process)\.[\w.]+|[<{].*|await"
 )
 
 # Each rule is (a cheap test for whether it can match, the pattern). Its group `secret` is what goes.
@@ -34,13 +38,13 @@ _RULES = [
         r"(?P<secret>-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         r"(?:(?:[^-]|-(?!----)){0,65536}+-----END [A-Z0-9 ]{0,40}-----|(?:(?:\s|\\[nr])*+[\w+/=]{16,}+)*+))",
     ),
-    (("://",), r"://[^\s:/@]{0,256}:(?!\d+/)(?P<secret>[^\s/]{1,256})@"),
+    (("://",), r"://[^\s:/@]{0,256}:(?!\d+[/?#\"'])(?P<secret>[^\s/]{1,256})@"),
     (
         ("authorization", "bearer"),
-        r"(?i)(?:authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer |basic |token )|\bbearer (?=[\w.~+/-]{16}))"
-        r"(?P<secret>[\w.~+/=-]{6,})",
+        r"(?i)(?:authorization\\?[\"']?\s?[:=]\s?\\?[\"']?(?:bearer |basic |token |(?=[\w-]{20}))"
+        r"|\bbearer (?=[\w.~+/-]{16}))(?P<secret>[\w.~+/=-]{6,})",
     ),
-    (("cookie:",), r"(?i)\bcookie: (?P<secret>[\w.-]{1,100}=[^\r\n\"']{8,})"),
+    (("cookie",), r"(?i)\bcookie[\"']?: ?[\"']?(?P<secret>[\w.-]{1,100}=[^\r\n\"']{8,})"),
     (("curl",), r"\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)"),
     (("mysql",), r"\bmysql\w{0,8} (?:[^\n|;&]{0,200}? )?-p[\"']?(?P<secret>[^\s\"']{3,})"),
     (("sshpass",), r"\bsshpass -p ?[\"']?(?P<secret>[^\s\"']+)"),
@@ -48,7 +52,8 @@ _RULES = [
     (("--",), rf" --(?:[a-z]+-){{0,3}}{_SECRET_NAME} [\"']?(?![-<$]|[A-Z_]+\b)(?P<secret>[^\s\"']{{4,}})"),
     (
         ("-", "_", "akia", "asia", "aiza", "eyj", "sg.", "ya29."),
-        r"(?<![A-Za-z0-9_-])(?P<secret>"
+        # A key starts a word, or follows an escaped line break or a colour code.
+        r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=\[\dm)|(?<=[\[;]\d\dm))(?P<secret>"
         r"sk-(?=[\w-]{0,80}[\dA-Z])[\w-]{16,}|sk-[a-z]{24,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{16,}"
         r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}"
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|hf_[A-Za-z0-9]{28,}|gsk_\w{20,}"
@@ -59,9 +64,17 @@ _RULES = [
     (("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
 ]
 _ASSIGNMENT_CUES = ("pass", "secret", "token", "key", "pwd", "credential")
+# On a line of an env file the value runs to the end, whatever punctuation it holds.
+_ENV_LINE = (
+    r"(?m)^(?:export )?(?P<name>[A-Z0-9_]{0,64}"
+    rf"(?:(?=[A-Z_])(?i:{_SECRET_NAME})|(?<!PUBLIC)(?<!CACHE)_KEY(?==\S{{16}})))"
+    r"=(?P<bare>(?![\"'`]|\$[{(])\S{4,}+)(?=\r?$)"
+)
 _ASSIGNMENT = (
-    rf"(?i)(?P<name>{_SECRET_NAME})\\?[\"']?[ \t]{{0,3}}(?P<sign>=>|:=|=(?!=)|:(?!:))[ \t]{{0,3}}"
-    r"(?:\\?(?P<quote>[\"'])(?P<quoted>[^\n]{1,4096}?)\\?(?P=quote)|(?P<bare>[^\s\"'\\,;&]{4,}))"
+    rf"(?i)(?P<name>{_SECRET_NAME})(?P<closed>\\?[\"'])?[ \t]{{0,3}}(?P<sign>=>|:=|=(?!=)|:(?!:))[ \t]{{0,3}}"
+    r"(?:(?P<quote>[\"'])(?P<quoted>(?:\\.|(?!(?P=quote))[^\n\\]){1,4096}+)(?P=quote)"
+    r"|\\\"(?P<escaped>(?:(?!\\\")[^\n]){1,4096}+)\\\""  # JSON inside a JSON string
+    r"|(?P<bare>[^\s\"'\\,;&]{4,}))"
 )
 
 
@@ -71,7 +84,7 @@ def redact(text: str) -> str:
         if any(cue in lowered for cue in cues):
             text = re.sub(pattern, _mask, text)
     if any(cue in lowered for cue in _ASSIGNMENT_CUES):
-        text = re.sub(_ASSIGNMENT, _mask_assigned, text)
+        text = re.sub(_ASSIGNMENT, _mask_assigned, re.sub(_ENV_LINE, _mask_variable, text))
     return text
 
 
@@ -80,12 +93,15 @@ def redact_json(value: Any, name: str = "") -> Any:
     if isinstance(value, Mapping):
         return {redact(key): redact_json(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact_json(item, name) for item in value]
+        # In a command given as a list, an option names the item after it.
+        return [
+            redact_json(item, before if isinstance(before, str) and before.startswith("--") else name)
+            for before, item in pairwise([None, *value])
+        ]
+    secret = _SECRET_KEY.search(name) and not _HARMLESS_NAME.search(name)
     if not isinstance(value, str):
-        return value
-    if value and _SECRET_KEY.search(name) and not _HARMLESS_NAME.search(name):
-        return MASK
-    return redact(value)
+        return MASK if secret and type(value) is int and "pass" in name.lower() else value
+    return MASK if value and secret and not _PLACEHOLDER.fullmatch(value) else redact(value)
 
 
 def _mask(match: re.Match[str], group: str = "secret") -> str:
@@ -93,17 +109,30 @@ def _mask(match: re.Match[str], group: str = "secret") -> str:
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]
 
 
+def _mask_variable(match: re.Match[str]) -> str:
+    harmless = _HARMLESS_NAME.search(match["name"]) or _PLACEHOLDER.fullmatch(match["bare"])
+    return match[0] if harmless else _mask(match, "bare")
+
+
 def _mask_assigned(match: re.Match[str]) -> str:
-    group = "quoted" if match["quote"] else "bare"
+    group = next(group for group in ("quoted", "escaped", "bare") if match[group])
     value = match[group]
-    name = match.string[max(0, match.start() - 16) : match.end("name")]
-    # In "invalid password: please retry" the colon is punctuation, and a sentence goes on after the word.
-    prose = (
-        group == "bare"
-        and match["sign"] == ":"
-        and value.isalpha()
-        and match.string[match.end() : match.end() + 1] == " "
-    )
-    if prose or _HARMLESS_NAME.search(name) or _NOT_A_VALUE.fullmatch(value):
+    name = match.string[max(0, match.start() - 64) : match.end("name")]
+    if _HARMLESS_NAME.search(name) or _PLACEHOLDER.fullmatch(value):
         return match[0]
-    return _mask(match, group)
+    if group == "bare":
+        return match[0] if _is_code_or_prose(match, name) else _mask(match, group)
+    # In input("Password: ") the quote ends a string, and does not open one.
+    return match[0] if not match["closed"] and value[0] in "), " else _mask(match, group)
+
+
+def _is_code_or_prose(match: re.Match[str], name: str) -> bool:
+    value, after = match["bare"].rstrip(")]}:`"), match.string[match.end() : match.end() + 1]
+    if _PLACEHOLDER.fullmatch(value) or _EXPRESSION.fullmatch(match["bare"]) or _EXPRESSION.fullmatch(value):
+        return True
+    if match["sign"] == ":":
+        # In "invalid password: please retry" the colon is punctuation, and a sentence goes on after the word.
+        return value.isalpha() and after == " "
+    # Code passes a variable on under its own name: connect(password=password), token = reply.token.
+    variable = value.partition(")")[0].rpartition(".")[2]
+    return len(variable) >= len(match["name"]) and name.endswith(variable)
