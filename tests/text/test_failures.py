@@ -1,0 +1,93 @@
+import pytest
+
+from hardwon import ToolCall
+from hardwon.text import actions
+from hardwon.text.failures import error_line, looks_failed
+
+TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    import yaml\nKeyError: 'yaml'"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        TRACEBACK,
+        "bash: pyton: command not found",
+        "cat: a.txt: No such file or directory",
+        "fatal: not a git repository",
+        "main.c:3:1: error: expected ';'",
+        "\x1b[31mError: port is taken\x1b[0m",
+        "npm ERR! missing script: build",
+        "HTTP/1.1 503 Service Unavailable",
+        "==== 2 failed, 10 passed in 1.2s ====",
+        "Exit code 1",
+        "<returncode>2</returncode>\n<output></output>",
+        "compiling\n" * 5000 + "make: *** [all] Error 2",
+        '{"error": {"message": "no such order"}}',
+        '{"ok": false}',
+        '{"status_code": 404}',
+        '{"exit_code": 1, "output": "oops"}',
+    ],
+    ids=lambda output: output[-40:],
+)
+def test_an_announced_error_is_a_failure(output):
+    assert looks_failed(output)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "",
+        "10 passed, 0 failed",
+        "0 errors, 2 warnings",
+        "Added error handling to the parser",
+        "def f():\n    raise ValueError('no')",
+        "errors.py\nmain.py",
+        "Error: retrying\nExit code 0",
+        '{"error": null, "result": 1}',
+        '{"errors": [], "status": 200}',
+        '{"exit_code": "0"}',
+        '{"a":' * 100_000,
+    ],
+    ids=lambda output: output[:40],
+)
+def test_with_no_sign_of_an_error_a_step_worked(output):
+    assert not looks_failed(output)
+
+
+@pytest.mark.parametrize(
+    ("output", "line"),
+    [
+        (TRACEBACK, "KeyError: 'yaml'"),
+        ("a.c:1:1: error: first\na.c:2:1: error: second\nExit code 1", "a.c:1:1: error: first"),
+        ('{"error": {"message": "no such order"}}', "no such order"),
+        ("", ""),
+    ],
+)
+def test_the_error_line_is_the_one_that_gives_the_cause(output, line):
+    assert error_line(output) == line
+
+
+def test_reading_a_log_of_errors_is_no_failure_and_the_caller_has_the_last_word(memory):
+    episode = memory.episode("find the fault")
+    episode.record("cat app.log", "starting\nERROR database is down")
+    episode.record("./app", "starting\nERROR database is down")
+    episode.record("cat app.log", "cat: app.log: No such file or directory")
+    episode.record("./app", "Error: expected", ok=True)
+    episode.record("./app", "all good", ok=False)
+    assert [step.ok for step in episode.steps()] == [True, False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    "action",
+    ["ls -la", "cd src && git status", "grep x a 2>/dev/null | head", ToolCall("getOrder", {"id": 1})],
+)
+def test_looking_is_told_from_changing(action):
+    assert actions.only_reads(action)
+
+
+@pytest.mark.parametrize(
+    "action",
+    ["", "echo x > a", "mkdir logs", "env A=1 make", "go get x", ToolCall("bash", {"command": "rm a"})],
+)
+def test_changing_is_not_taken_for_looking(action):
+    assert not actions.only_reads(action)

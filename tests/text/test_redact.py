@@ -1,0 +1,180 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hardwon import Hint, Memory, StepSource, ToolCall
+from hardwon.text.redact import MASK, redact, redact_json
+
+# Keys are put together here, so that no scanner takes this file for a leak.
+BODY = "Zq7" + "x9Kp2" * 7
+API_KEY = "sk-" + "proj-" + BODY
+PEM = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA " + "PRIVATE KEY-----"
+GIT_HASH = "9fceb02d0ae598e95dc970b74767f19372d61af8"
+PREFIXES = [
+    "sk-",
+    "sk-ant-api03-",
+    "sk_live_",
+    "ghp_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "AIza",
+    "hf_",
+    "npm_",
+]
+KEYS = [prefix + BODY for prefix in PREFIXES] + ["AKIA" + "Q7" * 8, "eyJ" + f"{BODY}.{BODY}.{BODY}"]
+
+NAMED = [
+    "DB_PASSWORD=§",
+    "export AWS_SECRET_ACCESS_KEY=§",
+    "A=1\r\nSECRET_KEY_BASE=§\r\nB=2",
+    "STRIPE_KEY=§",
+    "PGPASSWORD=§ psql -h db",
+    "password: §",
+    "api_key = '§'",
+    '{"password": "§", "user": "bob"}',
+    '{"body": "{\\"client_secret\\": \\"§\\"}"}',
+    "Authorization: Bearer §",
+    "Authorization: §",
+    '{"Authorization": "Basic §"}',
+    "X-Api-Key: §",
+    "postgresql://app:§@db.example/main",
+    "https://api.example/v1?access_token=§&page=2",
+    "curl -u admin:§ https://api.example",
+    "mysql -u root -p§ shop",
+    "deploy --token § --force",
+    "deploy --password=§ --force",
+]
+HARMLESS = [
+    f"commit {GIT_HASH}",
+    "sha256:" + "ab12" * 16,
+    "id 123e4567-e89b-12d3-a456-426614174000",
+    "def login(user: str, password: str):",
+    "def login(user, password=None):",
+    "connect(host=host, password=password)",
+    "client = Client(api_key=api_key, timeout=5)",
+    "self.token = token",
+    "name = whoami(token=token).name",
+    "login(container_registry_password=container_registry_password)",
+    "token = response.token",
+    "token = await fetch_token()",
+    'api_key = os.environ["API_KEY"]',
+    "const token = process.env.TOKEN;",
+    'password = input("Password: ") or read("default")',
+    'print("token:", token, "ok")',
+    "if password == expected:",
+    '{"password": "", "user": "bob"}',
+    '{"max_tokens": 1024, "next_page_token": "abcdef123456"}',
+    "TOKEN=$GITHUB_TOKEN",
+    "TOKEN=$(cat token.txt)",
+    "token: ${{ secrets.TOKEN }}",
+    "API_KEY=<your-key>",
+    "PWD=/home/app",
+    f"CACHE_KEY={GIT_HASH}",
+    "usage: deploy --token TOKEN",
+    "invalid password: please try again",
+    "http://localhost:3000?email=bob@example.com",
+    "git@example.com:team/repo.git",
+    "pip install scikit-learn flask-sqlalchemy",
+]
+
+
+@pytest.mark.parametrize("key", KEYS, ids=range(len(KEYS)))
+@pytest.mark.parametrize("frame", ["found § here", '"one\\n§"', "\x1b[32m§\x1b[0m"])
+def test_a_key_of_a_known_shape_is_masked(key, frame):
+    assert redact(frame.replace("§", key)) == frame.replace("§", MASK)
+
+
+@pytest.mark.parametrize("frame", NAMED)
+def test_a_value_beside_a_secret_name_is_masked_and_the_rest_stays(frame):
+    masked = frame.replace("§", MASK)
+    assert redact(frame.replace("§", BODY)) == masked
+    assert redact(masked) == masked
+
+
+@pytest.mark.parametrize("value", ["ab&cd1234", "Pa(ss)w0rd", "a,b;c-1234", "<9x!k2#p", "mysecret"])
+def test_punctuation_does_not_save_any_part_of_a_password(value):
+    assert redact(f"DB_PASSWORD={value}\nPORT=80") == f"DB_PASSWORD={MASK}\nPORT=80"
+    assert json.loads(redact(json.dumps({"password": value + '"tail'}))) == {"password": MASK}
+
+
+def test_cookies_are_masked():
+    assert redact(f"Cookie: session={BODY}; theme=dark") == f"Cookie: {MASK}"
+    assert json.loads(redact(json.dumps({"Cookie": f"session={BODY}"}))) == {"Cookie": MASK}
+
+
+def test_a_private_key_goes_even_if_its_end_was_cut_off():
+    assert redact(f"before\n{PEM}\nafter") == f"before\n{MASK}\nafter"
+    assert BODY not in redact(PEM.partition("-----END")[0])
+    assert BODY not in redact(json.dumps(PEM))
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_hashes_code_and_prose_survive(text):
+    assert redact(text) == text
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from([*NAMED, *HARMLESS, *KEYS, PEM]), max_size=6))
+def test_redacting_twice_changes_nothing_more(lines):
+    once = redact("\n".join(lines).replace("§", BODY))
+    assert BODY not in once
+    assert redact(once) == once
+
+
+def test_arguments_are_masked_by_their_names_at_any_depth():
+    def arguments(secret, pin):
+        return {
+            "login": {"user": "bob", "password": secret, "db_pass": pin},
+            "headers": [{"Authorization": secret}],
+            "argv": ["deploy", "--token", secret, "--force"],
+            "page_token": "abc123",
+            "api_key": "${API_KEY}",
+            "max_tokens": 5,
+        }
+
+    assert redact_json(arguments("hunter2", 123456)) == arguments(MASK, MASK)
+
+
+def test_a_cut_cannot_halve_a_secret(memory):
+    episode = memory.episode("read a long log")
+    episode.record("cat log", "x" * 31_900 + f"\n{PEM}\n" + "y" * 90_000)
+    assert BODY[:12] not in episode.steps()[0].observation
+
+
+def test_case_17_no_secret_reaches_the_store_its_journal_logs_or_a_model(path, caplog):
+    leak = f"key {API_KEY}\npostgresql://app:{BODY}@db.example/main\n{PEM}\ncommit {GIT_HASH}"
+    call = ToolCall("http", {"body": leak, "password": BODY})
+    embedded = []
+
+    def embedder(texts):
+        embedded.extend(texts)
+        return [[1.0, len(text)] for text in texts]
+
+    class Careless:
+        name = "careless"
+
+        def propose(self, situation):
+            if situation.finishing:
+                raise RuntimeError(leak)
+            return [Hint(kind="note", text=leak, sources=(StepSource("e", 0),), actions=(call,))]
+
+    with Memory(path, embedder=embedder, advisors=["experience", Careless()]) as memory:
+        episode = memory.episode(leak, observation=leak)
+        episode.message(leak, role="user")
+        episode.record(leak, leak, ok=False)
+        episode.record(call, leak, ok=True)
+        said = [episode.advise(draft=call), episode.advise(draft=leak), episode.advise(finishing=True)]
+        episode.finish(success=True)
+        memory.lessons.revoke(memory.lessons.list()[0].id, reason=leak)
+        memory.search(leak)
+
+        assert [guidance.status for guidance in said] == ["spoke", "spoke", "failed"]
+        assert GIT_HASH in memory.search(GIT_HASH)[0].text
+        on_disk = b"".join(file.read_bytes() for file in path.parent.glob("memory.db*"))
+
+    assert GIT_HASH.encode() in on_disk
+    assert BODY.lower().encode() not in on_disk.lower()
+    assert BODY not in f"{embedded}{said}{caplog.text}"
