@@ -1,0 +1,194 @@
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from run_logs import chat, mended, write_lines
+
+from hardwon import Memory
+from hardwon.transfer import import_files
+
+
+@pytest.fixture
+def log(tmp_path):
+    return write_lines(tmp_path / "runs.jsonl", [mended(success=True)])
+
+
+@pytest.fixture
+def filled(memory, log, path, monkeypatch):
+    list(import_files(memory, [log]))
+    monkeypatch.setenv("HARDWON_STORE", str(path))
+    return memory
+
+
+def test_it_prints_its_version(hardwon):
+    assert hardwon("--version").stdout == f"hardwon {version('hardwon')}\n"
+
+
+def test_help_loads_no_command_and_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "hardwon", "--help"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+
+    assert "lessons" in run.stdout
+    assert not {"numpy", "pydantic", "rich"} & set(run.stderr.split())
+
+
+def test_a_bad_file_gets_one_line_and_the_others_still_import(hardwon, log):
+    Path("bad.jsonl").write_text('{"messages": []}\n{oops\n')
+
+    run = hardwon("import", "bad.jsonl", "missing.json", log, status=1)
+
+    bad, missing = run.stderr.splitlines()
+    assert "bad.jsonl: line 2" in bad
+    assert "missing.json: cannot be read" in missing
+    assert "Added 1 episode and 3 steps." in run.stdout
+
+
+def test_import_reports_each_file_as_json(hardwon, log):
+    report = hardwon.json("import", log, "missing.json", status=1)
+
+    assert (report["added"], report["steps"], report["errors"]) == (1, 3, 1)
+    assert [file["format"] for file in report["files"]] == ["messages", "unknown"]
+
+
+def test_tau_bench_gives_200_episodes_and_84_successes_however_often_it_is_imported(hardwon, shared_data):
+    for _ in range(2):
+        hardwon("import", shared_data / "traces" / "tau-bench", "--success")
+
+        stats = hardwon.json("stats")
+        assert (stats["episodes"], stats["successes"]) == (200, 84)
+
+
+def test_flags_win_over_variables_and_variables_over_the_file(hardwon, monkeypatch):
+    Path("hardwon.toml").write_text('scope = "file"\n')
+    assert hardwon.json("stats")["scope"] == "file"
+
+    monkeypatch.setenv("HARDWON_SCOPE", "variable")
+    assert hardwon.json("stats")["scope"] == "variable"
+    assert hardwon.json("stats", "--scope", "flag")["scope"] == "flag"
+
+
+def test_only_the_flag_moves_an_export_to_another_scope(hardwon, filled, monkeypatch):
+    hardwon("export", "-o", "backup.jsonl.gz")
+    monkeypatch.setenv("HARDWON_SCOPE", "variable")
+
+    assert "--scope default" in hardwon("import", "backup.jsonl.gz", "--store", "copy.db").stderr
+    hardwon("import", "backup.jsonl.gz", "--store", "copy.db", "--scope", "flag")
+
+    lines = hardwon("export", "--store", "copy.db", "--all-scopes").stdout.splitlines()
+    assert [json.loads(line)["scope"] for line in lines[1:-1]] == ["default", "flag"]
+
+
+def test_search_stays_in_its_scope_unless_told_to_inherit(hardwon, filled):
+    assert hardwon.json("search", "pyyaml", "--scope", "other") == []
+
+    [hit] = hardwon.json("search", "install", "pyyaml", "-k", 1, "--scope", "other", "--inherit", "default")
+    assert (hit["scope"], hit["step"]) == ("default", 1)
+
+
+def test_a_lesson_is_revoked_and_restored_with_options_after_either_word(hardwon, filled, path, monkeypatch):
+    monkeypatch.delenv("HARDWON_STORE")
+    [fix] = hardwon.json("lessons", "--kind", "fix", "--store", path)
+
+    hardwon("lessons", "--store", path, "revoke", fix["id"], "--reason", "pinned now")
+    listed = hardwon("lessons", "--state", "revoked", "list", "--store", path).stdout
+    assert listed.startswith(f"{fix['id']}  fix, 1 episode, revoked: pinned now\n")
+
+    hardwon("lessons", "restore", fix["id"], "--store", path)
+    assert filled.lessons.list(state="revoked") == []
+
+
+def test_a_short_page_of_lessons_says_how_to_get_the_next(hardwon, filled):
+    assert "--offset 1" in hardwon("lessons", "--limit", 1).stderr
+
+
+def test_stats_shows_failures_and_missing_vectors(hardwon, filled, path):
+    class Broken:
+        name = "broken"
+
+        def propose(self, situation):
+            raise RuntimeError("out of order")
+
+    with Memory(path, advisors=[Broken()], embedder=lambda texts: [[1.0, 0.0] for _ in texts]) as memory:
+        memory.episode("Try").advise()
+
+    stats = hardwon.json("stats")
+
+    assert [stats[key] for key in ("episodes", "successes", "steps", "facts")] == [2, 1, 3, 0]
+    assert (stats["lessons"]["fix"], stats["ledger"]["failed"]) == (1, 1)
+    assert (stats["embedder"], stats["missing_vectors"]) == ("a callable", 5)
+    assert "out of order" in hardwon("stats").stdout
+
+
+def test_stored_text_reaches_the_terminal_as_plain_characters(hardwon, tmp_path):
+    odd = "[bold]report[/red] \x1b[2J \x9b \ud800"
+    log = write_lines(tmp_path / "\x1b[2J.jsonl", [chat(odd, ("make", odd), success=True)])
+
+    shown = [hardwon(*args).stdout for args in (("import", log), ("search", "report"), ("lessons",))]
+
+    assert all("\\x1b[2J" in text and "\x1b" not in text and "\x9b" not in text for text in shown)
+    assert "[bold]report[/red]" in shown[1]
+
+
+def test_progress_shows_on_a_terminal_and_leaves_standard_output_alone(hardwon, log, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = os.openpty()
+    with hardwon.start("import", log, "--json", stderr=terminal) as process:
+        assert json.load(process.stdout)["added"] == 1
+
+    assert b"runs.jsonl" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("command", [("stats",), ("search", "x"), ("lessons",)])
+def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, command):
+    assert "there is no store at" in hardwon(*command).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "cause"),
+    [
+        (("export", "out.jsonl", "--store", "typo.db"), 1, "there is no store at typo.db"),
+        (("export", "nowhere/out.jsonl"), 1, "nowhere/out.jsonl: No such file or directory"),
+        (("export", "a", "-o", "b"), 2, "not both"),
+        (("lessons", "restore", "nope"), 1, "has no lesson 'nope'"),
+        (("stats", "--scope", ""), 1, "a scope must be"),
+        (("search", "x", "-k", 0), 2, "-k"),
+        (("serch",), 2, "No such command"),
+    ],
+)
+def test_a_mistake_gets_one_line(hardwon, filled, args, status, cause):
+    [line] = hardwon(*args, status=status).stderr.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize("kind", ["text", "foreign", "newer"])
+def test_a_file_that_is_not_a_store_of_ours_is_refused_untouched(hardwon, log, path, kind):
+    if kind == "text":
+        path.write_text("my notes\n" * 100)
+    else:
+        if kind == "newer":
+            Memory(path).close()
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA user_version = 99" if kind == "newer" else "CREATE TABLE mine (x)")
+    before = {file: file.read_bytes() for file in path.parent.iterdir()}
+
+    [line] = hardwon("import", log, "--store", path, status=1).stderr.splitlines()
+
+    assert ("newer hardwon" if kind == "newer" else "not a hardwon store") in line
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["export", "lessons", "stats"])
+def test_a_closed_pipe_ends_a_command_quietly(hardwon, filled, command):
+    with hardwon.start(command) as process:
+        process.stdout.close()
+
+        assert process.stderr.read() == ""

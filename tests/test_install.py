@@ -1,0 +1,47 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def built_wheel(folder):
+    # By way of the source distribution, so that a file missing from either is noticed.
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+def git_url(folder):
+    """A repository of the files as they are now, which need be neither committed nor in a checkout."""
+    shutil.copytree(ROOT / "src", folder / "src")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    settings = ("user.name=Test", "user.email=test@example.com", "commit.gpgsign=false")
+    git = ["git", *(word for setting in settings for word in ("-c", setting))]
+    for command in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        run(*git, *command, cwd=folder)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("package", [built_wheel, git_url])
+def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch, package):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    scripts = tmp_path / "venv" / "bin"
+    run(sys.executable, "-m", "venv", scripts.parent)
+    run(scripts / "pip", "install", "-c", ROOT / "constraints.txt", package(tmp_path / "package"))
+
+    report = json.loads(run(scripts / "hardwon", "demo", "--json"))
+
+    assert report["arms"]["on"]["score"] > report["arms"]["off"]["score"]
