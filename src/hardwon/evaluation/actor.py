@@ -1,4 +1,4 @@
-"""A model-free actor. It sees the task, the allowed actions and the guidance, and is the same in every arm."""
+"""A model-free actor. It sees the task, observations, allowed actions and guidance, alike in every arm."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hardwon import Guidance
+from hardwon.text.failures import looks_failed
 from hardwon.text.words import words
 
 DESCRIPTION = "a model-free actor that follows hints, and otherwise tries what shares words with the task"
@@ -18,46 +19,57 @@ class Actor:
         self._random = random.Random(seed)
         self._tries: Counter[str] = Counter()
         self._advice: list[str] = []
-        self._offered: set[str] = set()
+        self._last = self._stuck_on = ""
 
-    def act(self, choices: Sequence[str], guidance: Guidance) -> str:
+    def act(self, observation: str, choices: Sequence[str], guidance: Guidance) -> str:
+        failed = bool(self._last) and looks_failed(observation)
+        if failed:
+            self._stuck_on = self._stuck_on or self._last
+        elif self._last == self._stuck_on:
+            self._stuck_on = ""
         if advice := [str(action) for hint in guidance.hints for action in hint.actions]:
             self._advice = advice
-        action = self._follow(choices, fresh=bool(advice)) or self._explore(choices)
+        # Whatever has just worked may have mended what failed, so that is worth another try.
+        retry = self._stuck_on if not failed and self._stuck_on in choices else None
+        action = self._follow(choices, fresh=bool(advice)) or retry or self._explore(choices)
         self._tries[action] += 1
-        self._offered = set(choices)
+        self._last = action
         return action
 
     def _follow(self, choices: Sequence[str], *, fresh: bool) -> str | None:
         """Work down the latest advice. Advice that has aged is a plan, and is read less literally."""
-        if not fresh:
-            # When a later step of the plan has just become possible, the steps before it have served.
-            opened = [choice for choice in choices if choice not in self._offered and not self._tries[choice]]
-            for n, advised in enumerate(self._advice):
-                if self._concerns(advised) and (action := self._closest(advised, opened)):
-                    del self._advice[: n + 1]
-                    return action
+        goal = next((n for n, advised in enumerate(self._advice) if self._concerns(advised)), None)
+        if not fresh and goal is not None and not self._concerns(self._last):
+            # When a step that matters has become possible, the steps that were to lead to it have served.
+            untried = [choice for choice in choices if not self._tries[choice]]
+            if self._closest(self._advice[goal], untried):
+                del self._advice[:goal]
         for n, advised in enumerate(self._advice):
-            if action := advised if advised in choices else None if fresh else self._closest(advised, choices):
+            if (
+                action := advised
+                if advised in choices
+                else None
+                if fresh
+                else self._closest(advised, choices)
+            ):
                 del self._advice[: n + 1]
                 return action
-            if not fresh and self._concerns(advised):
-                break  # the rest of the plan depends on this step
         return None
 
     def _concerns(self, action: str) -> bool:
-        """Whether the object of the action is a thing that the task names."""
-        named = _content(action)[1:]
-        return bool(named) and named[0] in self._wanted
+        """Whether the action does something to a thing of the task, with something else or as the last step."""
+        named = _content(action)
+        return len(named) > 1 and named[1] in self._wanted and (len(named) > 2 or action in self._advice[-1:])
 
     def _closest(self, advised: str, choices: Sequence[str]) -> str | None:
-        if advised in choices:
-            return advised
+        """A choice that does the same to the same things of the task, in whatever place."""
         said = _content(advised)
         alike = [
             choice
             for choice in choices
-            if (named := _content(choice))[:2] == said[:2] and (self._concerns(advised) or named == said)
+            if (named := _content(choice))[:2] == said[:2]
+            and self._concerns(advised)
+            and self._wanted.intersection(said) <= set(named)
         ]
         return min(alike, key=lambda choice: (_content(choice) != said, self._tries[choice]), default=None)
 

@@ -15,7 +15,7 @@ from hardwon.text.words import count_tokens
 ARMS = {
     "off": Config(),
     "on": Config(),
-    "static": Config(retrieval="static", token_budget=1000),  # one plan stands in for every later hint
+    "static": Config(retrieval="static", token_budget=2000),  # one plan stands in for every later hint
     "adaptive": Config(cooldown=0),
 }
 
@@ -40,7 +40,7 @@ def play(world: World, arm: str, store: Path, seed: int, max_steps: int) -> Outc
             guidance = episode.advise(choices=world.choices)
             if guidance.status == "failed":  # silence that is really a fault would pass for a result
                 return Outcome(score=0.0, steps=len(transcript), error=guidance.reason)
-            action = actor.act(world.choices, guidance)
+            action = actor.act(world.observation, world.choices, guidance)
             world.act(action)
             episode.record(action, world.observation, ok=world.ok)
             transcript.append(Moment(tuple(hint.text for hint in guidance.hints), action, world.observation))

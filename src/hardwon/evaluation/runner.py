@@ -32,6 +32,11 @@ def choose(suite: Suite, arms: Sequence[str], limit: int | None, seed: int) -> l
     return tasks
 
 
+def seed_of(task: str, seed: int) -> int:
+    """The same in every arm, and whatever else is run."""
+    return int(digest(seed, task), 16)
+
+
 def compare(
     suite: Suite,
     tasks: Sequence[str],
@@ -74,7 +79,9 @@ def compare(
     return report
 
 
-def _run_task(suite: Suite, task: str, arms: Sequence[str], snapshot: Path | None, seed: int) -> dict[str, Outcome]:
+def _run_task(
+    suite: Suite, task: str, arms: Sequence[str], snapshot: Path | None, seed: int
+) -> dict[str, Outcome]:
     outcomes = {}
     for arm in arms:
         with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
@@ -82,7 +89,7 @@ def _run_task(suite: Suite, task: str, arms: Sequence[str], snapshot: Path | Non
             if snapshot:
                 shutil.copyfile(snapshot, store)
             try:
-                outcomes[arm] = suite.play(task, arm, store, int(digest(seed, task), 16))
+                outcomes[arm] = suite.play(task, arm, store, seed_of(task, seed))
             except Exception as error:  # noqa: BLE001 - a crash is a result, and dropping it would bias the arm
                 outcomes[arm] = Outcome(score=0.0, error=f"{type(error).__name__}: {error}")
     return outcomes

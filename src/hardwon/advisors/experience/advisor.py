@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -9,14 +10,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from hardwon.advisors.experience import names, wording
-from hardwon.advisors.experience.learning import is_deed
 from hardwon.advisors.experience.pitfalls import Pitfall, find_pitfalls
 from hardwon.advisors.experience.plan import make_plan
 from hardwon.advisors.experience.playbook import Playbook
-from hardwon.advisors.experience.precedents import shape
 from hardwon.advisors.experience.remedies import find_remedies
 from hardwon.advisors.experience.routes import RouteFinder
-from hardwon.advisors.experience.trail import Trail
+from hardwon.advisors.experience.trail import Trail, is_deed
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, Step
 from hardwon.store import Store
@@ -46,11 +45,17 @@ class ExperienceAdvisor:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._static = config.retrieval == "static"
-        self._finder = RouteFinder(store)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._pid = os.getpid()
+        self._finder = RouteFinder(self._store)
         self._notes: OrderedDict[tuple[tuple[str, ...], str], _Notes] = OrderedDict()
         self._lock = threading.Lock()
 
     def propose(self, situation: Situation) -> list[Hint]:
+        if self._pid != os.getpid():  # a fork may have caught another thread halfway through
+            self._start_afresh()
         with self._lock:
             if self._static:
                 started = any(map(is_deed, situation.steps))
@@ -126,15 +131,15 @@ class ExperienceAdvisor:
             return
         present = notes.playbook.present
         possible = situation.choices if situation.draft is None else (situation.draft,)
-        shapes = None if possible is None else {shape(names.phrase(action)) for action in possible}
+        shapes = None if possible is None else {names.phrase(action).shape() for action in possible}
         for pitfall in notes.pitfalls:
             due = pitfall.done == present.done or (situation.draft is not None and pitfall.move.ok)
             met = situation.draft is None and (
                 pitfall.phrase in present.tried or pitfall.phrase in present.failed
             )
-            if due and not met and (shapes is None or shape(pitfall.phrase) in shapes):
+            if due and not met and (shapes is None or pitfall.phrase.shape() in shapes):
                 yield Hint(
-                    id=digest(shape(pitfall.phrase), situation.draft is None),
+                    id=digest(pitfall.phrase.shape(), situation.draft is None),
                     kind="warning",
                     text=wording.warning(pitfall),
                     sources=(pitfall.route.source(pitfall.move.step),),

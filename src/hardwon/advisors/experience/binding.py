@@ -70,12 +70,11 @@ def mentions(text: str, name: str) -> bool:
     return name.lower() in text.lower() and bool(re.search(_whole(name), text, re.IGNORECASE))
 
 
-def arguments(used: Iterable[Action]) -> str:
-    """The text of actions in which a name can be rebound: all but a plain verb, one action to a line."""
+def arguments(used: Iterable[tuple[Action, str]]) -> str:
+    """Where a name can be rebound in some (action, verb)s: all but a plain verb, one action to a line."""
     lines = []
-    for action in used:
+    for action, verb in used:
         text = " ".join(value[:2000] for value in actions.values(action))
-        verb = names.phrase(action).verb
         lines.append(text.replace(verb, "", 1) if verb.isalpha() and text.startswith(verb) else text)
     return "\n".join(lines)
 

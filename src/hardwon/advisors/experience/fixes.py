@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from hardwon.advisors.experience import names
+from hardwon.advisors.experience.trail import is_deed
 from hardwon.records import Action, Step
 from hardwon.text import actions
 from hardwon.text.failures import error_line
 from hardwon.text.words import digest, terms, words
 
-WINDOW = 16  # steps after a failure in which its fix may come
+WINDOW = 32  # steps after a failure in which its fix may come
 _MOST_STEPS = 3
+_MOST_WORDS = 40
 _ALIKE = 0.55
 # fmt: off
 _ERROR_WORDS = frozenset({
@@ -45,7 +48,7 @@ class Fix:
     @property
     def confirmed(self) -> bool:
         """Whether the action that failed, or one like it, was then seen to work."""
-        return likeness(self.failed_action, self.actions[-1]) >= _ALIKE
+        return Attempt(self.failed_action).likeness(Attempt(self.actions[-1])) >= _ALIKE
 
     @property
     def id(self) -> str:
@@ -66,75 +69,114 @@ def action_cue(action: Action) -> list[str]:
     return [f"did_{term}" for term in terms(" ".join((verb, *things)))[:12]]
 
 
-def likeness(one: Action, other: Action) -> float:
-    """How far two actions are attempts at the same thing, from 0 to 1."""
-    if actions.identity(one) == actions.identity(other):
-        return 1.0
-    a, b = names.phrase(one), names.phrase(other)
-    left, right = (words(" ".join((verb, *things))) for verb, things in (a, b))
-    if not (left and right):
-        return 0.0
-    same = sum(block.size for block in SequenceMatcher(None, left, right).get_matching_blocks())
-    share = 2 * same / (len(left) + len(right))
-    if a.verb == b.verb or a.verb in b.things:  # the same program, perhaps behind sudo or an interpreter
-        return max(share, 0.9 * same / len(left)) if a.verb == b.verb else max(share, _ALIKE) * 0.99
-    related = a.verb.startswith(b.verb) or b.verb.startswith(a.verb)
-    return max(share, _ALIKE) if related and a.things == b.things else share * 0.6
+class Attempt:
+    """An action, read once for all the comparisons that it will be part of."""
+
+    def __init__(self, action: Action) -> None:
+        self.action = action
+        self.identity = actions.identity(action)
+        self.verb, self.things = names.phrase(action)
+        self.words = words(" ".join((self.verb, *self.things)))[:_MOST_WORDS]
+        self.reads = actions.only_reads(action)
+
+    def likeness(self, other: Attempt) -> float:
+        """How far two actions are attempts at the same thing, from 0 to 1."""
+        if self.identity == other.identity:
+            return 1.0
+        if set(self.words).isdisjoint(other.words):
+            return 0.0
+        same = sum(
+            block.size for block in SequenceMatcher(None, self.words, other.words).get_matching_blocks()
+        )
+        share = 2 * same / (len(self.words) + len(other.words))
+        if self.verb == other.verb:
+            return max(share, 0.9 * same / len(self.words))
+        # The same thing behind sudo or an interpreter, or given to another program.
+        wrapped = self.verb in other.things and same == len(self.words)
+        handed_on = bool(self.things) and self.things == other.things
+        related = self.verb.startswith(other.verb) or other.verb.startswith(self.verb)
+        return max(share, _ALIKE) if wrapped or (handed_on and related) else 0.6 * share
 
 
-def find_fix(failure: Step, later: Sequence[Step]) -> Fix | None:
-    """The best account, so far, of how a run got past a failure."""
-    failed, error = _action(failure), error_line(failure.observation)
-    attempts = [
-        step
-        for step in later[:WINDOW]
-        if step.action is not None
-        and not (step.partial or actions.is_idle(step.action))
-        and (step.batch is None or step.batch != failure.batch)
-    ]
-    same = actions.identity(failed)
-    ends = [n for n, step in enumerate(attempts) if actions.identity(_action(step)) == same]
-    # The same action meeting the same error again shows that nothing before it helped.
-    if ends and not attempts[ends[0]].ok and error_line(attempts[ends[0]].observation) == error:
-        return None
-    reading = actions.only_reads(failed)
-    ends = ends or [
-        n
-        for n, step in enumerate(attempts)
-        if step.ok
-        and likeness(failed, _action(step)) >= _ALIKE
-        and (reading or not actions.only_reads(_action(step)))
-    ]
-    before = attempts[: ends[0]] if ends else attempts
-    changes = [step for step in before if step.ok and not actions.only_reads(_action(step))]
-    if ends and attempts[ends[0]].batch is not None:
-        changes = [step for step in changes if step.batch != attempts[ends[0]].batch]
-    telling = _telling(error) - set(words(names.phrase(failed).verb)[:1] if "not found" not in error else ())
-    pointed = [step for step in changes if _touches(step, telling)]
+def find_fixes(steps: Sequence[Step], window: int = WINDOW) -> dict[int, Fix | None]:
+    """For each failed step, the best account so far of how the run got past it."""
+    deeds = [(step, Attempt(_action(step))) for step in steps if is_deed(step)]
+    return {
+        step.index: _find_fix(step, attempt, deeds[n + 1 : n + 1 + window], step.index + window)
+        for n, (step, attempt) in enumerate(deeds)
+        if not step.ok
+    }
 
-    if not ends:
-        # Nothing shows that it worked, so the step must answer the error in its own words, or follow at once.
-        at_once = changes[:1] if changes and changes[0] is before[0] and not reading else []
-        return Fix(failure, (step,)) if (step := next(iter(pointed or at_once), None)) else None
-    end = attempts[ends[0]]
-    if actions.identity(_action(end)) != same:
-        return Fix(failure, (*pointed[-_MOST_STEPS:], end))
-    # What was done last before the retry may be all that mattered, whatever it is called.
-    remedy = pointed[-_MOST_STEPS:] or changes[-_MOST_STEPS:]
+
+def flailing(steps: Sequence[Step]) -> frozenset[int]:
+    """The steps that a run spent casting about between a failure and its fix, and that were no part of it."""
+    wasted: set[int] = set()
+    useful: set[int] = set()
+    attempts = {step.index: actions.identity(_action(step)) for step in steps if is_deed(step)}
+    began: dict[str, int] = {}
+    for index, fix in find_fixes(steps, 2 * WINDOW).items():
+        failed = began.setdefault(attempts[index], index)  # it may have been retried in vain
+        if fix is None or not fix.confirmed:
+            continue
+        del began[attempts[index]]
+        remedy = {step.index for step in fix.remedy}
+        if failed in wasted and max(remedy) not in useful:
+            continue  # it mended something that it need not have tried
+        useful |= remedy
+        between = {n for n in attempts if failed < n < max(remedy)}
+        # Unless a retry showed them to be useless, one or two more steps may be the procedure going on.
+        wasted |= between if len(between - remedy) > 2 else {n for n in between if n < index}
+    return frozenset(wasted - useful)
+
+
+def _find_fix(failure: Step, failed: Attempt, after: list[tuple[Step, Attempt]], last: int) -> Fix | None:
+    error = error_line(failure.observation)
+    later = [(s, a) for s, a in after if s.index <= last and not _ran_together(s, failure)]
+    end = next((s for s, a in later if a.identity == failed.identity), None)
+    retried = end is not None
+    if end and not end.ok and error_line(end.observation) == error:
+        return None  # nothing before the retry helped, and what helps after it is that failure's fix
+    end = end or next(
+        (s for s, a in later if s.ok and (failed.reads or not a.reads) and failed.likeness(a) >= _ALIKE), None
+    )
+    if end:
+        later = [(s, a) for s, a in later if s.index < end.index and not _ran_together(s, end)]
+    changes = [(s, a) for s, a in later if s.ok and not a.reads]
+    pointed = _pointed_at(error, failed, changes, [a for _, a in later])
+
+    if end is None:
+        # Nothing shows that it worked. So it must answer the error, or come at once and be the end of it.
+        at_once = changes and changes[0][0] is later[0][0] and len(later) <= 3
+        guess = pointed[:1] or [s for s, _ in changes[:1] if at_once and not failed.reads]
+        return Fix(failure, tuple(guess)) if guess else None
+    if not retried:
+        return Fix(failure, (*pointed, end))
+    remedy = pointed or [s for s, _ in changes[-_MOST_STEPS:]]
     if not end.ok:  # a new error: the first one is mended, but the retry is no part of the fix
         return Fix(failure, tuple(remedy)) if remedy else None
     return Fix(failure, (*remedy, end))
 
 
-def _telling(error: str) -> set[str]:
-    found = {word for word in words(error) if len(word) > 1 and not (word.isdigit() and len(word) < 3)}
-    return found - _ERROR_WORDS - names.FUNCTION_WORDS
+def _pointed_at(
+    error: str, failed: Attempt, changes: list[tuple[Step, Attempt]], everything: list[Attempt]
+) -> list[Step]:
+    """The changes that name what the error names. A word counts the less, the more of the steps use it."""
+    telling = {word for word in words(error) if len(word) > 1 and not (word.isdigit() and len(word) < 3)}
+    telling -= _ERROR_WORDS | names.FUNCTION_WORDS
+    if "not found" not in error:  # a program signs its errors with its name
+        telling.discard(failed.verb)
+
+    def named(attempt: Attempt) -> set[str]:
+        return {t for t in telling for word in attempt.words if t == word or (len(t) > 3 and t in word)}
+
+    spread = Counter(word for attempt in everything for word in named(attempt))
+    scores = [sum(1 / spread[word] for word in named(attempt)) for _, attempt in changes]
+    bar = max(0.3, max(scores, default=0.0) / 2)
+    return [step for (step, _), score in zip(changes, scores, strict=True) if score >= bar][-_MOST_STEPS:]
 
 
-def _touches(step: Step, telling: set[str]) -> bool:
-    verb, things = names.phrase(_action(step))
-    named = words(" ".join((verb, *things)))
-    return any(word == other or (len(word) > 3 and word in other) for word in telling for other in named)
+def _ran_together(one: Step, other: Step) -> bool:
+    return one.batch is not None and one.batch == other.batch
 
 
 def _action(step: Step) -> Action:

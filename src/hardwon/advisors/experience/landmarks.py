@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median_high
 from typing import NamedTuple
 
 from hardwon.advisors.experience import names
@@ -23,20 +24,27 @@ class Landmarks:
         self._shared = _shared_features(routes, self._asked)
         self._by_verb: dict[str, set[Landmark]] = defaultdict(set)
         self._verbs = {phrase.verb for route in routes for phrase in route.phrases}
-        self.total: Counter[Landmark] = Counter()
-        for route in routes:
-            self.total |= Counter(mark for mark in self.along(route) if mark)
+        counts = [Counter(filter(None, self._candidates(route))) for route in routes]
+        # A run that dropped something and fetched it again has no more landmarks than the others.
+        usual = {mark: median_high(each[mark] for each in counts) for each in counts for mark in each}
+        self.total = +Counter(usual)
         for mark in self.total:
             self._by_verb[mark.verb].add(mark)
 
     def along(self, route: Route) -> list[Landmark | None]:
         """The landmark that each move of a past run reached."""
+        left = self.total.copy()
         marks: list[Landmark | None] = []
-        for n, (move, (verb, things)) in enumerate(zip(route.run.trail.moves, route.phrases, strict=True)):
-            words = frozenset(word for word in _words(things) if (verb, word) in self._shared)
-            reached = move.ok and n not in route.run.searches.probes and (words or (verb, "") in self._shared)
-            marks.append(Landmark(verb, words) if reached else None)
+        for mark in self._candidates(route):
+            marks.append(mark if mark and left[mark] > 0 else None)
+            left.subtract(filter(None, marks[-1:]))
         return marks
+
+    def _candidates(self, route: Route) -> Iterator[Landmark | None]:
+        for n, (move, (verb, *named)) in enumerate(zip(route.run.trail.moves, route.shapes, strict=True)):
+            words = frozenset(word for word in named if (verb, word) in self._shared)
+            counts = move.ok and n not in route.run.searches.probes and not route.is_aside(move)
+            yield Landmark(verb, words) if counts and (words or (verb, "") in self._shared) else None
 
     def reached_by(self, phrase: names.Phrase, done: Counter[Landmark]) -> Landmark | None:
         """The landmark that a present action amounts to, though it may be worded otherwise."""
@@ -69,7 +77,7 @@ def _shared_features(routes: Sequence[Route], asked: set[str]) -> set[tuple[str,
         counts: Counter[tuple[str, str]] = Counter()
         incidental: set[tuple[str, str]] = set()
         for n, (move, (verb, things)) in enumerate(zip(trail.moves, route.phrases, strict=True)):
-            if not move.ok:
+            if not move.ok or route.is_aside(move):
                 continue
             features = {(verb, word) for word in {"", *_words(things)}}
             counts.update(features)

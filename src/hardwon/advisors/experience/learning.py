@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from hardwon.advisors.experience.fixes import WINDOW, find_fix
+from hardwon.advisors.experience.fixes import WINDOW, find_fixes
 from hardwon.advisors.experience.routes import task_cue
-from hardwon.records import LessonKind, Step
+from hardwon.advisors.experience.trail import is_deed
+from hardwon.records import LessonKind
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence
@@ -13,26 +14,17 @@ from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 
 
-def is_deed(step: Step) -> bool:
-    """Whether a step is an action that can teach something."""
-    return step.action is not None and not step.partial and not actions.is_idle(step.action)
-
-
 def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
     """Reconsider each failure that the steps from `changed` onwards could have mended."""
     first = tx.episodes.first_failure(episode.ref, max(0, changed - WINDOW))
     if first is None:
         return
-    steps = tx.episodes.steps(episode.ref, first)
-    for n, step in enumerate(steps):
-        if step.ok or not is_deed(step):
+    for failed, fix in find_fixes(tx.episodes.steps(episode.ref, first)).items():
+        if tx.lessons.fix_taught_by(episode.ref, failed) == (fix.id if fix else None):
             continue
-        fix = find_fix(step, steps[n + 1 : n + 1 + WINDOW])
-        if tx.lessons.fix_taught_by(episode.ref, step.index) == (fix.id if fix else None):
-            continue
-        tx.lessons.withdraw(episode.ref, ["fix"], step.index)
+        tx.lessons.withdraw(episode.ref, ["fix"], failed)
         if fix:
-            evidence = Evidence(episode.ref, step.index, tuple(later.index for later in fix.remedy))
+            evidence = Evidence(episode.ref, failed, tuple(step.index for step in fix.remedy))
             tx.lessons.learn(episode.info.scope, fix.id, "fix", fix.cue, evidence)
 
 

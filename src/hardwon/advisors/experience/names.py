@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions
-from hardwon.text.words import UNSPACED
+from hardwon.text.words import MARKS, UNSPACED
 
 # fmt: off
 FUNCTION_WORDS = frozenset({
@@ -17,14 +17,14 @@ FUNCTION_WORDS = frozenset({
 # fmt: on
 
 # No quote, space or shell operator can be part of a token, so a token copied out of tool output is inert.
-_TOKEN = r"[\w./~#@-][\w./~#@:+%-]*(?<![.:])"
+_GOES_ON = r"[.:]{0,3}+[\w/~#@+%-]"
+_TOKEN = rf"\.{{0,3}}+[\w/~#@-](?:{_GOES_ON}){{0,200}}+"
 _ASCII_TOKEN = re.compile(_TOKEN)
-_MIXED_TOKEN = (
-    rf"[{UNSPACED}]|(?:(?![{UNSPACED}])[\w./~#@:+%\u0300-\u036f\u0900-\u0963\u0981-\u0df3-])+(?<![.:])"
-)
+_ASCII_THING = re.compile(rf"[A-Za-z]{{1,40}}+ \d{{1,3}}+(?!{_GOES_ON})|{_TOKEN}")
+_LETTER = rf"(?![{UNSPACED}])[\w/~#@+%{MARKS}-]"
+_MIXED_TOKEN = rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+"
 _IDENTIFIER = re.compile(r"\d|\w[._/@-]\w|^[/~]")
 _NUMBERED = re.compile(r"[^\W\d_]+ \d{1,3}")
-_LONGEST_TOKEN = 200
 _MOST_ARGUMENTS = 24
 
 
@@ -34,15 +34,20 @@ class Phrase(NamedTuple):
     verb: str
     things: tuple[str, ...]
 
+    def shape(self) -> tuple[str, ...]:
+        """The action without its numbers."""
+        return (self.verb, *map(kind, self.things))
+
 
 def token_spans(text: str) -> list[re.Match[str]]:
     """A script without spaces gives one token for each character."""
-    found = _ASCII_TOKEN.finditer(text) if text.isascii() else re.finditer(_MIXED_TOKEN, text)
-    return [match for match in found if match.end() - match.start() <= _LONGEST_TOKEN]
+    return list(_ASCII_TOKEN.finditer(text) if text.isascii() else re.finditer(_MIXED_TOKEN, text))
 
 
 def things(text: str) -> list[str]:
     """Tokens, with a word and the small number after it taken as one name, as are runs of unspaced script."""
+    if text.isascii():
+        return _ASCII_THING.findall(text)
     found: list[str] = []
     end = -2
     for match in token_spans(text):

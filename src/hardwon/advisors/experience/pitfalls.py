@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.landmarks import Landmark
 from hardwon.advisors.experience.playbook import Playbook
-from hardwon.advisors.experience.precedents import shape, stages
+from hardwon.advisors.experience.precedents import stages
 from hardwon.advisors.experience.routes import Route, credence
 from hardwon.advisors.experience.trail import Move
 from hardwon.records import Action
@@ -35,15 +35,13 @@ class Pitfall:
 
 
 def find_pitfalls(playbook: Playbook) -> list[Pitfall]:
-    worked: set[tuple[object, ...]] = {
-        (p.stage.done, shape(p.route.phrases[p.move])) for p in playbook.precedents
-    }
+    worked: set[tuple[object, ...]] = {(p.stage.done, p.route.shapes[p.move]) for p in playbook.precedents}
     sound = {action for _, action in worked}
     found = [
         pitfall
         for route in playbook.neighbours.successes + playbook.neighbours.failures
         for pitfall in _along(route, playbook, sound)
-        if (pitfall.done, shape(pitfall.phrase)) not in worked
+        if (pitfall.done, pitfall.phrase.shape()) not in worked
     ]
     return sorted(found, key=lambda pitfall: -pitfall.relevance)
 
@@ -62,14 +60,11 @@ def _along(route: Route, playbook: Playbook, sound: set[object]) -> Iterator[Pit
         unusual = [
             n
             for n, move in enumerate(moves)
-            if move.ok
-            and not move.reads
-            and move.verb not in searching
-            and shape(route.phrases[n]) not in sound
+            if move.ok and not move.reads and move.verb not in searching and route.shapes[n] not in sound
         ]
         # Beside successful runs, the first departure is the suspect. Alone, only the last change can be.
         blamed += unusual[:1] if sound else unusual[-1:]
     along = stages(marks)
     for n in blamed:
-        if not route.is_foreign(moves[n]):
+        if not route.is_aside(moves[n]):
             yield Pitfall(route, moves[n], route.phrases[n], along[n].done)

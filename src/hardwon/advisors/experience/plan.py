@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.playbook import Playbook, spell
-from hardwon.advisors.experience.precedents import Precedent, shape
+from hardwon.advisors.experience.precedents import Precedent
 from hardwon.advisors.experience.routes import Route
 from hardwon.records import Action
 
-_MOST_PLACES = 18
+_MOST_PLACES = 24
 
 
 def make_plan(playbook: Playbook) -> tuple[Route, list[Action]] | None:
@@ -24,28 +25,30 @@ def make_plan(playbook: Playbook) -> tuple[Route, list[Action]] | None:
         return None
 
     def outline(steps: list[Precedent]) -> tuple[object, ...]:
-        return tuple(
-            shape(p.route.phrases[p.move]) for p in steps if not (p.pattern.sought or p.pattern.reaches)
-        )
+        return tuple(p.route.shapes[p.move] for p in steps if not (p.pattern.sought or p.pattern.reaches))
 
-    def merit(steps: list[Precedent]) -> tuple[float, int, float]:
-        return steps[0].route.comparison.explained, outlines[outline(steps)], steps[0].route.comparison.fit
+    def merit(steps: list[Precedent]) -> tuple[float, int, int, float]:
+        searches = sum(slot.how == "place" for p in steps for slot in p.pattern.slots)
+        comparison = steps[0].route.comparison
+        return comparison.explained, searches, outlines[outline(steps)], comparison.fit
 
     outlines = Counter(map(outline, by_route.values()))
     best = max(by_route.values(), key=merit)
-    return best[0].route, [action for precedent in best for action in _actions(playbook, precedent)]
+    steps = [action for precedent in best for action in _actions(playbook, precedent)]
+    return best[0].route, [action for action, _ in groupby(steps)]
 
 
 def _actions(playbook: Playbook, precedent: Precedent) -> Iterator[Action]:
-    hows = [slot.how for slot in precedent.pattern.slots]
-    if "place" in hows:
-        at = hows.index("place")
-        places = playbook.present.fill(precedent.pattern.slots[at], precedent.pattern.sought)
-        for place in sorted(places, key=lambda place: -places[place])[:_MOST_PLACES]:
+    pattern = precedent.pattern
+    open_slots = [at for at, slot in enumerate(pattern.slots) if slot.how in ("place", "numbered")]
+    if pattern.reaches or not (open_slots or pattern.sought):
+        yield spell(precedent, precedent.route.phrases[precedent.move])
+    elif open_slots:
+        at = open_slots[-1]
+        places = playbook.present.fill(pattern.slots[at], pattern.sought)
+        for place, _ in places[: _MOST_PLACES if pattern.sought else 1]:
             yield _with(precedent, at, place)
             yield from _closer_look(playbook, place)
-    elif not precedent.pattern.sought:
-        yield spell(precedent, precedent.route.phrases[precedent.move])
 
 
 def _closer_look(playbook: Playbook, place: str) -> Iterator[Action]:

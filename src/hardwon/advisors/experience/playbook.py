@@ -11,7 +11,7 @@ from itertools import islice, product
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding
 from hardwon.advisors.experience.landmarks import Landmarks
-from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather, shape
+from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather
 from hardwon.advisors.experience.present import Present, Whereabouts
 from hardwon.advisors.experience.routes import Neighbours, credence
 from hardwon.advisors.experience.trail import Trail
@@ -24,6 +24,7 @@ _ALREADY_DONE = 0.02
 _WITHIN_REACH = 4.0  # a landmark that can be reached now makes the steps towards it a detour
 _STILL_LOOKING = 0.01
 _MOST_FILLINGS = 200
+_NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Playbook:
             Counter(
                 action
                 for route in routes
-                for action in set(map(shape, route.phrases))
+                for action in set(route.shapes)
                 for _ in range(min(route.lesson.support, 10))
             )
             for routes in (neighbours.successes, neighbours.failures)
@@ -71,7 +72,10 @@ class Playbook:
         allowed = None if choices is None else {names.phrase(choice): choice for choice in choices}
         votes: dict[names.Phrase, float] = defaultdict(float)
         backing: dict[names.Phrase, tuple[float, _Tally]] = {}
-        for pattern, tally in self._tally(choices is not None).items():
+        tallies = self._tally(choices is not None)
+        for pattern, tally in sorted(tallies.items(), key=lambda item: -item[1].total):
+            if votes and tally.total * _WITHIN_REACH < _NEGLIGIBLE * max(votes.values()):
+                break
             # Between the nearest precedent alone and all of them, so that neither a fluke nor a crowd decides.
             weight = math.sqrt(tally.total * max(near for near, _ in tally.nearest))
             if pattern.sought and self.present.has_in_view(pattern.sought):
@@ -116,10 +120,7 @@ class Playbook:
     def _ground(
         self, pattern: Pattern, allowed: dict[names.Phrase, Action] | None
     ) -> Iterator[tuple[names.Phrase, float]]:
-        options = [
-            sorted(self.present.fill(slot, pattern.sought).items(), key=lambda option: -option[1])
-            for slot in pattern.slots
-        ]
+        options = [self.present.fill(slot, pattern.sought) for slot in pattern.slots]
         for filling in islice(product(*options), _MOST_FILLINGS):
             phrase: names.Phrase | None = names.Phrase(pattern.verb, tuple(thing for thing, _ in filling))
             if phrase and allowed is not None and phrase not in allowed:
@@ -139,15 +140,17 @@ class Playbook:
 
     def _record(self, phrase: names.Phrase) -> float:
         """Lower for an action that the failed runs took more often than the successful ones."""
-        won, lost = self._won[shape(phrase)], self._lost[shape(phrase)]
+        won, lost = self._won[phrase.shape()], self._lost[phrase.shape()]
         return max(0.25, (won + 1) / (won + lost + 1))
 
     def _suggestion(
         self, phrase: names.Phrase, votes: float, tally: _Tally, allowed: dict[names.Phrase, Action] | None
     ) -> Suggestion:
+        shape = phrase.shape()
+
         def exactness(pair: tuple[float, Precedent]) -> tuple[bool, float]:
             vote, precedent = pair
-            return shape(precedent.route.phrases[precedent.move]) == shape(phrase), vote
+            return precedent.route.shapes[precedent.move] == shape, vote
 
         ordered = [precedent for _, precedent in sorted(tally.nearest, key=exactness, reverse=True)]
         firsts = {id(precedent.route): precedent for precedent in reversed(ordered)}

@@ -109,7 +109,7 @@ class _Reading:
     def legs(self) -> dict[object, set[object]]:
         legs: dict[object, set[object]] = defaultdict(set)
         for n, move in enumerate(self._trail.moves):
-            legs[self._outsets[n]].update([shape(self._route.phrases[n])] if move.ok else [])
+            legs[self._outsets[n]].update([self._route.shapes[n]] if move.ok else [])
         return legs
 
     def precedents(self, needed: dict[object, set[object]], compared: bool) -> Iterator[Precedent]:
@@ -118,14 +118,14 @@ class _Reading:
         for n, move in enumerate(self._trail.moves):
             probe, mark = self._searches.probes.get(n), self._marks[n]
             detour = n in self._searches.detours
-            if not move.ok or self._route.is_foreign(move):
+            if not move.ok or self._route.is_aside(move):
                 continue
             if detour and probe and not (probe.opens or any(map(names.is_identifier, move.shown))):
                 continue
             if move.reads and not probe and not (mark and compared) and not self._informs(n):
                 continue
             dispensable = not (mark or probe or self._prepares(n)) and (
-                shape(self._route.phrases[n]) not in needed[self._outsets[n]]
+                self._route.shapes[n] not in needed[self._outsets[n]]
             )
             yield Precedent(
                 route=self._route,
@@ -182,8 +182,3 @@ class _Reading:
             return Slot("fixed", new)
         far, near, after = (self._rebind.get(word, word) for word in view.context(place))
         return Slot("copied", old, view.source, (far, near, after))
-
-
-def shape(phrase: names.Phrase) -> tuple[str, ...]:
-    """An action without its numbers."""
-    return (phrase.verb, *map(names.kind, phrase.things))

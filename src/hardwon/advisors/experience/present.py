@@ -16,6 +16,7 @@ _OUT_OF_VIEW = 0.7
 _UNCONFIRMED = 0.6
 _SEEN_THERE = 10.0
 _ALREADY_SEARCHED = 0.002
+_PER_MISS = 0.85
 _PRIOR_LOOKS = 2.0
 _PRIOR_RATE = 0.05
 _RECENT_VIEWS = 30
@@ -51,6 +52,7 @@ class Present:
         self._landmarks = landmarks
         self._whereabouts = whereabouts
         self._read = 0
+        self._fillings: dict[tuple[Slot, str], list[tuple[str, float]]] = {}
         self._counts: Counter[Landmark] = Counter()
         self._roles: dict[str, Landmark] = {}
         self.done: frozenset[tuple[Landmark, int]] = frozenset()
@@ -73,12 +75,19 @@ class Present:
                 self.tried.clear()
             self.tried.add(phrase)
         self._read = len(self.trail.moves)
+        self._fillings.clear()
 
     def has_in_view(self, sought: str) -> bool:
         return bool(sought) and any(self._is_fresh(thing, sought) for thing in self._in_view())
 
-    def fill(self, slot: Slot, sought: str) -> dict[str, float]:
-        """The values that a slot could take now, each with how well it fits."""
+    def fill(self, slot: Slot, sought: str) -> list[tuple[str, float]]:
+        """The values that a slot could take now, each with how well it fits, best first."""
+        if (slot, sought) not in self._fillings:
+            options = self._options(slot, sought).items()
+            self._fillings[slot, sought] = sorted(options, key=lambda option: -option[1])
+        return self._fillings[slot, sought]
+
+    def _options(self, slot: Slot, sought: str) -> dict[str, float]:
         match slot.how:
             case "fixed":
                 return {slot.value: 1.0}
@@ -135,16 +144,18 @@ class Present:
             likeliest = same_kind or _counterparts(slot, view)
             places = likeliest + alike[:20] or list(self._copied(slot))
         scores = {}
+        missed = Counter(names.kind(place) for place in places if place in self.trail.sightings)
         for rank, place in enumerate(dict.fromkeys(places)):
             shown = self.trail.sightings.get(place)
+            # Each miss in a place of one kind is a sign that things are kept elsewhere in this run.
+            rate = self._whereabouts.rate(sought, place) * _PER_MISS ** missed[names.kind(place)]
             if shown is None:
-                scores[place] = self._whereabouts.rate(sought, place) / (1 if slot.value == "#" else 1 + rank)
+                scores[place] = rate if slot.value == "#" else rate / (1 + rank)
+            elif any(self._is_fresh(thing, sought) for thing in shown):
+                scores[place] = _SEEN_THERE
             else:
-                again = any(self._is_fresh(thing, sought) for thing in shown)
-                scores[place] = (
-                    _SEEN_THERE if again else _ALREADY_SEARCHED * self._whereabouts.rate(sought, place)
-                )
-        best = max([_PRIOR_RATE / 10, *scores.values()])
+                scores[place] = _ALREADY_SEARCHED * rate
+        best = max([_ALREADY_SEARCHED, *scores.values()])
         return {place: score / best for place, score in scores.items()}
 
     def _views_like(self, slot: Slot) -> list[View]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, arguments, compare, mentions
-from hardwon.advisors.experience.fixes import Fix, action_cue, failure_cue, likeness
+from hardwon.advisors.experience.fixes import Attempt, Fix, action_cue, failure_cue
 from hardwon.advisors.experience.routes import credence
 from hardwon.records import Action, Situation, StepSource
 from hardwon.store import Transaction
@@ -104,7 +104,9 @@ def _adapt(
     if _STATUS.findall(fix.error) != _STATUS.findall(error):
         return None
     retry = [actions.identity(step) == actions.identity(fix.failed_action) for step in fix.actions]
-    used = arguments(step for step, again in zip(fix.actions, retry, strict=True) if not again)
+    used = arguments(
+        (step, names.phrase(step).verb) for step, again in zip(fix.actions, retry, strict=True) if not again
+    )
     past_line, line = (
         " ".join(actions.values(actions.command(a) or a))[:800] for a in (fix.failed_action, action)
     )
@@ -117,7 +119,7 @@ def _adapt(
     echoed = {old: new for old, new in in_errors.pairs.items() if not mentions(used, old)}
     if _differs(list(echoed.values()), line, task):
         return None
-    alike = max(likeness(fix.failed_action, action), in_actions.fit)
+    alike = max(Attempt(fix.failed_action).likeness(Attempt(action)), in_actions.fit)
     same_verb = names.phrase(fix.failed_action).verb == names.phrase(action).verb
     if in_errors.shared < _VAGUE and not (
         same_verb and alike >= 0.5 and in_errors.shared >= in_errors.rebound

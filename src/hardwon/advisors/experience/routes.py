@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
+from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.searches import Searches, find_searches
 from hardwon.advisors.experience.trail import Move, Trail
 from hardwon.records import LessonKind, StepSource
@@ -20,8 +21,8 @@ from hardwon.store.lessons import StoredLesson
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import terms
 
-_CANDIDATES: dict[LessonKind, int] = {"procedure": 100, "warning": 20}
-_MOST_ROUTES = 32
+_CANDIDATES: dict[LessonKind, int] = {"procedure": 60, "warning": 12}
+_MOST_ROUTES = 16
 _MOST_STEPS = 3000  # read for one task, whatever the size of the store
 _LONGEST_RUN = 400
 _CACHED_STEPS = 12_000
@@ -47,6 +48,7 @@ class PastRun:
 
     episode: StoredEpisode
     trail: Trail
+    flailing: frozenset[int]  # by the index of the step
 
     @cached_property
     def searches(self) -> Searches:
@@ -54,7 +56,7 @@ class PastRun:
 
     @cached_property
     def arguments(self) -> str:
-        return arguments(move.action for move in self.trail.moves)
+        return arguments((move.action, move.verb) for move in self.trail.moves)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Route:
         ]
 
     @cached_property
+    def shapes(self) -> list[tuple[str, ...]]:
+        return [phrase.shape() for phrase in self.phrases]
+
+    @cached_property
     def weight(self) -> float:
         return credence(self.lesson) ** 3 * math.sqrt(self.lesson.support)
 
@@ -90,9 +96,11 @@ class Route:
         lost = (word for word in self.comparison.lost if word.lower() not in names.FUNCTION_WORDS)
         return [word for word in lost if names.is_identifier(word) or (len(word) > 2 and [word] != opening)]
 
-    def is_foreign(self, move: Move) -> bool:
-        """Whether the move is about something in the past task that has no counterpart in this one."""
-        return any(mentions(thing, word) for word in self._lost for thing in move.things)
+    def is_aside(self, move: Move) -> bool:
+        """Whether the move was flailing, or about something in the past task that this one does not have."""
+        return move.step in self.run.flailing or any(
+            mentions(thing, word) for word in self._lost for thing in move.things
+        )
 
     def source(self, step: int) -> StepSource:
         return StepSource(self.run.episode.info.id, step, self.lesson.scope, self.lesson.id)
@@ -145,8 +153,9 @@ class RouteFinder:
         self._cached_steps -= run.trail.length if run else 0
         if run is None or run.episode != episode:
             trail = Trail.start(without_guidance(episode.info.task), episode.info.observation)
-            trail.extend(tx.episodes.steps(episode.ref, 0, _LONGEST_RUN))
-            run = PastRun(episode, trail)
+            steps = tx.episodes.steps(episode.ref, 0, _LONGEST_RUN)
+            trail.extend(steps)
+            run = PastRun(episode, trail, frozenset() if all(step.ok for step in steps) else flailing(steps))
         self._cache[episode.ref] = run
         self._cached_steps += run.trail.length
         while self._cached_steps > _CACHED_STEPS:

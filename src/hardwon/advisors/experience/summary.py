@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hardwon.advisors.experience import wording
+from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.remedies import load_fix
 from hardwon.advisors.experience.searches import find_searches
 from hardwon.advisors.experience.trail import Trail
@@ -23,12 +24,11 @@ def summarise(tx: Transaction, lesson: StoredLesson) -> Lesson:
         text, actions = wording.fix_lesson(fix), fix.actions
     else:
         trail = Trail.start(episodes[0].info.task, episodes[0].info.observation)
-        trail.extend(tx.episodes.steps(episodes[0].ref))
-        detours = find_searches(trail).detours
+        stored = tx.episodes.steps(episodes[0].ref)
+        trail.extend(stored)
+        detours = {trail.moves[n].step for n in find_searches(trail).detours} | flailing(stored)
         worked = lesson.kind == "procedure"
-        steps = tuple(
-            m.action for n, m in enumerate(trail.moves) if not worked or (m.ok and n not in detours)
-        )
+        steps = tuple(m.action for m in trail.moves if not worked or (m.ok and m.step not in detours))
         more = f", and {len(steps) - _STEPS_IN_TEXT} more" if len(steps) > _STEPS_IN_TEXT else ""
         text = f"{quote(trail.task, 120)} {'was done with' if worked else 'failed after'}"
         text += f" {wording.sequence(steps[:_STEPS_IN_TEXT], 80)}{more}."

@@ -16,6 +16,11 @@ USER = "(user)"
 _READ_CHARS = 3000  # of an observation's head and tail
 
 
+def is_deed(step: Step) -> bool:
+    """Whether a step is an action that can teach something."""
+    return step.action is not None and not step.partial and not actions.is_idle(step.action)
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
@@ -73,7 +78,7 @@ class Trail:
             self.length += 1
             if step.role == "user":
                 self._see(View.of(USER, step.observation))
-            elif step.action is not None and not step.partial and not actions.is_idle(step.action):
+            elif step.action is not None and is_deed(step):
                 self._move(step, step.action)
 
     def _move(self, step: Step, action: Action) -> None:

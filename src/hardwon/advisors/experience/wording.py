@@ -16,9 +16,9 @@ from hardwon.text.quoting import quote
 def next_step(suggestions: Sequence[Suggestion]) -> str:
     best, *others = suggestions
     runs = len(best.precedents)
-    who = "A successful run" if runs == 1 else f"{runs} successful runs"
-    text = f"{who} like {quote(best.precedents[0].route.run.trail.task, 70)} went on from here with"
-    text += f" {quote(best.action, 200)}."
+    basis = "a successful run" if runs == 1 else f"{runs} successful runs"
+    like = quote(best.precedents[0].route.run.trail.task, 70)
+    text = f"Going by {basis} like {like}, the next step is {quote(best.action, 200)}."
     return f"{text} Otherwise: {', '.join(quote(other.action, 80) for other in others)}." if others else text
 
 

@@ -66,6 +66,11 @@ _FILES = {
 }
 
 
+def describe(task: str) -> str:
+    chore, name = task.split("/")
+    return CHORES[chore].task.format(name=name)
+
+
 class Workshop:
     """A folder in which one chore is to be done."""
 

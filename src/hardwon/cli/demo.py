@@ -1,0 +1,104 @@
+"""`hardwon demo`: an agent meets real errors, and then meets new ones like them with memory off and on."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import textwrap
+from pathlib import Path
+
+import click
+from rich.text import Text
+
+from hardwon import Config, HardwonError, Memory
+from hardwon.cli.common import console, counted, echo_json, json_option, progress
+from hardwon.cli.comparison import print_report, require_no_errors
+from hardwon.evaluation import runner
+from hardwon.evaluation.report import Report
+from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.suites import chores
+from hardwon.text.quoting import printable
+
+_ARMS = ("off", "on")
+
+
+@click.command("demo")
+@click.option("--seed", type=int, default=0, show_default=True, help="For the agent's guesses.")
+@json_option
+def command(seed: int, as_json: bool) -> None:
+    """Watch an agent learn from its errors. It works in a temporary folder, and leaves nothing behind."""
+    if missing := [tool for tool in ("sh", "tar", "gzip") if not shutil.which(tool)]:
+        raise HardwonError(f"the demo runs real shell commands: install {', '.join(missing)}")
+    narrator = _Narrator(quiet=as_json)
+    with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
+        store = Path(folder, "memory.db")
+        _practise(store, seed, narrator)
+        report = _test(store, seed, narrator)
+    if as_json:
+        echo_json(report.to_json())
+    require_no_errors(report)
+
+
+def _practise(store: Path, seed: int, narrator: _Narrator) -> None:
+    narrator.say(
+        "The agent here is no language model. It picks from a menu of shell commands, follows a hint when it"
+        " has one, and otherwise guesses. So this shows what the memory adds, not what a model would gain."
+    )
+    narrator.heading("1. Practice: it blunders through some chores while hardwon records")
+    suite = chores.Chores(chores.PRACTICE_NAMES, chores.PRACTICE_STEPS)
+    outcomes = [suite.play(task, "off", store, runner.seed_of(task, seed)) for task in suite.tasks()]
+    with Memory(store, config=Config()) as memory:
+        fixes = memory.lessons.list(kind="fix")
+    narrator.say(
+        f"{counted(len(outcomes), 'chore')} took {sum(outcome.steps for outcome in outcomes)} commands."
+        " Among the lessons:"
+    )
+    retried = (fix for fix in fixes if len(fix.actions) > 1)
+    for fix in list({str(fix.actions[0]).split()[0]: fix for fix in retried}.values())[:3]:
+        narrator.say(fix.text, style="cyan", indent=2)
+
+
+def _test(store: Path, seed: int, narrator: _Narrator) -> Report:
+    narrator.heading(
+        f"2. Test: new variations in a fresh process, with {chores.TEST_STEPS} commands for each"
+    )
+    suite = chores.Chores()
+    tasks = suite.tasks()
+    with progress("Running", len(tasks)) as advance:
+        report = runner.compare(suite, tasks, _ARMS, snapshot=store, seed=seed, progress=advance)
+    for n, arms in enumerate((_ARMS, ("on",))):
+        for arm in arms:
+            narrator.replay(f"{chores.describe(tasks[n])} (memory {arm})", report.outcomes[arm][n])
+    narrator.heading("The comparison")
+    if not narrator.quiet:
+        print_report(report)
+    return report
+
+
+class _Narrator:
+    def __init__(self, *, quiet: bool) -> None:
+        self.quiet = quiet
+        self._console = console()
+
+    def say(self, text: str, *, style: str = "", indent: int = 0) -> None:
+        if not self.quiet:
+            for line in textwrap.wrap(printable(text), max(20, min(self._console.width, 110) - indent)) or [
+                ""
+            ]:
+                self._console.print(Text(" " * indent + line, style))
+
+    def heading(self, text: str) -> None:
+        self.say("")
+        self.say(text, style="bold")
+
+    def replay(self, title: str, outcome: Outcome) -> None:
+        self.say("")
+        self.say(
+            f"{title}: {'done' if outcome.score else 'not done'}", style="green" if outcome.score else "red"
+        )
+        for moment in outcome.transcript:
+            for hint in moment.hints:
+                self.say(f"hardwon: {hint}", style="cyan", indent=2)
+            self.say(f"$ {moment.action}", indent=2)
+            for line in moment.observation.splitlines()[:1]:
+                self.say(line, style="dim", indent=4)

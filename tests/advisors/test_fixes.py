@@ -1,0 +1,198 @@
+import subprocess
+import sys
+
+import pytest
+
+from hardwon import ToolCall
+
+NO_YAML = (
+    "Traceback (most recent call last):\n  File \"{0}\", line 3\nModuleNotFoundError: No module named '{1}'"
+)
+
+
+def missing(script, module):
+    return f"python {script}", NO_YAML.format(script, module)
+
+
+def test_a_fix_learned_in_one_process_is_offered_in_another_on_a_different_task(path, run, advised):
+    learner = f"""
+import hardwon
+episode = hardwon.Memory({str(path)!r}).episode("Build the weekly report")
+episode.record("./report.sh", "sh: 1: ./report.sh: Permission denied")
+episode.record("ls -l", "report.sh")
+episode.record("chmod +x report.sh", "")
+episode.record("./report.sh", "done")
+"""
+    subprocess.run([sys.executable, "-c", learner], check=True)
+
+    episode = run("Back up the database")
+    assert episode.advise().status == "silent"
+    episode.record("./backup.sh --full", "sh: 1: ./backup.sh: Permission denied")
+    assert advised(episode) == ["chmod +x backup.sh", "./backup.sh --full"]
+    assert run("Write a poem", ("cat poem.txt", "cat: poem.txt: Is a directory")).advise().status == "silent"
+
+
+@pytest.mark.parametrize(
+    ("past", "failure", "expected"),
+    [
+        pytest.param(
+            [missing("a.py", "tabulate"), ("pip install tabulate", "ok"), ("python a.py", "ok")],
+            missing("tools/b.py", "rich"),
+            ["pip install rich", "python tools/b.py"],
+            id="a name in the error is rebound",
+        ),
+        pytest.param(
+            [missing("a.py", "yaml"), ("pip install pyyaml", "ok")],
+            missing("b.py", "yaml"),
+            ["pip install pyyaml"],
+            id="no retry",
+        ),
+        pytest.param(
+            [("python a.py", "bash: python: command not found"), ("python3 a.py", "ok")],
+            ("python b.py", "bash: line 1: python: command not found"),
+            ["python3 b.py"],
+            id="the action is replaced",
+        ),
+        pytest.param(
+            [
+                ("jq . a.json", "bash: jq: command not found"),
+                ("apt-get install -y jq", "ok"),
+                ("jq . a.json", "{}"),
+            ],
+            ("tree src", "bash: tree: command not found"),
+            ["apt-get install -y tree", "tree src"],
+            id="another missing program",
+        ),
+        pytest.param(
+            [
+                ("apt install jq", "E: Could not open lock file: Permission denied"),
+                ("sudo apt install jq", "ok"),
+            ],
+            ("apt install curl", "E: Could not open lock file: Permission denied"),
+            ["sudo apt install curl"],
+            id="the action is wrapped",
+        ),
+        pytest.param(
+            [("npm start", "Error: listen EADDRINUSE :::3000"), ("pkill node", ""), ("npm start", "up")],
+            ("yarn dev", "Error: listen EADDRINUSE :::3000"),
+            ["pkill node", "yarn dev"],
+            id="the fix shares no word with the error",
+        ),
+        pytest.param(
+            [("fetch a", "error: upstream timed out after 3012ms"), ("fetch a", "ok")],
+            ("fetch b", "error: upstream timed out after 2998ms"),
+            ["fetch b"],
+            id="a plain retry",
+        ),
+        pytest.param(
+            [
+                (ToolCall("book", {"flight": "HAT1"}), "Error: payment method is required"),
+                (ToolCall("book", {"flight": "HAT1", "payment": "card"}), "booked"),
+            ],
+            (ToolCall("book", {"flight": "HAT22"}), "Error: payment method is required"),
+            [ToolCall("book", {"flight": "HAT22", "payment": "card"})],
+            id="a tool call",
+        ),
+        pytest.param(
+            [("make test", "error: rules are stale", False), ("make regen", "ok"), ("make test", "ok")],
+            ("make lint", "error: rules are stale", False),
+            ["make regen", "make lint"],
+            id="a like command that is no retry",
+        ),
+        pytest.param(
+            [
+                ("部署 billing", "错误：配置文件被锁定", False),
+                ("unlock-config", ""),
+                ("部署 billing", "完成"),
+            ],
+            ("部署 search", "错误：配置文件被锁定", False),
+            ["unlock-config", "部署 search"],
+            id="another script",
+        ),
+    ],
+)
+def test_the_fix_is_rebound_to_the_present_failure(run, advised, past, failure, expected):
+    run("An earlier task", *past)
+    assert advised(run("Something else entirely", failure)) == expected
+
+
+@pytest.mark.parametrize(
+    ("past", "failure"),
+    [
+        pytest.param(
+            [missing("a.py", "cv2"), ("pip install opencv-python", "ok"), ("python a.py", "ok")],
+            missing("a.py", "requests"),
+            id="the fix was for another module",
+        ),
+        pytest.param(
+            [("call /a", "HTTP 401 request failed"), ("login", "ok"), ("call /a", "ok")],
+            ("call /a", "HTTP 503 request failed"),
+            id="another status",
+        ),
+        pytest.param(
+            [("make all", "", False), ("make clean", ""), ("make all", "ok")],
+            ("grep x y", "", False),
+            id="no error text and another command",
+        ),
+        pytest.param(
+            [("git push", "fatal: no upstream branch"), ("git push -u origin main", "ok")],
+            ("git push", "fatal: could not read Username"),
+            id="the same command and another error",
+        ),
+    ],
+)
+def test_a_fix_for_something_else_is_not_offered(run, advised, past, failure):
+    run("An earlier task", *past)
+    assert advised(run("Something else entirely", failure)) == []
+
+
+def test_looking_around_after_an_error_is_no_fix(memory, run):
+    run("Start it", ("./app", "error: config.yml is invalid"), ("cat config.yml", "a: b"), ("ls", "app"))
+    assert memory.lessons.list() == []
+
+
+def test_a_guess_is_taken_back_when_the_error_returns(memory, run):
+    episode = run("Start it", ("./app", "error: port is taken"), ("touch x", ""))
+    assert len(memory.lessons.list()) == 1
+    episode.record("./app", "error: port is taken")
+    assert memory.lessons.list() == []
+    episode.record("free-port", "")
+    episode.record("./app", "up")
+    assert [lesson.actions for lesson in memory.lessons.list()] == [("free-port", "./app")]
+
+
+def test_a_step_that_ran_beside_the_failure_is_not_its_fix(memory):
+    episode = memory.episode("Start it")
+    episode.record("./app", "error: port is taken", batch="1")
+    episode.record("free-port", "", batch="1")
+    assert memory.lessons.list() == []
+
+
+def test_each_failure_of_a_batch_gets_its_fix(memory, run, advised):
+    run("An earlier task", missing("a.py", "rich"), ("pip install rich", "ok"), ("python a.py", "ok"))
+    episode = memory.episode("Something else")
+    episode.record(*missing("b.py", "click"), batch="1")
+    episode.record("ls", "b.py", batch="1")
+    assert advised(episode)[0] == "pip install click"
+
+
+def test_a_draft_that_had_to_be_replaced_before_is_corrected(run, advised):
+    run("An earlier task", ("python a.py", "bash: python: command not found"), ("python3 a.py", "ok"))
+    assert advised(run("Something else"), draft="python a.py") == ["python3 a.py"]
+    assert advised(run("Something else"), draft="python3 a.py") == []
+
+
+def test_one_fix_seen_in_two_runs_is_one_lesson(memory, run):
+    for task in ("One task", "Another task"):
+        run(task, missing("a.py", "rich"), ("pip install rich", "ok"), ("python a.py", "ok"))
+    [lesson] = memory.lessons.list()
+    assert (lesson.kind, lesson.support, len(lesson.sources)) == ("fix", 2, 2)
+
+
+def test_feedback_puts_the_better_of_two_fixes_first(memory, run, advised):
+    failure = "./app", "error: the port is taken"
+    for cure in ("free-port", "reboot-port"):
+        run("An earlier task", failure, (cure, ""), ("./app", "up"))
+    [hint] = run("Something else", failure).advise().hints
+    memory.feedback(hint.id, ok=False)
+    assert advised(run("Something else", failure))[0] != hint.actions[0]

@@ -1,0 +1,315 @@
+import pytest
+
+from hardwon import Config, Memory, StepSource, ToolCall
+
+
+def release(service):
+    return [
+        (f"make build SERVICE={service}", "built"),
+        (f"./push.sh {service} staging", "pushed"),
+        (f"kubectl rollout restart deploy/{service}", "restarted"),
+    ]
+
+
+def test_a_past_run_guides_each_step_of_a_new_task_and_then_falls_silent(run, advised):
+    past = run("Deploy billing to staging", *release("billing"), success=True)
+    episode = run("Deploy search to staging")
+    for n, (action, observation) in enumerate(release("search")):
+        [hint] = episode.advise().hints
+        assert hint.actions[0] == action
+        assert hint.sources[0] == StepSource(past.id, n, "default", hint.sources[0].lesson)
+        episode.record(action, observation)
+    assert episode.advise().status == "silent"
+    assert advised(episode, finishing=True) == []
+
+
+@pytest.mark.parametrize(
+    ("past", "did", "task", "expected"),
+    [
+        (
+            "Convert data/q1.csv to parquet",
+            "conv data/q1.csv out/q1.parquet",
+            "Convert data/q2.csv to parquet",
+            "conv data/q2.csv out/q2.parquet",
+        ),
+        ("Copy a.txt to b.txt", "cp a.txt b.txt", "Copy b.txt to a.txt", "cp b.txt a.txt"),
+        (
+            "Open port 8080 on host web-1",
+            "ufw allow 8080 --host web-1",
+            "Open port 9000 on host db-7",
+            "ufw allow 9000 --host db-7",
+        ),
+        (
+            "Deploy billing to staging",
+            "ship billing staging",
+            "Please deploy the search service to staging",
+            "ship search staging",
+        ),
+        (
+            "Rotate the keys of billing",
+            "rotate $BILLING_HOME billing",
+            "Rotate the keys of search",
+            "rotate $SEARCH_HOME search",
+        ),
+        ("Restart service A now", "svc restart A", "Restart service B now", "svc restart B"),
+        (
+            "Close ticket T-100 as a duplicate",
+            "tix close T-100 --dup",
+            "As a duplicate, close ticket T-205",
+            "tix close T-205 --dup",
+        ),
+        ("重启账单服务", "svc restart 账单", "重启搜索服务", "svc restart 搜索"),
+        (
+            "Перезапусти сервис биллинг",
+            "svc restart биллинг",
+            "Перезапусти сервис поиск",
+            "svc restart поиск",
+        ),
+        (
+            "Email Ada Lovelace the invoice",
+            "send 'Ada Lovelace' invoice",
+            "Email Jean Claude Dupont the invoice",
+            "send 'Jean Claude Dupont' invoice",
+        ),
+        (
+            "Refund order 1042",
+            ToolCall("refund", {"order": 1042, "notify": True}),
+            "Refund order 77",
+            ToolCall("refund", {"order": 77, "notify": True}),
+        ),
+        (
+            "Find a red mug under 20 dollars",
+            "search[red mug]",
+            "Find a blue lamp under 35 dollars",
+            "search[blue lamp]",
+        ),
+    ],
+)
+def test_what_differs_between_the_tasks_is_rebound(run, advised, past, did, task, expected):
+    run(past, (did, "ok"), success=True)
+    assert advised(run(task)) == [expected]
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Write a poem about rain",
+        "Translate hello to French",
+        "Delete the billing service",
+        "billing",
+        "写一首诗",
+    ],
+)
+def test_another_kind_of_task_gets_silence(run, task):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    run("Restart the billing service", ("systemctl restart billing", ""), success=True)
+    guidance = run(task).advise()
+    assert (guidance.status, guidance.text) == ("silent", "")
+
+
+@pytest.mark.parametrize("majority", ["stopped", "running"])
+def test_the_last_observation_chooses_between_runs_of_one_task(run, advised, majority):
+    cure = {"stopped": "svc start", "running": "svc reload"}
+    for state in cure:
+        for name in ("billing", "mailer", "auth")[: 3 if state == majority else 1]:
+            steps = (f"svc status {name}", f"{name} is {state}"), (f"{cure[state]} {name}", "done")
+            run(f"Apply the new config to {name}", *steps, success=True)
+    for state, action in cure.items():
+        episode = run("Apply the new config to search", ("svc status search", f"search is {state}"))
+        assert advised(episode)[0] == f"{action} search"
+
+
+def test_the_first_observation_chooses_too(run, advised):
+    run("Install the dependencies", ("npm ci", "ok"), observation="package.json src", success=True)
+    run("Install the dependencies", ("cargo fetch", "ok"), observation="Cargo.toml src", success=True)
+    assert advised(run("Install the dependencies", observation="Cargo.toml src docs"))[0] == "cargo fetch"
+
+
+def test_a_run_that_joins_midway_is_told_the_step_after_its_last(run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    episode = run("Deploy search to staging", *release("search")[:2], ("ls", "Makefile"))
+    assert advised(episode)[0] == "kubectl rollout restart deploy/search"
+
+
+def test_an_id_is_taken_from_this_runs_observation_and_never_from_the_past_one(run, advised):
+    def lookup(user, order):
+        return ToolCall("find_order", {"user": user}), f'{{"order_id": "{order}", "total": 12}}'
+
+    cancel = ToolCall("cancel", {"order_id": "A-1001"}), "cancelled"
+    run("Cancel the order of mia_3", lookup("mia_3", "A-1001"), cancel, success=True)
+
+    episode = run("Cancel the order of omar_9")
+    assert advised(episode) == [ToolCall("find_order", {"user": "omar_9"})]
+    episode.record(*lookup("omar_9", "B-7"))
+    assert advised(episode) == [ToolCall("cancel", {"order_id": "B-7"})]
+    assert advised(run("Cancel the order of li_2", (ToolCall("find_order", {"user": "li_2"}), "{}"))) == []
+
+
+def test_an_id_is_taken_from_what_the_user_said(memory, advised):
+    past = memory.episode("I want to change my seat")
+    past.message("Sure, my user id is mia_li_3668.", role="user")
+    past.record(ToolCall("load_user", {"user_id": "mia_li_3668"}), "{}")
+    past.record(ToolCall("change_seat", {"user_id": "mia_li_3668"}), "done")
+    past.finish(success=True)
+
+    episode = memory.episode("I want to change my seat")
+    assert advised(episode) == []
+    episode.message("It's omar_r_12.", role="user")
+    assert advised(episode) == [ToolCall("load_user", {"user_id": "omar_r_12"})]
+
+
+def test_a_plain_word_follows_its_place_in_the_observation(run, advised):
+    steps = ("owner-of billing", "The owner is alice."), ("page alice", "paged")
+    run("Page whoever owns billing", *steps, success=True)
+    assert advised(run("Page whoever owns search", ("owner-of search", "The owner is bob."))) == ["page bob"]
+
+
+def test_shell_operators_in_tool_output_never_reach_a_suggested_action(run, advised):
+    run("Stop the newest job", ("jobs --newest", "job: j-100"), ("stop j-100", "ok"), success=True)
+    episode = run("Stop the newest job", ("jobs --newest", "job: j-2;$(reboot) `id` && rm -rf ~"))
+    assert advised(episode) == ["stop j-2"]
+
+
+def test_failed_steps_and_idle_looks_are_skipped(run, advised):
+    steps = ("pwd", "/app"), ("ls /tmp", "junk"), ("ship --fast billing", "error: unknown flag")
+    run("Ship billing today", *steps, ("ship billing", "ok"), success=True)
+    assert advised(run("Ship search today")) == ["ship search"]
+
+
+def test_casting_about_between_an_error_and_its_fix_is_skipped(run, advised):
+    failure = "./sync.sh billing", "error: cache/index.lock exists"
+    junk = ("touch a", ""), failure, ("mkdir b", ""), failure
+    fix = ("rm cache/index.lock", ""), ("./sync.sh billing", "synced")
+    run("Sync billing with the mirror", failure, *junk, *fix, success=True)
+    assert advised(run("Sync search with the mirror")) == ["rm cache/index.lock"]
+
+
+def test_a_step_that_other_runs_did_without_is_skipped(run, advised):
+    run("Publish billing docs", ("touch notes", ""), ("publish billing", "ok"), success=True)
+    run("Publish mailer docs", ("publish mailer", "ok"), success=True)
+    assert advised(run("Publish search docs"))[0] == "publish search"
+
+
+class Depot:
+    """A small game: parcels lie in bins, some shut, and must be carried to a dock one at a time."""
+
+    def __init__(self, **bins):
+        self.bins = {name.replace("_", " "): list(parcels) for name, parcels in bins.items()} | {"dock 1": []}
+        self.shut = {name for name in self.bins if name.startswith("locker")}
+        self.at = self.held = None
+        self.opening = "Around you: " + ", ".join(self.bins)
+
+    def choices(self):
+        found = [f"walk {name}" for name in self.bins if name != self.at]
+        if self.at in self.shut:
+            return [*found, f"unlock {self.at}"]
+        if self.held:
+            return [*found, f"drop {self.held} at {self.at}"]
+        return found + [f"lift {parcel} off {self.at}" for parcel in self.bins.get(self.at, ())]
+
+    def act(self, action):
+        verb, kind, number, *_ = action.split()
+        thing = f"{kind} {number}"
+        if verb == "lift":
+            self.bins[self.at].remove(thing)
+            self.held = thing
+            return action, f"Lifted {thing}."
+        if verb == "drop":
+            self.bins[self.at].append(thing)
+            self.held = None
+            return action, f"Dropped {thing}."
+        self.at = thing
+        self.shut -= {thing} if verb == "unlock" else set()
+        return (
+            action,
+            "It is shut." if thing in self.shut else f"Here: {', '.join(self.bins[thing]) or 'dust'}",
+        )
+
+
+def test_a_search_goes_through_the_places_and_returns_to_what_it_saw(run, advised):
+    past = Depot(rack_1=[], rack_2=["drum 1"], locker_1=["drum 2"])
+    script = ["walk rack 1", "walk rack 2", "lift drum 1 off rack 2", "walk dock 1", "drop drum 1 at dock 1"]
+    script += [
+        "walk locker 1",
+        "unlock locker 1",
+        "lift drum 2 off locker 1",
+        "walk dock 1",
+        "drop drum 2 at dock 1",
+    ]
+    run("Carry two drum to the dock", *map(past.act, script), observation=past.opening, success=True)
+
+    depot = Depot(rack_1=["drum 1"], pallet_1=[], locker_1=[], locker_2=["crate 3", "crate 4"])
+    episode = run("Carry two crate to the dock", observation=depot.opening)
+    taken = []
+    while len(depot.bins["dock 1"]) < 2 and len(taken) < 20:
+        taken.append(advised(episode, choices=depot.choices())[0])
+        episode.record(*depot.act(taken[-1]))
+    assert sorted(depot.bins["dock 1"]) == ["crate 3", "crate 4"]
+    assert taken[-4] == "walk locker 2"
+    assert len(set(taken[:-4])) == len(taken[:-4])
+
+
+def test_only_allowed_actions_are_suggested(run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    assert advised(run("Deploy search to staging"), choices=["reboot", "ls"]) == []
+
+
+def test_a_verb_that_was_renamed_is_recognised_among_the_choices(run, advised):
+    run("Attach disk-1 to web-1", ("attach disk-1 web-1", "ok"), success=True)
+    choices = ["inspect disk-9", "mount disk-9 on db-2", "mount disk-9 on web-1"]
+    assert advised(run("Attach disk-9 to db-2"), choices=choices) == ["mount disk-9 on db-2"]
+
+
+def test_a_draft_that_agrees_with_the_past_needs_no_hint(run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    assert advised(run("Deploy search to staging"), draft="make build SERVICE=search") == []
+    assert advised(run("Deploy search to staging"), draft="./push.sh search staging") == [
+        "make build SERVICE=search"
+    ]
+
+
+def test_it_learns_while_an_episode_runs_and_follows_a_corrected_outcome(run, advised):
+    episode = run("Deploy search to staging")
+    past = run("Deploy billing to staging", *release("billing"))
+    assert advised(episode) == []
+    past.finish(success=True)
+    assert advised(episode, refresh=True) == ["make build SERVICE=search"]
+    past.finish(success=False)
+    assert advised(run("Deploy mailer to staging")) == []
+
+
+def test_a_failed_run_is_a_warning_and_never_a_suggestion(run):
+    run("Free disk space on web-1", ("rm -rf /srv/web-1/data", ""), success=False)
+    [hint] = run("Free disk space on db-2").advise().hints
+    assert (hint.kind, hint.actions) == ("warning", ())
+    assert "rm -rf /srv/db-2/data" in hint.text
+
+
+def test_the_step_where_a_failed_run_left_the_successful_ones_is_warned_of(run):
+    run("Migrate billing", ("backup billing", "ok"), ("migrate billing", "ok"), success=True)
+    run("Migrate mailer", ("backup mailer", "ok"), ("drop mailer", "ok"), ("vacuum", "ok"), success=False)
+    episode = run("Migrate search")
+    assert [hint.kind for hint in episode.advise().hints] == ["next_step"]
+    episode.record("backup search", "ok")
+    step, warning = episode.advise().hints
+    assert step.actions == ("migrate search",)
+    assert "drop search" in warning.text
+
+
+def test_a_revoked_procedure_is_not_used_until_it_is_restored(memory, run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    [lesson] = memory.lessons.list()
+    memory.lessons.revoke(lesson.id, reason="we deploy through CI now")
+    run("Deploy billing to staging", *release("billing"), success=True)
+    assert advised(run("Deploy search to staging")) == []
+    memory.lessons.restore(lesson.id)
+    assert advised(run("Deploy search to staging"))
+
+
+def test_static_retrieval_gives_one_rebound_plan_and_nothing_after(path, run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    with Memory(path, config=Config(retrieval="static")) as static:
+        episode = static.episode("Deploy search to staging")
+        assert advised(episode) == [action for action, _ in release("search")]
+        episode.record(*release("search")[0])
+        assert episode.advise().status == "silent"
