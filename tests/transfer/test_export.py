@@ -154,6 +154,16 @@ def test_sources_follow_episodes_to_a_new_scope_and_a_new_id(copy, backup):
     assert copy.episodes() == []
 
 
+def test_an_export_that_another_tool_rewrote_is_still_restored(copy, backup):
+    original = backup.read_bytes()
+    lines = [json.loads(line, parse_int=float) for line in original.splitlines()]
+    backup.write_text("\r\n".join(json.dumps(line, sort_keys=True) for line in lines), encoding="utf-16")
+
+    list(import_files(copy, [backup]))
+
+    assert exported(copy) == original
+
+
 def test_a_secret_edited_into_an_export_is_redacted(copy, backup):
     backup.write_bytes(backup.read_bytes().replace(b"installed", b"password=hunter2222"))
 
@@ -173,6 +183,7 @@ def test_a_secret_edited_into_an_export_is_redacted(copy, backup):
         (lambda lines: lines[2].update(type=["fact"]), "line 3: expected an object whose type"),
         (lambda lines: lines[2].update(id="first"), "line 3: the episode on line 2 has the same"),
         (lambda lines: lines[2].update(score=7), "line 3, score: input should be less than"),
+        (lambda lines: lines[2].update(compactions=-1), "line 3, compactions: input should be greater"),
         (lambda lines: lines[2].update(success=True), "line 3: an episode with an outcome needs"),
         (lambda lines: lines[2].update(colour="red"), "line 3, colour: extra inputs"),
         (lambda lines: lines[2]["steps"][1].update(at="noon"), "line 3, steps[1].at: expected an ISO"),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 import click
 
-from hardwon.config import Config, default_store
+from hardwon.config import Config, default_store, expand
 from hardwon.errors import StoreError
 from hardwon.memory import Memory
 from hardwon.store.sqlite import IN_MEMORY
@@ -62,7 +62,7 @@ def open_memory(
         config = dataclasses.replace(config, embedder=None)
     if store is None:
         store = config.store or str(default_store())
-    if if_missing != "create" and "://" not in store and not os.path.lexists(Path(store).expanduser()):
+    if if_missing != "create" and "://" not in store and not os.path.lexists(expand(store)):
         missing = f"there is no store at {store}: check the path, or make one with 'hardwon import'"
         if if_missing == "refuse":
             raise StoreError(missing)

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Protocol
 
+from hardwon.config import expand
 from hardwon.engine import journal
 from hardwon.errors import InvalidInputError
 from hardwon.memory import Memory
@@ -49,7 +50,7 @@ def export_file(
     progress: Progress | None = None,
 ) -> int:
     """Like `export_stream`. The file appears whole or not at all, and only its owner can read it."""
-    path = Path(path).expanduser()
+    path = expand(os.fspath(path))
     _refuse_a_store(path, memory._engine.store.database.location)
     try:
         with _replacing(path) as file, _compressing(file, path.suffix.lower()) as stream:
@@ -74,7 +75,7 @@ def _items(
 
 
 def _refuse_a_store(path: Path, location: str) -> None:
-    store = os.path.realpath(Path(location).expanduser())
+    store = os.path.realpath(expand(location))
     # By name first: to open and close the store's own file would drop this process's locks on it.
     own = os.path.realpath(path) in {store + suffix for suffix in _STORE_SUFFIXES}
     if own or _is_database(path):

@@ -6,7 +6,15 @@ import sys
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from hardwon.engine import intake
 from hardwon.records import Action, EpisodeInfo, Hint, Role, Status, Step, StepSource, ToolCall
@@ -24,6 +32,11 @@ def _time(value: object) -> datetime:
     return intake.time("it", parsed)
 
 
+def _whole(value: object) -> object:
+    """Some tools rewrite 1 as 1.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _action(value: object) -> Action:
     if isinstance(value, dict) and value.keys() == {"name", "arguments"}:
         value = ToolCall(**value)
@@ -37,7 +50,8 @@ Text: TypeAlias = Annotated[str, AfterValidator(redact)]
 Name: TypeAlias = Annotated[str, AfterValidator(lambda value: intake.name("it", value))]
 Time: TypeAlias = Annotated[datetime, PlainValidator(_time)]
 Deed: TypeAlias = Annotated[Action, PlainValidator(_action)]
-Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**31)]
+Whole: TypeAlias = Annotated[int, Field(ge=-(2**31), lt=2**31), BeforeValidator(_whole)]
+Count: TypeAlias = Annotated[Whole, Field(ge=0)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -74,7 +88,7 @@ class StepRecord(Record):
 class SourceRecord(Record):
     scope: Name
     episode: str
-    step: int = Field(ge=-(2**31), lt=2**31)
+    step: Whole
     lesson: str | None
 
 
