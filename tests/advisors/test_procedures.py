@@ -246,7 +246,8 @@ def test_a_search_goes_through_the_places_and_returns_to_what_it_saw(run, advise
         episode.record(*depot.act(taken[-1]))
     assert sorted(depot.bins["dock 1"]) == ["crate 3", "crate 4"]
     assert taken[-4] == "walk locker 2"
-    assert len(set(taken[:-4])) == len(taken[:-4])
+    search = taken[: taken.index("unlock locker 2")]
+    assert len(set(search)) == len(search)
 
 
 def test_only_allowed_actions_are_suggested(run, advised):

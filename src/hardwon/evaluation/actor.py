@@ -57,7 +57,7 @@ class Actor:
         return None
 
     def _concerns(self, action: str) -> bool:
-        """Whether the action does something to a thing of the task, with something else or as the last step."""
+        """Whether the action works on a thing of the task, with something else or as the last step."""
         named = _content(action)
         return len(named) > 1 and named[1] in self._wanted and (len(named) > 2 or action in self._advice[-1:])
 

@@ -32,7 +32,7 @@ class World(Protocol):
 
 def play(world: World, arm: str, store: Path, seed: int, max_steps: int) -> Outcome:
     actor = Actor(world.task, seed)
-    transcript = []
+    transcript: list[Moment] = []
     tokens = 0
     with Memory(store, advisors=() if arm == "off" else None, config=ARMS[arm]) as memory:
         episode = memory.episode(world.task, observation=world.observation)

@@ -20,7 +20,7 @@ from hardwon.text.words import digest
 
 
 def choose(suite: Suite, arms: Sequence[str], limit: int | None, seed: int) -> list[str]:
-    """Check the arms, and draw the tasks. A limit takes a random sample, since neighbours tend to be alike."""
+    """Check the arms, and draw the tasks. A limit takes a random sample, as neighbours are alike."""
     if not arms or len(set(arms)) < len(arms) or not set(arms) <= set(suite.arms):
         raise InvalidInputError(
             f"cannot run the arms {','.join(arms)!r}: name one or more of {', '.join(suite.arms)}, each once"

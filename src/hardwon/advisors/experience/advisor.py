@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -99,9 +100,11 @@ class ExperienceAdvisor:
             if not remedies or _is_draft(remedies[0].actions[0], situation):
                 continue
             best, *rest = remedies
-            others = [other for other in rest if other.actions[0] != best.actions[0]][:1]
+            others = [other for other in rest if other.actions[0] != best.actions[0] and other.fix.confirmed][
+                :1
+            ]
             yield Hint(
-                id=digest(*map(actions.identity, best.actions)),
+                id=digest(error and re.sub(r"\d+", "0", error), best.lesson.id),
                 kind="fix",
                 text=wording.remedy(best, others, foreseen=error is None),
                 sources=best.sources,
@@ -137,7 +140,12 @@ class ExperienceAdvisor:
             met = situation.draft is None and (
                 pitfall.phrase in present.tried or pitfall.phrase in present.failed
             )
-            if due and not met and (shapes is None or pitfall.phrase.shape() in shapes):
+            if (
+                due
+                and not met
+                and pitfall.concerns(present.trail)
+                and (shapes is None or pitfall.phrase.shape() in shapes)
+            ):
                 yield Hint(
                     id=digest(pitfall.phrase.shape(), situation.draft is None),
                     kind="warning",

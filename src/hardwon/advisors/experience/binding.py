@@ -74,7 +74,7 @@ def arguments(used: Iterable[tuple[Action, str]]) -> str:
     """Where a name can be rebound in some (action, verb)s: all but a plain verb, one action to a line."""
     lines = []
     for action, verb in used:
-        text = " ".join(value[:2000] for value in actions.values(action))
+        text = " ".join(value[:400] for value in actions.values(action))
         lines.append(text.replace(verb, "", 1) if verb.isalpha() and text.startswith(verb) else text)
     return "\n".join(lines)
 
@@ -96,7 +96,7 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
         after = present[new_spans[j[0]].start() : new_spans[j[-1]].end()]
         if request and first_old in i and not _is_object(before, used):
             return False
-        if not (found := _pairs(before, after, used)):
+        if not _can_stand_for(before, after) or not (found := _pairs(before, after, used)):
             return False
         result.pairs = found | result.pairs
         result.rebound += sum(_weight(old[n]) for n in i) + sum(_weight(new[n]) for n in j)
@@ -121,9 +121,10 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
 
     # A reworded text moves its names about. Those that look alike still correspond.
     old_words, new_words = {token.lower() for token in old}, {token.lower() for token in new}
+    forms = {b: names.form(new[b]) for b in left_new if new[b].lower() not in old_words}
     for a in [a for a in left_old if names.is_identifier(old[a]) and old[a].lower() not in new_words]:
-        alike = (b for b in left_new if names.form(new[b]) == names.form(old[a]))
-        b = next((b for b in alike if new[b].lower() not in old_words), -1)
+        look = names.form(old[a])
+        b = next((b for b, form in forms.items() if form == look and b in left_new), -1)
         if b >= 0 and old[a] not in result.pairs:
             rebind(range(a, a + 1), range(b, b + 1))
 
@@ -161,12 +162,26 @@ def _counterparts(old: list[str], i: range, new: list[str], j: range) -> Iterabl
     left = [a for a in i if old[a].lower() not in names.FUNCTION_WORDS or old[a] == "A"]
     right = [b for b in j if new[b].lower() not in names.FUNCTION_WORDS or new[b] == "A"]
     if len(left) == len(right):
-        return zip(left, right, strict=True)
+        # In a long stretch of other words, only names that look alike are likely to correspond.
+        pairs = list(zip(left, right, strict=True))
+        return [
+            (a, b) for a, b in pairs if len(left) <= 3 or names.form(old[a]) == names.form(new[b]) != "word"
+        ]
     if min(len(left), len(right)) == 1 and max(len(left), len(right)) == 2:
         # One side adds a word, as in "billing" against "the search service".
         pairs = [(a, b) for a in left for b in right]
         return [max(pairs, key=lambda pair: names.form(old[pair[0]]) == names.form(new[pair[1]]))]
     return ()
+
+
+def _can_stand_for(old: str, new: str) -> bool:
+    """A number stands for a number, an option for no name, and a phrase only for a phrase of plain words."""
+    if " " in old or " " in new:
+        return all(word.isalpha() and word not in names.FUNCTION_WORDS for word in f"{old} {new}".split())
+    numbers = names.form(old) == "number", names.form(new) == "number"
+    paths = "/" in old, "/" in new
+    plain = not (old.startswith("-") or new.startswith("-"))
+    return plain and numbers[0] == numbers[1] and (paths[0] == paths[1] or names.form(old) == names.form(new))
 
 
 def _pairs(old: str, new: str, used: str) -> dict[str, str]:
@@ -183,7 +198,7 @@ def _pairs(old: str, new: str, used: str) -> dict[str, str]:
 
 
 def _whole(name: str) -> str:
-    """A pattern for a name that does not match inside a longer word, nor a short one inside any other name."""
+    """A pattern for a name that does not match inside a longer word, nor a short one in an option."""
     if not name.isascii() and re.search(f"[{UNSPACED}]", name):
         return re.escape(name)
     if name.isdigit():

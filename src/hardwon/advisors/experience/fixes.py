@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.trail import is_deed
@@ -21,14 +22,14 @@ _MOST_WORDS = 40
 _ALIKE = 0.55
 # fmt: off
 _ERROR_WORDS = frozenset({
-    "error", "exception", "failed", "failure", "fatal", "not", "no", "such", "found", "cannot", "could", "can",
-    "file", "directory", "command", "line", "exit", "code", "status", "invalid", "unknown", "bash", "sh", "bin",
-    "usr", "named", "was", "has", "you", "run", "use", "try", "first",
+    "bash", "bin", "can", "cannot", "code", "command", "could", "directory", "error", "exception", "exit",
+    "failed", "failure", "fatal", "file", "first", "found", "has", "invalid", "line", "named", "no", "not",
+    "run", "sh", "status", "such", "try", "unknown", "use", "usr", "was", "you",
 })
 # fmt: on
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Fix:
     failure: Step
     remedy: tuple[Step, ...]
@@ -41,14 +42,19 @@ class Fix:
     def actions(self) -> tuple[Action, ...]:
         return tuple(map(_action, self.remedy))
 
-    @property
+    @cached_property
     def error(self) -> str:
         return error_line(self.failure.observation)
 
-    @property
+    @cached_property
     def confirmed(self) -> bool:
         """Whether the action that failed, or one like it, was then seen to work."""
         return Attempt(self.failed_action).likeness(Attempt(self.actions[-1])) >= _ALIKE
+
+    @property
+    def preparation(self) -> tuple[Action, ...]:
+        """What was done before that retry."""
+        return self.actions[:-1] if self.confirmed else self.actions
 
     @property
     def id(self) -> str:
@@ -83,7 +89,7 @@ class Attempt:
         """How far two actions are attempts at the same thing, from 0 to 1."""
         if self.identity == other.identity:
             return 1.0
-        if set(self.words).isdisjoint(other.words):
+        if 2 * len(set(self.words) & set(other.words)) < len(set(self.words)):
             return 0.0
         same = sum(
             block.size for block in SequenceMatcher(None, self.words, other.words).get_matching_blocks()
@@ -101,8 +107,14 @@ class Attempt:
 def find_fixes(steps: Sequence[Step], window: int = WINDOW) -> dict[int, Fix | None]:
     """For each failed step, the best account so far of how the run got past it."""
     deeds = [(step, Attempt(_action(step))) for step in steps if is_deed(step)]
+    errors = {step.index: error_line(step.observation) for step, _ in deeds if not step.ok}
     return {
-        step.index: _find_fix(step, attempt, deeds[n + 1 : n + 1 + window], step.index + window)
+        step.index: _find_fix(
+            step,
+            attempt,
+            [d for d in deeds[n + 1 : n + 1 + window] if d[0].index <= step.index + window],
+            errors,
+        )
         for n, (step, attempt) in enumerate(deeds)
         if not step.ok
     }
@@ -129,16 +141,18 @@ def flailing(steps: Sequence[Step]) -> frozenset[int]:
     return frozenset(wasted - useful)
 
 
-def _find_fix(failure: Step, failed: Attempt, after: list[tuple[Step, Attempt]], last: int) -> Fix | None:
-    error = error_line(failure.observation)
-    later = [(s, a) for s, a in after if s.index <= last and not _ran_together(s, failure)]
+def _find_fix(
+    failure: Step, failed: Attempt, after: list[tuple[Step, Attempt]], errors: dict[int, str]
+) -> Fix | None:
+    error = errors[failure.index]
+    later = [(s, a) for s, a in after if not _ran_together(s, failure)]
     end = next((s for s, a in later if a.identity == failed.identity), None)
     retried = end is not None
-    if end and not end.ok and error_line(end.observation) == error:
-        return None  # nothing before the retry helped, and what helps after it is that failure's fix
     end = end or next(
         (s for s, a in later if s.ok and (failed.reads or not a.reads) and failed.likeness(a) >= _ALIKE), None
     )
+    if any(errors.get(s.index) == error for s, _ in later if end is None or s.index <= end.index):
+        return None  # it came back: nothing so far helped, and what helps from there is that failure's fix
     if end:
         later = [(s, a) for s, a in later if s.index < end.index and not _ran_together(s, end)]
     changes = [(s, a) for s, a in later if s.ok and not a.reads]
@@ -167,10 +181,12 @@ def _pointed_at(
         telling.discard(failed.verb)
 
     def named(attempt: Attempt) -> set[str]:
-        return {t for t in telling for word in attempt.words if t == word or (len(t) > 3 and t in word)}
+        text = " ".join(attempt.words)
+        return {word for word in telling if word in (text if len(word) > 3 else attempt.words)}
 
-    spread = Counter(word for attempt in everything for word in named(attempt))
-    scores = [sum(1 / spread[word] for word in named(attempt)) for _, attempt in changes]
+    names_in = {attempt: named(attempt) for attempt in everything} if changes else {}
+    spread = Counter(word for found in names_in.values() for word in found)
+    scores = [sum(1 / spread[word] for word in names_in[attempt]) for _, attempt in changes]
     bar = max(0.3, max(scores, default=0.0) / 2)
     return [step for (step, _), score in zip(changes, scores, strict=True) if score >= bar][-_MOST_STEPS:]
 

@@ -17,7 +17,7 @@ from hardwon.text.words import digest
 def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
     """Reconsider each failure that the steps from `changed` onwards could have mended."""
     first = tx.episodes.first_failure(episode.ref, max(0, changed - WINDOW))
-    if first is None:
+    if first is None or not any(map(is_deed, tx.episodes.steps(episode.ref, changed))):
         return
     for failed, fix in find_fixes(tx.episodes.steps(episode.ref, first)).items():
         if tx.lessons.fix_taught_by(episode.ref, failed) == (fix.id if fix else None):

@@ -11,8 +11,8 @@ from hardwon.text.words import MARKS, UNSPACED
 
 # fmt: off
 FUNCTION_WORDS = frozenset({
-    "a", "an", "and", "as", "at", "by", "for", "from", "in", "into", "is", "it", "its", "my", "of", "on", "onto",
-    "or", "our", "please", "that", "the", "then", "this", "to", "with",
+    "a", "an", "and", "as", "at", "by", "for", "from", "in", "into", "is", "it", "its", "my", "of", "on",
+    "onto", "or", "our", "please", "that", "the", "then", "this", "to", "with",
 })
 # fmt: on
 
@@ -25,6 +25,8 @@ _LETTER = rf"(?![{UNSPACED}])[\w/~#@+%{MARKS}-]"
 _MIXED_TOKEN = rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+"
 _IDENTIFIER = re.compile(r"\d|\w[._/@-]\w|^[/~]")
 _NUMBERED = re.compile(r"[^\W\d_]+ \d{1,3}")
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
+_LONGEST_VALUE = 120
 _MOST_ARGUMENTS = 24
 
 
@@ -65,10 +67,13 @@ def things(text: str) -> list[str]:
 def phrase(action: Action) -> Phrase:
     line = actions.command(action)
     if isinstance(action, ToolCall) and (line is None or " " not in line):
-        verb, rest = action.name, "\n".join(value[:400] for value in actions.values(action))
+        values = list(actions.values(action))
+        # A file's content or a paragraph names nothing that tells this action from another.
+        short = [value for value in values if len(value) <= _LONGEST_VALUE and "\n" not in value.strip()]
+        verb, rest = action.name, "\n".join(short or (value[:400] for value in values))
     else:
         # The other arguments of a shell tool (a timeout, a description) say nothing of what it does.
-        verb, _, rest = (line or "").strip()[:800].partition(" ")
+        verb, _, rest = _CHANGE_OF_FOLDER.sub("", (line or "").strip()[:800]).partition(" ")
         if opening := re.match(r"(\w+)([(\[].*)", verb):
             verb, rest = opening[1], f"{opening[2]} {rest}"
     return Phrase(verb, tuple(things(rest)[:_MOST_ARGUMENTS]))
@@ -90,6 +95,8 @@ def kind(thing: str) -> str:
 
 def form(thing: str) -> str:
     """The look of a name, by which two ids, two paths or two files of one type resemble each other."""
+    if is_numbered(thing):
+        return "numbered"
     if "@" in thing:
         return "address"
     if extension := re.search(r"\.[A-Za-z]\w{0,7}$", thing):

@@ -11,7 +11,7 @@ from hardwon.advisors.experience.landmarks import Landmark
 from hardwon.advisors.experience.playbook import Playbook
 from hardwon.advisors.experience.precedents import stages
 from hardwon.advisors.experience.routes import Route, credence
-from hardwon.advisors.experience.trail import Move
+from hardwon.advisors.experience.trail import Move, Trail
 from hardwon.records import Action
 
 
@@ -27,6 +27,16 @@ class Pitfall:
     @property
     def action(self) -> Action:
         return self.route.binding.action(self.move.action)
+
+    def concerns(self, trail: Trail) -> bool:
+        """False if it names an id that the past run had read, and that the present one has not met."""
+        past = self.route.run.trail
+        read = (
+            new for old, new in zip(self.move.things, self.phrase.things, strict=True) if old in past.seen_at
+        )
+        return all(
+            names.form(thing) != "id" or thing in trail.seen_at or thing in trail.task for thing in read
+        )
 
     @property
     def relevance(self) -> float:

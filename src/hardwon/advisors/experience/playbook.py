@@ -14,7 +14,7 @@ from hardwon.advisors.experience.landmarks import Landmarks
 from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather
 from hardwon.advisors.experience.present import Present, Whereabouts
 from hardwon.advisors.experience.routes import Neighbours, credence
-from hardwon.advisors.experience.trail import Trail
+from hardwon.advisors.experience.trail import USER, Trail, View
 from hardwon.records import Action
 
 _SHARPNESS = 6.0  # how much a likeness of observations counts
@@ -23,6 +23,7 @@ _FARTHEST = 2
 _ALREADY_DONE = 0.02
 _WITHIN_REACH = 4.0  # a landmark that can be reached now makes the steps towards it a detour
 _STILL_LOOKING = 0.01
+_NOT_YET_ASKED = 0.5  # the relevance of a step that past runs took only after hearing from the user
 _MOST_FILLINGS = 200
 _NEGLIGIBLE = 0.05
 
@@ -76,7 +77,7 @@ class Playbook:
         for pattern, tally in sorted(tallies.items(), key=lambda item: -item[1].total):
             if votes and tally.total * _WITHIN_REACH < _NEGLIGIBLE * max(votes.values()):
                 break
-            # Between the nearest precedent alone and all of them, so that neither a fluke nor a crowd decides.
+            # Between the nearest precedent and all of them, so that neither a fluke nor a crowd decides.
             weight = math.sqrt(tally.total * max(near for near, _ in tally.nearest))
             if pattern.sought and self.present.has_in_view(pattern.sought):
                 weight *= _STILL_LOOKING
@@ -158,7 +159,13 @@ class Playbook:
         best = precedents[0]
         action = allowed[phrase] if allowed is not None else spell(best, phrase)
         relevance = best.route.comparison.fit * 0.85**tally.distance * credence(best.route.lesson)
+        if all(_heard(p.route.run.trail.moves[p.move].before) for p in precedents):
+            relevance *= 1.0 if _heard(self.present.trail.latest) else _NOT_YET_ASKED
         return Suggestion(action, votes, relevance, precedents)
+
+
+def _heard(views: Sequence[View]) -> bool:
+    return any(view.source == USER for view in views)
 
 
 def spell(precedent: Precedent, phrase: names.Phrase) -> Action:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hardwon.advisors.experience import names
-from hardwon.advisors.experience.binding import Binding, arguments, compare, mentions
-from hardwon.advisors.experience.fixes import Attempt, Fix, action_cue, failure_cue
+from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
+from hardwon.advisors.experience.edits import transplant
+from hardwon.advisors.experience.fixes import Fix, action_cue, failure_cue
 from hardwon.advisors.experience.routes import credence
 from hardwon.records import Action, Situation, StepSource
 from hardwon.store import Transaction
@@ -18,6 +19,7 @@ from hardwon.text import actions
 
 _CANDIDATES = 12
 _UNCONFIRMED = 0.75
+_PORTABLE_CHARS = 300
 _VAGUE = 14  # an error with less shared text than this could come from anything
 # Line numbers, times, addresses, hashes and temporary files differ between two meetings with one error.
 _INCIDENTAL = re.compile(
@@ -75,6 +77,8 @@ def _matches(
 ) -> Iterator[Remedy]:
     for lesson in tx.lessons.match(situation.scopes, "fix", list(dict.fromkeys(cue)), _CANDIDATES):
         episode, fix = load_fix(tx, tx.lessons.evidence(lesson.ref, 1)[0])
+        if not fix.confirmed and (lesson.scope, episode.info.id) == (situation.scopes[0], situation.episode):
+            continue  # a guess from this very run, which the failure has just told against
         if error is None:
             adapted = _foresee(fix, action)
         else:
@@ -101,43 +105,60 @@ def _foresee(fix: Fix, draft: Action) -> tuple[tuple[Action, ...], float] | None
 def _adapt(
     fix: Fix, past_task: str, task: str, action: Action, error: str
 ) -> tuple[tuple[Action, ...], float] | None:
-    if _STATUS.findall(fix.error) != _STATUS.findall(error):
-        return None
-    retry = [actions.identity(step) == actions.identity(fix.failed_action) for step in fix.actions]
-    used = arguments(
-        (step, names.phrase(step).verb) for step, again in zip(fix.actions, retry, strict=True) if not again
-    )
-    past_line, line = (
-        " ".join(actions.values(actions.command(a) or a))[:800] for a in (fix.failed_action, action)
-    )
-    in_actions = compare(past_line, line, used)
-    in_tasks = compare(past_task, task, used, request=True)
-    # A name that the error merely echoes from the command is no part of what went wrong.
+    past_line, line = _line(fix.failed_action), _line(action)
+    used = arguments((step, names.phrase(step).verb) for step in fix.preparation)
     in_errors = compare(fix.error, error, f"{used}\n{past_line}")
-    if _differs(in_errors.lost, past_line, past_task) or _differs(in_errors.gained, line, task):
+    if not _is_same_error(fix, in_errors, error, used, (past_line, past_task), (line, task)):
         return None
-    echoed = {old: new for old, new in in_errors.pairs.items() if not mentions(used, old)}
-    if _differs(list(echoed.values()), line, task):
-        return None
-    alike = max(Attempt(fix.failed_action).likeness(Attempt(action)), in_actions.fit)
+    in_actions = compare(past_line, line, f"{used}\n{past_line}")
     same_verb = names.phrase(fix.failed_action).verb == names.phrase(action).verb
-    if in_errors.shared < _VAGUE and not (
-        same_verb and alike >= 0.5 and in_errors.shared >= in_errors.rebound
-    ):
+    if in_errors.shared < _VAGUE and not (fix.confirmed and same_verb and in_actions.fit >= 0.8):
         return None
 
-    pairs = (in_tasks.pairs if in_tasks.fit >= 0.5 else {}) | (in_actions.pairs if alike >= 0.3 else {})
-    pairs |= {old: new for old, new in in_errors.pairs.items() if " " not in new}
-    # "pyyaml" was the fix for "yaml", and says nothing about another module.
-    if any(len(old) > 3 and old.lower() in used.lower() and not mentions(used, old) for old in echoed):
+    in_tasks = compare(past_task[:1500], task[:1500], used, request=True)
+    # An edit to a file or a script mends one project. It is offered only for that same failure or task.
+    bulky = any(len(text) > _PORTABLE_CHARS or "\n" in text.strip() for text in map(_line, fix.preparation))
+    if bulky and past_line != line and in_tasks.fit < 0.8:
         return None
+    pairs = dict(in_tasks.pairs) if in_tasks.fit >= 0.7 else {}
+    pairs |= in_actions.pairs if in_actions.fit >= 0.7 and not bulky else {}
+    pairs |= {old: new for old, new in in_errors.pairs.items() if " " not in new}
     binding = Binding(pairs)
-    remedy = tuple(
-        action if again else binding.action(step) for step, again in zip(fix.actions, retry, strict=True)
-    )
-    if not any(retry) and actions.identity(remedy[-1]) == actions.identity(action) and len(remedy) == 1:
-        return None  # it is what has just failed
-    return remedy, 0.8 + 0.2 * alike
+    remedy = [binding.action(step) for step in fix.preparation]
+    if fix.confirmed:
+        failed, worked = binding.action(fix.failed_action), binding.action(fix.actions[-1])
+        retry = action if actions.same(failed, worked) else transplant(failed, worked, action)
+        if retry is None and not remedy:
+            return None
+        remedy.append(action if retry is None else retry)
+
+    # What the past task or command was about, and this one is not, must not be dragged along.
+    past = {thing for thing in names.things(f"{past_line} {past_task[:1500]}") if names.is_identifier(thing)}
+    named = {thing for step in remedy for thing in names.phrase(step).things}
+    if any(thing not in f"{line} {task} {error}" for thing in named & past):
+        return None
+    return tuple(remedy), 0.8 + 0.2 * in_actions.explained
+
+
+def _is_same_error(
+    fix: Fix, in_errors: Comparison, error: str, used: str, past: tuple[str, str], present: tuple[str, str]
+) -> bool:
+    """Two errors are the same if they differ only in what the fix rebinds or the command supplied."""
+    if _STATUS.findall(fix.error) != _STATUS.findall(error):
+        return False
+    echoed = {old: new for old, new in in_errors.pairs.items() if not mentions(used, old)}
+    for old in (*echoed, *in_errors.lost):
+        # "pyyaml" was the fix for "yaml", and one missing program is not another.
+        hidden = len(old) > 3 and old.lower() in used.lower() and not mentions(used, old)
+        program = old.isalnum() and re.search(rf"(?:^|[|&;]\s*|sudo ){re.escape(old)}\b", past[0])
+        if hidden or (program and "not found" in error):
+            return False
+    return not (_differs(in_errors.lost, *past) or _differs([*in_errors.gained, *echoed.values()], *present))
+
+
+def _line(action: Action) -> str:
+    line = actions.command(action) or ""
+    return (line if " " in line else " ".join(actions.values(action)))[:800]
 
 
 def _differs(tokens: Sequence[str], line: str, task: str) -> bool:

@@ -1,4 +1,4 @@
-"""Find the searches in a past run: stretches where it tried one place after another until something showed."""
+"""Find the searches in a past run: where it tried one place after another until something showed."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def remedy(best: Remedy, others: Sequence[Remedy], *, foreseen: bool) -> str:
     text = f"This action failed before with {error}." if foreseen else f"The error {error} was met before."
     worked = "What got past it" if best.fix.confirmed else "What was done about it"
     text += f" {worked}: {sequence(best.actions, 300 // len(best.actions))}."
-    return text + "".join(f" Otherwise: {quote(other.actions[0], 80)}." for other in others)
+    return text + "".join(f" Otherwise: {quote(other.actions[0], 120)}." for other in others)
 
 
 def fix_lesson(fix: Fix) -> str:
