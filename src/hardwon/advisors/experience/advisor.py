@@ -26,7 +26,6 @@ from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 
 _OPEN_EPISODES = 64
-_RUNNER_UP = 0.15  # of the best action's votes
 _SOURCES = 3
 
 
@@ -114,7 +113,6 @@ class ExperienceAdvisor:
 
     def _next_step(self, playbook: Playbook, situation: Situation) -> Iterator[Hint]:
         suggestions = playbook.suggest(situation.choices) if playbook.precedents else []
-        suggestions = [s for s in suggestions if s.votes >= _RUNNER_UP * suggestions[0].votes]
         if not suggestions or any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
             return
         best = suggestions[0]

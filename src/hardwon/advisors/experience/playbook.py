@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, product
 
 from hardwon.advisors.experience import names
@@ -25,22 +26,34 @@ _WITHIN_REACH = 4.0  # a landmark that can be reached now makes the steps toward
 _STILL_LOOKING = 0.01
 _NOT_YET_ASKED = 0.5  # the relevance of a step that past runs took only after hearing from the user
 _MOST_FILLINGS = 200
+_RUNNER_UP = 0.15  # of the best action's votes
+_GROUNDED = 8
 _NEGLIGIBLE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
     action: Action
-    votes: float
     relevance: float
     precedents: tuple[Precedent, ...]  # the nearest first
 
 
+@dataclass(frozen=True, slots=True)
+class _Bloc:
+    """Precedents that always vote alike: one pattern, at one stage, after the same cues."""
+
+    cues: tuple[frozenset[str], ...]
+    weight: float
+    heaviest: float
+    precedents: list[Precedent]
+
+
 @dataclass(slots=True)
 class _Tally:
-    total: float
-    nearest: list[tuple[float, Precedent]]
-    distance: int
+    total: float = 0.0
+    nearest: float = 0.0
+    distance: int = _FARTHEST
+    blocs: list[tuple[float, _Bloc]] = field(default_factory=list)
 
 
 class Playbook:
@@ -51,9 +64,7 @@ class Playbook:
         self.present = Present(trail, self.landmarks, Whereabouts(neighbours.related))
         self.precedents = gather(neighbours.successes, self.landmarks, self._asked)
 
-        self._by_stage: dict[Stage, list[Precedent]] = defaultdict(list)
-        for precedent in self.precedents:
-            self._by_stage[precedent.stage].append(precedent)
+        self._by_stage = _blocs(self.precedents)
         states = {state for precedent in self.precedents for state in precedent.cues}
         spread = Counter(feature for state in states for feature in state)
         self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
@@ -78,44 +89,48 @@ class Playbook:
             if votes and tally.total * _WITHIN_REACH < _NEGLIGIBLE * max(votes.values()):
                 break
             # Between the nearest precedent and all of them, so that neither a fluke nor a crowd decides.
-            weight = math.sqrt(tally.total * max(near for near, _ in tally.nearest))
+            weight = math.sqrt(tally.total * tally.nearest)
             if pattern.sought and self.present.has_in_view(pattern.sought):
                 weight *= _STILL_LOOKING
             if pattern.reaches and (allowed is not None or any(s.how == "found" for s in pattern.slots)):
                 weight *= _WITHIN_REACH
-            for phrase, fit in self._ground(pattern, allowed):
+            # The fillings of one slot come best first, so a few of them are enough to find the top three.
+            for phrase, fit in islice(self._ground(pattern, allowed), _GROUNDED):
                 vote = weight * fit * (1.0 if pattern.sought else self._record(phrase))
                 votes[phrase] += vote
                 if vote > backing.get(phrase, (0.0,))[0]:
                     backing[phrase] = vote, tally
         ranked = sorted(backing, key=lambda phrase: -votes[phrase])[:3]
-        return [self._suggestion(phrase, votes[phrase], backing[phrase][1], allowed) for phrase in ranked]
+        ranked = [phrase for phrase in ranked if votes[phrase] >= _RUNNER_UP * votes[ranked[0]]]
+        return [self._suggestion(phrase, backing[phrase][1], allowed) for phrase in ranked]
 
     def _tally(self, checked: bool) -> dict[Pattern, _Tally]:
         done = self.present.done
         state = cue(self.present.trail.latest, self._asked).intersection(self._rarity)
         mass = sum(self._rarity[feature] for feature in state)
-        likeness: dict[frozenset[str], float] = {}
+
+        @functools.cache
+        def likeness(past: frozenset[str]) -> float:
+            shared = sum(map(self._rarity.__getitem__, past & state))
+            return math.exp(_SHARPNESS * (shared / (math.sqrt(mass * self._mass[past]) or 1.0) - 1))
+
         unfinished = any(stage.goal and stage.goal not in done for stage in self._by_stage)
-        tallies: dict[Pattern, _Tally] = {}
-        for stage, precedents in self._by_stage.items():
+        tallies: dict[Pattern, _Tally] = defaultdict(_Tally)
+        for stage, patterns in self._by_stage.items():
             distance = len(stage.done ^ done)
             behind = stage.goal in done
             # A step may have been taken too early. It is offered again only if the choices rule out the rest.
             if distance > _FARTHEST or (behind and not (checked and unfinished)):
                 continue
             nearness = _PER_LANDMARK**distance * (_ALREADY_DONE if behind else 1.0)
-            for precedent in precedents:
-                for past in precedent.cues:
-                    if past not in likeness:
-                        shared = sum(self._rarity[feature] for feature in past & state)
-                        cosine = shared / (math.sqrt(mass * self._mass[past]) or 1.0)
-                        likeness[past] = math.exp(_SHARPNESS * (cosine - 1))
-                vote = precedent.weight * nearness * max(likeness[past] for past in precedent.cues)
-                tally = tallies.setdefault(precedent.pattern, _Tally(0.0, [], distance))
-                tally.total += vote
-                tally.nearest.append((vote, precedent))
+            for pattern, blocs in patterns.items():
+                tally = tallies[pattern]
                 tally.distance = min(tally.distance, distance)
+                for bloc in blocs:
+                    near = nearness * max(map(likeness, bloc.cues))
+                    tally.total += near * bloc.weight
+                    tally.nearest = max(tally.nearest, near * bloc.heaviest)
+                    tally.blocs.append((near, bloc))
         return tallies
 
     def _ground(
@@ -145,23 +160,34 @@ class Playbook:
         return max(0.25, (won + 1) / (won + lost + 1))
 
     def _suggestion(
-        self, phrase: names.Phrase, votes: float, tally: _Tally, allowed: dict[names.Phrase, Action] | None
+        self, phrase: names.Phrase, tally: _Tally, allowed: dict[names.Phrase, Action] | None
     ) -> Suggestion:
         shape = phrase.shape()
-
-        def exactness(pair: tuple[float, Precedent]) -> tuple[bool, float]:
-            vote, precedent = pair
-            return precedent.route.shapes[precedent.move] == shape, vote
-
-        ordered = [precedent for _, precedent in sorted(tally.nearest, key=exactness, reverse=True)]
-        firsts = {id(precedent.route): precedent for precedent in reversed(ordered)}
-        precedents = tuple(p for p in ordered if firsts[id(p.route)] is p)
+        # One precedent from each run, and first those that did just what is suggested.
+        standing: dict[int, tuple[tuple[bool, float], Precedent]] = {}
+        for near, bloc in tally.blocs:
+            for precedent in bloc.precedents:
+                merit = precedent.route.shapes[precedent.move] == shape, near * precedent.weight
+                if (held := standing.get(id(precedent.route))) is None or merit > held[0]:
+                    standing[id(precedent.route)] = merit, precedent
+        precedents = tuple(p for _, p in sorted(standing.values(), key=lambda pair: pair[0], reverse=True))
         best = precedents[0]
         action = allowed[phrase] if allowed is not None else spell(best, phrase)
         relevance = best.route.comparison.fit * 0.85**tally.distance * credence(best.route.lesson)
         if all(_heard(p.route.run.trail.moves[p.move].before) for p in precedents):
             relevance *= 1.0 if _heard(self.present.trail.latest) else _NOT_YET_ASKED
-        return Suggestion(action, votes, relevance, precedents)
+        return Suggestion(action, relevance, precedents)
+
+
+def _blocs(precedents: Sequence[Precedent]) -> dict[Stage, dict[Pattern, list[_Bloc]]]:
+    alike: dict[tuple[Stage, Pattern, tuple[frozenset[str], ...]], list[Precedent]] = defaultdict(list)
+    for precedent in precedents:
+        alike[precedent.stage, precedent.pattern, precedent.cues].append(precedent)
+    found: dict[Stage, dict[Pattern, list[_Bloc]]] = defaultdict(lambda: defaultdict(list))
+    for (stage, pattern, cues), members in alike.items():
+        weights = [member.weight for member in members]
+        found[stage][pattern].append(_Bloc(cues, sum(weights), max(weights), members))
+    return found
 
 
 def _heard(views: Sequence[View]) -> bool:
