@@ -1,0 +1,110 @@
+import json
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from hardwon import InvalidInputError
+from hardwon.evaluation import runner
+from hardwon.evaluation.suites import chores
+
+
+def hardwon(*arguments):
+    command = [sys.executable, "-m", "hardwon", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_no_run_can_teach_another_so_an_empty_memory_changes_nothing():
+    suite = chores.Chores(("one", "two"), max_steps=40)
+    report = runner.compare(suite, suite.tasks(), ["off", "on"], jobs=2)
+    assert report.outcomes["on"] == report.outcomes["off"]
+    assert all(outcome.score for outcome in report.outcomes["off"])
+    assert report.delta("on", "off").low < 0 < report.delta("on", "off").high
+
+
+def test_results_do_not_depend_on_the_number_of_jobs_and_are_saved(path, tmp_path):
+    practice = chores.Chores(("billing",), max_steps=40)
+    for task in practice.tasks():
+        practice.play(task, "off", path, 0)
+    before = path.read_bytes()
+
+    suite = chores.Chores(("ledger",))
+    arms = ["off", "static", "adaptive"]
+    one = runner.compare(suite, suite.tasks(), arms, snapshot=path, out=tmp_path / "out")
+    assert one == runner.compare(suite, suite.tasks(), arms, snapshot=path, jobs=2)
+    assert path.read_bytes() == before
+    assert json.loads((tmp_path / "out/report.json").read_text()) == one.to_json()
+    assert len((tmp_path / "out/runs.jsonl").read_text().splitlines()) == 12
+    assert [outcome.spoke for outcome in one.outcomes["static"]] == [1] * 4
+
+
+def test_a_crashed_run_is_kept_and_scores_nothing():
+    report = runner.compare(chores.Chores(), ["no-such-chore/x"], ["off"])
+    assert (
+        report.to_json()["arms"]["off"] | {"score": 0, "n": 1, "errors": 1} == report.to_json()["arms"]["off"]
+    )
+    assert "KeyError" in report.errors()[0]
+
+
+@pytest.mark.parametrize("arms", [[], ["off", "of"], ["on", "on"]])
+def test_wrong_arms_are_refused_with_the_right_ones(arms):
+    with pytest.raises(InvalidInputError, match="off, on, static, adaptive"):
+        runner.choose(chores.Chores(), arms, None, 0)
+
+
+def test_a_limit_draws_a_sample_that_follows_the_seed():
+    first, again, other = (runner.choose(chores.Chores(), ["off"], 5, seed) for seed in (1, 1, 2))
+    assert len(first) == 5
+    assert first == again != other
+
+
+def test_the_demo_shows_a_gain_says_what_acted_and_leaves_nothing_behind():
+    result = json.loads(hardwon("demo", "--json").stdout)
+    assert result["arms"]["on"]["score"] > result["arms"]["off"]["score"] > 0
+    assert result["deltas"]["on"]["low"] > 0
+    story = hardwon("demo").stdout
+    assert "no language model" in story
+    assert "hardwon: " in story
+    assert list(Path.cwd().iterdir()) == []
+
+
+@pytest.mark.parametrize(("options", "cause"), [((), "needs --data"), (("--data", "."), "has no json_2.1.1")])
+def test_missing_data_gets_one_line(options, cause):
+    result = hardwon("eval", "alfworld", *options)
+    assert result.returncode == 1
+    assert [cause in line for line in result.stderr.splitlines()] == [True]
+
+
+@pytest.mark.heavy
+def test_experience_wins_real_games_whichever_verb_they_use(shared_data, require, tmp_path):
+    require("alfworld", "alfworld")
+    with tarfile.open(shared_data / "alfworld/valid_train.tar.xz") as archive:
+        archive.extractall(tmp_path / "all", filter="data")
+    games = sorted((tmp_path / "all").glob("*/*/pick_two*/*/game.tw-pddl"))[:3]
+    texts = [game.read_text() for game in games]
+    texts[1] = texts[1].replace("put {o} in/on {r}", "move {o} to {r}")
+    texts[2] = json.dumps(json.loads(texts[2]) | {"solvable": False})
+    for game, text in zip(games, texts, strict=True):
+        copy = tmp_path / "data" / game.relative_to(tmp_path / "all")
+        copy.parent.mkdir(parents=True)
+        copy.write_text(text)
+
+    result = hardwon(
+        *("eval", "alfworld", "--data", "data", "--split", "valid_train", "--arms", "off,on", "--jobs", 2),
+        *(
+            "--experience",
+            shared_data / "alfworld/train_expert_trajectories.jsonl.gz",
+            "--out",
+            "out",
+            "--json",
+        ),
+    )
+    arms = json.loads(result.stdout)["arms"]
+    assert (arms["on"]["n"], arms["on"]["score"], arms["off"]["score"]) == (2, 1, 0)
+    runs = map(json.loads, Path("out/runs.jsonl").read_text().splitlines())
+    assert {run["transcript"][-1]["action"].split()[0] for run in runs if run["arm"] == "on"} == {
+        "put",
+        "move",
+    }
