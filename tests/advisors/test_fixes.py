@@ -109,6 +109,28 @@ episode.record("./report.sh", "done")
             ["unlock-config", "部署 search"],
             id="another script",
         ),
+        pytest.param(
+            [("git push", "fatal: The branch login has no upstream."), ("git push -u origin login", "ok")],
+            ("git push", "fatal: The branch signup has no upstream."),
+            ["git push -u origin signup"],
+            id="the correction takes a name from the error",
+        ),
+        pytest.param(
+            [
+                ("touch out/q1/a", "touch: out/q1/a: No such file or directory"),
+                ("mkdir -p out/q1", ""),
+                ("touch out/q1/a", ""),
+            ],
+            ("touch backup/z", "touch: backup/z: No such file or directory"),
+            ["mkdir -p backup", "touch backup/z"],
+            id="a parent folder",
+        ),
+        pytest.param(
+            [("fetch a", "error: upstream timed out"), ("rm old.pdf", ""), ("fetch a", "ok")],
+            ("fetch b", "error: upstream timed out"),
+            ["fetch b"],
+            id="what happened while a passing error cleared",
+        ),
     ],
 )
 def test_the_fix_is_rebound_to_the_present_failure(run, advised, past, failure, expected):
@@ -138,6 +160,11 @@ def test_the_fix_is_rebound_to_the_present_failure(run, advised, past, failure, 
             [("git push", "fatal: no upstream branch"), ("git push -u origin main", "ok")],
             ("git push", "fatal: could not read Username"),
             id="the same command and another error",
+        ),
+        pytest.param(
+            [("serve", "error: address is in use"), ("lsof -t", "4312"), ("kill 4312", ""), ("serve", "up")],
+            ("serve", "error: address is in use"),
+            id="the fix names a process of another run",
         ),
     ],
 )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from hardwon import Config, Memory, StepSource, ToolCall
@@ -50,6 +52,24 @@ def test_a_past_run_guides_each_step_of_a_new_task_and_then_falls_silent(run, ad
             "rotate $BILLING_HOME billing",
             "Rotate the keys of search",
             "rotate $SEARCH_HOME search",
+        ),
+        (
+            "Get the weather in Paris",
+            "weather 'Paris'",
+            "Get the weather in San Francisco",
+            "weather 'San Francisco'",
+        ),
+        (
+            'Commit it as "fix the parser"',
+            'git commit -m "fix the parser"',
+            'Commit it as "add the docs"',
+            'git commit -m "add the docs"',
+        ),
+        (
+            "Add an index on users.email",
+            "index users (email)",
+            "Add an index on orders.created_at",
+            "index orders (created_at)",
         ),
         ("Restart service A now", "svc restart A", "Restart service B now", "svc restart B"),
         (
@@ -314,3 +334,40 @@ def test_static_retrieval_gives_one_rebound_plan_and_nothing_after(path, run, ad
         assert advised(episode) == [action for action, _ in release("search")]
         episode.record(*release("search")[0])
         assert episode.advise().status == "silent"
+
+
+def test_an_id_comes_from_the_record_that_the_task_names(run, advised):
+    def orders(*items):
+        return ToolCall("orders"), json.dumps([{"id": id, "item": item} for id, item in items])
+
+    cancel = ToolCall("cancel", {"order": "ord_11"}), "done"
+    run("Cancel the lamp order", orders(("ord_11", "lamp"), ("ord_12", "desk")), cancel, success=True)
+    listed = orders(("ord_21", "fan"), ("ord_22", "mug"))
+    assert advised(run("Cancel the mug order", listed)) == [ToolCall("cancel", {"order": "ord_22"})]
+    assert advised(run("Cancel the sofa order", listed)) == []
+
+
+def test_a_generated_name_is_looked_up_and_not_made_up(run, advised):
+    steps = ("pods", "billing-7d9f Running\nsearch-00aa Running"), ("tailpod billing-7d9f", "...")
+    run("Follow the billing pod", *steps, success=True)
+    episode = run("Follow the search pod", ("pods", "billing-7d9f Running\nsearch-11bb Running"))
+    assert advised(episode) == ["tailpod search-11bb"]
+
+
+@pytest.mark.parametrize("task", ["I want to track order W987", "Do not cancel order W987"])
+def test_a_different_request_in_the_same_words_gets_silence(run, advised, task):
+    for past in ("I want to cancel order W123", "Cancel order W124"):
+        run(past, (ToolCall("cancel_order", {"id": past.split()[-1]}), "done"), success=True)
+    assert advised(run(task)) == []
+
+
+def test_it_does_not_move_past_a_step_that_has_failed(run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    assert advised(run("Deploy search to staging", (release("search")[0][0], "error: no space"))) == []
+
+
+def test_what_the_user_takes_back_is_not_suggested(run, advised):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    episode = run("Deploy search to staging", release("search")[0])
+    episode.message("Actually it should go to production, not staging.", role="user")
+    assert not any("staging" in action for action in advised(episode))

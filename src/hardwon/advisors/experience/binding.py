@@ -13,10 +13,31 @@ from hardwon.text import actions
 from hardwon.text.words import UNSPACED
 
 _MOST_TOKENS = 300
-_PARTS = re.compile(r"[./_:@-]+")
+_SEPARATORS = re.compile(r"[./_:@-]+"), re.compile(r"[./:@]+")
 # A different opening word is a different request; a changed word says more than an added one.
 _OPENING_WEIGHT = 4
 _CHANGED_WEIGHT = 2
+_PREAMBLE = names.FUNCTION_WORDS | {
+    *(
+        "hi",
+        "hello",
+        "i",
+        "d",
+        "we",
+        "you",
+        "me",
+        "can",
+        "could",
+        "would",
+        "like",
+        "want",
+        "need",
+        "help",
+        "now",
+    )
+}
+_REFUSAL = re.compile(r"(?i)^(?:please )?(?:do not|don.t|never)\b")
+_QUOTED = re.compile(r"""(?<!\w)(["'`])([^"'`\n]{1,200})\1(?!\w)""")
 
 
 class Binding:
@@ -32,6 +53,9 @@ class Binding:
         return self._pattern.sub(self._replace, text) if self._pattern else text
 
     def action(self, action: Action) -> Action:
+        """A program's plain name stays, even if something that was rebound had that name too."""
+        if isinstance(action, str) and (verb := re.match(r"[A-Za-z]+ ", action)):
+            return verb[0] + self.text(action[verb.end() :])
         return actions.rewrite(action, self.text) if self._pattern else action
 
     def _replace(self, match: re.Match[str]) -> str:
@@ -84,10 +108,14 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
 
     A `request` opens with what is wanted, so its first word is seldom a thing to rebind.
     """
+    result = Comparison()
+    if request:
+        if bool(_REFUSAL.match(past)) != bool(_REFUSAL.match(present)):
+            return result
+        past, present = _pair_quotations(past, present, used, result)
     old_spans, new_spans = (names.token_spans(text[:8000])[:_MOST_TOKENS] for text in (past, present))
     old, new = [span[0] for span in old_spans], [span[0] for span in new_spans]
     first_old, first_new = _first_content(old), _first_content(new)
-    result = Comparison()
     left_old: dict[int, int] = {}  # position of an unmatched token -> how heavily it counts
     left_new: dict[int, int] = {}
 
@@ -96,6 +124,8 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
         after = present[new_spans[j[0]].start() : new_spans[j[-1]].end()]
         if request and first_old in i and not _is_object(before, used):
             return False
+        if any(" " in q[2] and after in q[2].split() for q in _QUOTED.finditer(present) if request):
+            return False  # a part of a quoted name is another name
         if not _can_stand_for(before, after) or not (found := _pairs(before, after, used)):
             return False
         result.pairs = found | result.pairs
@@ -114,7 +144,9 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
         left_old |= dict.fromkeys(i, heaviness)
         left_new |= dict.fromkeys(j, heaviness)
         unspaced = bool(i) and len(old[i[0]]) == 1 and not old[i[0]].isascii()
-        whole = i and j and (unspaced or (len(i) > 1 and len(i) != len(j))) and max(len(i), len(j)) <= 8
+        proper = all(new[n].istitle() for n in j)  # "San Francisco" is one name
+        phrase = unspaced or (len(i) != len(j) and (len(i) > 1 or proper))
+        whole = i and j and phrase and max(len(i), len(j)) <= 8
         if not (whole and rebind(i, j)):
             for a, b in _counterparts(old, i, new, j):
                 rebind(range(a, a + 1), range(b, b + 1))
@@ -142,6 +174,17 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
                 result.unexplained += _weight(tokens[n]) * (_OPENING_WEIGHT if opening else heaviness)
                 missing.append(tokens[n])
     return result
+
+
+def _pair_quotations(past: str, present: str, used: str, result: Comparison) -> tuple[str, str]:
+    """Rebind quoted phrases as wholes, whatever words they share, and take them out of both texts."""
+    old, new = list(_QUOTED.finditer(past)), list(_QUOTED.finditer(present))
+    for a, b in zip(old, new, strict=True) if len(old) == len(new) else ():
+        if a[2] != b[2] and " " in a[2] + b[2] and mentions(used, a[2]):
+            result.pairs[a[2]] = b[2]
+            result.rebound += 2 * _weight(a[2])
+            past, present = past.replace(a[0], ""), present.replace(b[0], "")
+    return past, present
 
 
 def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, range]]:
@@ -187,11 +230,14 @@ def _can_stand_for(old: str, new: str) -> bool:
 def _pairs(old: str, new: str, used: str) -> dict[str, str]:
     """The substitutions that the actions need, among the name and its parts ("q1" of "out/q1.csv")."""
     candidates = {old: new}
-    before, after = _PARTS.split(old), _PARTS.split(new)
-    if len(before) == len(after):
-        candidates |= {a: b for a, b in zip(before, after, strict=True) if a != b and len(a) > 1 and b}
+    for separator in _SEPARATORS:
+        before, after = separator.split(old), separator.split(new)
+        if len(before) == len(after):
+            candidates |= {a: b for a, b in zip(before, after, strict=True) if a != b and len(a) > 1 and b}
+    old_folder, new_folder = old.rpartition("/")[0], new.rpartition("/")[0]
     old_file, new_file = old.rpartition("/")[2], new.rpartition("/")[2]
-    for a, b in ((old_file, new_file), (old_file.partition(".")[0], new_file.partition(".")[0])):
+    stems = old_file.partition(".")[0], new_file.partition(".")[0]
+    for a, b in ((old_folder, new_folder), (old_file, new_file), stems):
         if a != b and len(a) > 1 and b:
             candidates.setdefault(a, b)
     return {a: b for a, b in candidates.items() if mentions(used, a)}
@@ -214,7 +260,7 @@ def _is_object(word: str, used: str) -> bool:
 
 
 def _first_content(tokens: list[str]) -> int:
-    return next((n for n, token in enumerate(tokens) if token.lower() not in names.FUNCTION_WORDS), 0)
+    return next((n for n, token in enumerate(tokens) if token.lower() not in _PREAMBLE), 0)
 
 
 def _weight(token: str) -> int:

@@ -20,6 +20,7 @@ WINDOW = 32  # steps after a failure in which its fix may come
 _MOST_STEPS = 3
 _MOST_WORDS = 40
 _ALIKE = 0.55
+_PASSING = re.compile(r"(?i)timed? ?out|temporar|try again|rate limit|connection reset|\b(?:429|50[234])\b")
 # fmt: off
 _ERROR_WORDS = frozenset({
     "bash", "bin", "can", "cannot", "code", "command", "could", "directory", "error", "exception", "exit",
@@ -165,6 +166,8 @@ def _find_fix(
         return Fix(failure, tuple(guess)) if guess else None
     if not retried:
         return Fix(failure, (*pointed, end))
+    if _PASSING.search(error):  # it may well have cleared by itself, and no file had a part in that
+        changes = [(s, a) for s, a in changes if not any(map(names.is_identifier, a.things))]
     remedy = pointed or [s for s, _ in changes[-_MOST_STEPS:]]
     if not end.ok:  # a new error: the first one is mended, but the retry is no part of the fix
         return Fix(failure, tuple(remedy)) if remedy else None

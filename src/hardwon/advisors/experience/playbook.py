@@ -120,7 +120,9 @@ class Playbook:
             distance = len(stage.done ^ done)
             behind = stage.goal in done
             # A step may have been taken too early. It is offered again only if the choices rule out the rest.
-            if distance > _FARTHEST or (behind and not (checked and unfinished)):
+            # Nor does a run move on to a later stage past a step that has just failed.
+            farthest = 0 if self.present.failed else _FARTHEST
+            if distance > farthest or (behind and not (checked and unfinished)):
                 continue
             nearness = _PER_LANDMARK**distance * (_ALREADY_DONE if behind else 1.0)
             for pattern, blocs in patterns.items():
@@ -141,7 +143,7 @@ class Playbook:
             phrase: names.Phrase | None = names.Phrase(pattern.verb, tuple(thing for thing, _ in filling))
             if phrase and allowed is not None and phrase not in allowed:
                 phrase = self._renamed(phrase, pattern, allowed)
-            if phrase and phrase not in self.present.tried and phrase not in self.present.failed:
+            if phrase and self.present.allows(phrase):
                 yield phrase, math.prod(fit for _, fit in filling)
 
     def _renamed(

@@ -24,6 +24,7 @@ class Slot(NamedTuple):
     value: str = ""
     source: str = ""  # of the view that first showed it
     context: tuple[str, str, str] = ("", "", "")
+    beside: str = ""  # the word of the task that picked its record out of a list
     role: Landmark | None = None  # the last landmark that it had been part of
 
 
@@ -145,9 +146,14 @@ class _Reading:
         """Whether a look at the world was about the task, or showed something that a later move named."""
         later = {thing for move in self._trail.moves[n + 1 :] for thing in move.things}
         new = {thing for thing in self._trail.moves[n].shown & later if self._trail.seen_at[thing] == n + 1}
+        known = names.FUNCTION_WORDS.union(map(str.lower, names.things(self._trail.task)))
         named = " ".join(self._route.phrases[n].things)
         last = not any(move.ok and not move.reads for move in self._trail.moves) and n + 1 == len(self._marks)
-        return last or bool(new - names.FUNCTION_WORDS) or any(mentions(named, word) for word in self._asked)
+        return (
+            last
+            or any(thing.lower() not in known for thing in new)
+            or any(mentions(named, word) for word in self._asked)
+        )
 
     def _prepares(self, n: int) -> bool:
         """Whether the very next move acts on the numbered thing that this one did."""
@@ -171,6 +177,8 @@ class _Reading:
         view, place = self._trail.first_seen[old]
         if search and old == search.place:
             listed = view.source == OPENING and names.is_numbered(old)
+            if not listed and self._beside(old, view):  # the task said which one, so it was no search
+                return Slot("copied", new, view.source, view.context(place), self._beside(old, view))
             return Slot(
                 "place", "#" if listed else old, view.source, ("", "", "") if listed else view.context(place)
             )
@@ -178,7 +186,22 @@ class _Reading:
             if search and old == search.sought:
                 return Slot("found", names.kind(new))
             return Slot("numbered", names.kind(new), role=roles.get(old))
-        if new != old or names.kind(new) in self._asked:
+        if names.kind(new) in self._asked or (new != old and names.form(old) != "id"):
             return Slot("fixed", new)
         far, near, after = (self._rebind.get(word, word) for word in view.context(place))
-        return Slot("copied", old, view.source, (far, near, after))
+        return Slot("copied", new, view.source, (far, near, after), self._beside(old, view))
+
+    def _beside(self, thing: str, view: View) -> str:
+        if not names.is_identifier(thing):
+            return ""
+        records = view.records()
+        rivals = [
+            r for r in records if thing not in r.things and names.form(thing) in map(names.form, r.things)
+        ]
+        own = next((record.text for record in records if thing in record.things), "")
+        for word in dict.fromkeys([*self._rebind, *map(str.lower, names.things(self._trail.task))]):
+            rebound = self._rebind.get(word, word)
+            telling = rebound in self._asked and mentions(own if rivals else thing, word)
+            if telling and not any(mentions(rival.text, word) for rival in rivals):
+                return rebound
+        return ""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from hardwon.advisors.experience import names
+from hardwon.advisors.experience.binding import mentions
 from hardwon.advisors.experience.landmarks import Landmark, Landmarks
 from hardwon.advisors.experience.precedents import Slot
 from hardwon.advisors.experience.routes import PastRun
@@ -77,6 +79,11 @@ class Present:
         self._read = len(self.trail.moves)
         self._fillings.clear()
 
+    def allows(self, phrase: names.Phrase) -> bool:
+        if phrase in self.tried or phrase in self.failed:
+            return False
+        return not any(mentions(thing, word) for word in self.trail.retracted for thing in phrase.things)
+
     def has_in_view(self, sought: str) -> bool:
         return bool(sought) and any(self._is_fresh(thing, sought) for thing in self._in_view())
 
@@ -124,7 +131,12 @@ class Present:
         }
 
     def _copied(self, slot: Slot) -> dict[str, float]:
-        for view in self._views_like(slot):
+        views = self._views_like(slot)
+        if slot.beside and views:
+            records = [r for view in views for r in view.records() if mentions(r.text, slot.beside)]
+            listed = (thing for record in records for thing in _counterparts(slot, record))
+            return dict.fromkeys(islice(listed, 1), 1.0)
+        for view in views:
             if slot.value in view.things:
                 return {slot.value: 1.0}
             if found := _counterparts(slot, view):
@@ -138,7 +150,7 @@ class Present:
         if slot.value == "#":
             places = [thing for thing in self.trail.opening.things if names.is_numbered(thing)]
         else:
-            view = next(iter(self._views_like(slot)), View("", ()))
+            view = next(iter(self._views_like(slot)), View.of("", ""))
             alike = [thing for thing in view.things if names.form(thing) == names.form(slot.value) != "word"]
             same_kind = [thing for thing in view.things if names.kind(thing) == names.kind(slot.value)]
             likeliest = same_kind or _counterparts(slot, view)
@@ -174,6 +186,7 @@ def _counterparts(slot: Slot, view: View) -> list[str]:
     for place, thing in enumerate(view.things):
         if names.form(thing) == look and thing.lower() not in names.FUNCTION_WORDS:
             here = view.context(place)
-            scored.append((2 * (here[1] == near) + (here[0] == far) + (here[2] == after), thing))
-    least = 3 if look == "word" else 0 if len(scored) == 1 else 2
+            named = bool(slot.beside) and mentions(thing, slot.beside) and mentions(slot.value, slot.beside)
+            scored.append((4 * named + 2 * (here[1] == near) + (here[0] == far) + (here[2] == after), thing))
+    least = 3 if look == "word" else 0 if len(scored) == 1 or slot.beside else 2
     return [thing for score, thing in sorted(scored, key=lambda pair: -pair[0]) if score >= least]

@@ -11,7 +11,7 @@ from hardwon.advisors.experience.binding import Binding, Comparison, arguments, 
 from hardwon.advisors.experience.edits import transplant
 from hardwon.advisors.experience.fixes import Fix, action_cue, failure_cue
 from hardwon.advisors.experience.routes import credence
-from hardwon.records import Action, Situation, StepSource
+from hardwon.records import Action, Situation, Step, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence, StoredLesson
@@ -86,6 +86,10 @@ def _matches(
         if adapted is None:
             continue
         remedy, fit = adapted
+        if _replays_an_id(
+            tx.episodes.steps(episode.ref, fix.failure.index + 1, fix.remedy[-1].index), remedy, situation
+        ):
+            continue
         sources = tuple(
             StepSource(episode.info.id, step.index, lesson.scope, lesson.id)
             for step in (fix.remedy[0], fix.failure)
@@ -93,6 +97,22 @@ def _matches(
         yield Remedy(
             fix, remedy, fit * credence(lesson) * (1.0 if fix.confirmed else _UNCONFIRMED), lesson, sources
         )
+
+
+def _replays_an_id(between: Sequence[Step], remedy: Sequence[Action], situation: Situation) -> bool:
+    """Whether the fix names an id, such as a process's, that its run looked up and this one has not met."""
+    named = {thing.rpartition(" ")[2] for action in remedy for thing in names.phrase(action).things}
+    ids = {thing for thing in named if re.search(r"\d{3}", thing) and names.form(thing) in ("id", "number")}
+    looked_up = [
+        id
+        for id in ids
+        if any(mentions(step.observation, id) and id not in str(step.action) for step in between)
+    ]
+    met = [
+        situation.task,
+        *(f"{step.action} {step.observation}" for step in situation.steps[-8:] if looked_up),
+    ]
+    return any(not any(mentions(text, id) for text in met) for id in looked_up)
 
 
 def _foresee(fix: Fix, draft: Action) -> tuple[tuple[Action, ...], float] | None:
@@ -107,6 +127,10 @@ def _adapt(
 ) -> tuple[tuple[Action, ...], float] | None:
     past_line, line = _line(fix.failed_action), _line(action)
     used = arguments((step, names.phrase(step).verb) for step in fix.preparation)
+    if fix.confirmed:  # what the corrected action gained
+        used += "\n" + " ".join(
+            word for word in _line(fix.actions[-1]).split() if word not in past_line.split()
+        )
     in_errors = compare(fix.error, error, f"{used}\n{past_line}")
     if not _is_same_error(fix, in_errors, error, used, (past_line, past_task), (line, task)):
         return None
@@ -121,7 +145,8 @@ def _adapt(
     if bulky and past_line != line and in_tasks.fit < 0.8:
         return None
     pairs = dict(in_tasks.pairs) if in_tasks.fit >= 0.7 else {}
-    pairs |= in_actions.pairs if in_actions.fit >= 0.7 and not bulky else {}
+    like_action = in_actions.fit >= 0.7 or (same_verb and in_actions.explained == 1)
+    pairs |= in_actions.pairs if like_action and not bulky else {}
     pairs |= {old: new for old, new in in_errors.pairs.items() if " " not in new}
     binding = Binding(pairs)
     remedy = [binding.action(step) for step in fix.preparation]
@@ -167,6 +192,7 @@ def _differs(tokens: Sequence[str], line: str, task: str) -> bool:
         not (
             _INCIDENTAL.fullmatch(token)
             or token.lower() in names.FUNCTION_WORDS
+            or token == "E"  # as pytest marks the lines of an error
             or token.lower() in ("bash", "sh", "zsh", "line", "/bin/sh", "/bin/bash", "/usr/bin/bash")
             or mentions(line, token.rpartition("/")[2] or token)
             or mentions(task, token)

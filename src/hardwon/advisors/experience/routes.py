@@ -13,7 +13,7 @@ from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.searches import Searches, find_searches
-from hardwon.advisors.experience.trail import Move, Trail
+from hardwon.advisors.experience.trail import OPENING, USER, Move, Trail
 from hardwon.records import LessonKind, StepSource
 from hardwon.store import Store, Transaction
 from hardwon.store.episodes import StoredEpisode
@@ -56,7 +56,17 @@ class PastRun:
 
     @cached_property
     def arguments(self) -> str:
-        return arguments((move.action, move.verb) for move in self.trail.moves)
+        """Where the task's words took effect: in actions, and in the records that actions took ids from."""
+        named = {thing for move in self.trail.moves for thing in move.things if names.form(thing) == "id"}
+        sources = {thing: self.trail.first_seen[thing][0] for thing in named & self.trail.first_seen.keys()}
+        picked = (
+            record.text
+            for thing, view in sorted(sources.items())
+            if view.source not in (OPENING, USER)
+            for record in view.records()
+            if thing in record.things and len(record.things) < len(view.things)
+        )
+        return "\n".join([arguments((move.action, move.verb) for move in self.trail.moves), *picked])
 
 
 @dataclass(frozen=True)
@@ -91,15 +101,20 @@ class Route:
         return credence(self.lesson) ** 3 * math.sqrt(self.lesson.support)
 
     @cached_property
-    def _lost(self) -> list[str]:
+    def _lost(self) -> list[tuple[str, bool]]:
+        """Words of the past task that this one has nothing in place of, and whether each opened it."""
         opening = names.things(self.run.trail.task)[:1]
         lost = (word for word in self.comparison.lost if word.lower() not in names.FUNCTION_WORDS)
-        return [word for word in lost if names.is_identifier(word) or (len(word) > 2 and [word] != opening)]
+        return [(word, [word] == opening) for word in lost if names.is_identifier(word) or len(word) > 2]
 
     def is_aside(self, move: Move) -> bool:
         """Whether the move was flailing, or about something in the past task that this one does not have."""
-        return move.step in self.run.flailing or any(
-            mentions(thing, word) for word in self._lost for thing in move.things
+        if move.step in self.run.flailing:
+            return True
+        # The opening word may have been reworded, unless the action is named after it.
+        return any(
+            mentions(move.verb, word) or (not opens and any(mentions(thing, word) for thing in move.things))
+            for word, opens in self._lost
         )
 
     def source(self, step: int) -> StepSource:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from hardwon.text.quoting import shorten, without_guidance
 
 OPENING = "(opening)"  # the source of what was in view before any action
 USER = "(user)"
+_RETRACTION = re.compile(r"(?i)(?:, not|instead of|rather than) (?:(?:to|on|in|the) )*([\w./-]*\w)")
 _READ_CHARS = 3000  # of an observation's head and tail
 
 
@@ -26,11 +28,18 @@ class View:
     """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
 
     source: str
+    text: str
     things: tuple[str, ...]
 
     @classmethod
     def of(cls, source: str, text: str) -> View:
-        return cls(source, tuple(names.things(shorten(without_guidance(text), _READ_CHARS))))
+        text = shorten(without_guidance(text), _READ_CHARS)
+        return cls(source, text, tuple(names.things(text)))
+
+    def records(self) -> list[View]:
+        """The objects of a JSON list, or else the lines."""
+        parts = self.text.split("}") if self.text.count("}") > 1 else self.text.splitlines()
+        return [View.of(self.source, part) for part in parts]
 
     def context(self, place: int) -> tuple[str, str, str]:
         """The two things before this one and the one after, by which its counterpart is known elsewhere."""
@@ -65,6 +74,7 @@ class Trail:
     first_seen: dict[str, tuple[View, int]] = field(default_factory=dict)
     seen_at: dict[str, int] = field(default_factory=dict)  # thing -> moves made when it came into view
     sightings: dict[str, set[str]] = field(default_factory=dict)  # thing -> what acting on it showed
+    retracted: set[str] = field(default_factory=set)  # words of the task that the user has taken back
     length: int = 0  # steps read, of every sort
 
     @classmethod
@@ -78,6 +88,8 @@ class Trail:
             self.length += 1
             if step.role == "user":
                 self._see(View.of(USER, step.observation))
+                denied = _RETRACTION.findall(self.latest[-1].text)
+                self.retracted |= set(denied).intersection(names.things(self.task)) - names.FUNCTION_WORDS
             elif step.action is not None and is_deed(step):
                 self._move(step, step.action)
 
