@@ -1,0 +1,54 @@
+"""Find the facts that a task or a draft action is about. Sharing a word is not enough."""
+
+from __future__ import annotations
+
+from hardwon.search.sentences.index import F, Index, sharing_words
+from hardwon.search.sentences.outline import Outline, outline
+from hardwon.search.sentences.tokens import stems, tokenize
+from hardwon.text.words import terms
+
+_MOST_CHARACTERS = 4000
+_MOST_WORDS = 200
+_KEY_START = 32  # characters
+_LEAST_RELEVANCE = 0.5
+
+
+def concerning(text: str, index: Index[F]) -> list[tuple[F, float]]:
+    """Facts with their relevance, from 0.5 to 1: the most relevant first, and then the newest."""
+    text = text[:_MOST_CHARACTERS]
+    asked = list(dict.fromkeys(stems(tokenize(text))))[:_MOST_WORDS]
+    if not asked:
+        return []
+    said = {*asked, *terms(text)}
+    counts = index.counts(asked)
+    scored = []
+    for fact in sharing_words({word: counts.get(word, 0) for word in asked}, index, rarest=8, limit=16):
+        if fact.guessed and not said.issuperset(_first_word(fact.key)):
+            continue
+        relevance = _relevance(outline(fact.key, fact.text, fact.value), said, keyed=not fact.guessed)
+        if relevance >= _LEAST_RELEVANCE:
+            scored.append((fact, relevance))
+    return sorted(scored, key=lambda pair: (-pair[1], -pair[0].order))
+
+
+def _first_word(key: str) -> list[str]:
+    """A key starts with its subject, and ruling a fact out by that costs far less than reading it."""
+    whole_words = key[:_KEY_START].rpartition(" ")[0]
+    return stems(tokenize(whole_words))[:1]
+
+
+def _relevance(fact: Outline, said: set[str], *, keyed: bool) -> float:
+    subject, relation, value = set(fact.subject), set(fact.relation), set(fact.value)
+    frame = subject | relation
+    uses_value = bool(value - frame) and value <= said
+    if not subject & said:
+        return 0.0
+    share = (len(frame & said) + uses_value) / (len(frame) + uses_value)
+    # A word missing from the subject may be the one that tells it from a sibling, unless it is a key's last,
+    # which names an attribute: a task on "deploy.staging" may well need its "region".
+    missing = subject - said
+    if missing and not (keyed and missing == {fact.subject[-1]}):
+        return 0.0
+    if len(frame & said) + uses_value < 2:
+        return _LEAST_RELEVANCE if share == 1 else 0.0
+    return share if missing else 0.4 + 0.6 * share
