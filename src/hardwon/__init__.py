@@ -15,19 +15,35 @@ from hardwon.errors import (
     TraceError,
 )
 from hardwon.memory import Memory
-from hardwon.records import EpisodeInfo, Guidance, Hint, Hit, Lesson, Situation, Step, StepSource, ToolCall
+from hardwon.records import (
+    Candidate,
+    EpisodeInfo,
+    Fact,
+    FactSource,
+    Guidance,
+    Hint,
+    Hit,
+    Lesson,
+    Situation,
+    Step,
+    StepSource,
+    ToolCall,
+)
 from hardwon.search.embedders import Embedder
 
 __all__ = [
     "Advisor",
     "AsyncEpisode",
     "AsyncMemory",
+    "Candidate",
     "Config",
     "ConfigError",
     "Embedder",
     "EmbedderError",
     "Episode",
     "EpisodeInfo",
+    "Fact",
+    "FactSource",
     "Guidance",
     "HardwonError",
     "Hint",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Generator, Iterable
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from hardwon.episode import Episode
+from hardwon.facts import Facts
 from hardwon.lessons import Lessons
 from hardwon.memory import Memory
 
@@ -112,6 +113,22 @@ class AsyncLessons(_Wrapper[Lessons]):
     restore = _awaited(Lessons.restore)
 
 
+class AsyncFacts(_Wrapper[Facts]):
+    """`memory.facts`, awaited."""
+
+    set = _awaited(Facts.set)
+    get = _awaited(Facts.get)
+    history = _awaited(Facts.history)
+    candidates = _awaited(Facts.candidates)
+    list = _awaited(Facts.list)
+    propose = _awaited(Facts.propose)
+    promote = _awaited(Facts.promote)
+    revoke = _awaited(Facts.revoke)
+    report = _awaited(Facts.report)
+    learn = _awaited(Facts.learn)
+    search = _awaited(Facts.search)
+
+
 class AsyncMemory(_Wrapper[Memory]):
     """`Memory`, awaited. It takes the same arguments."""
 
@@ -122,6 +139,7 @@ class AsyncMemory(_Wrapper[Memory]):
     search = _awaited(Memory.search)
     preview = _awaited(Memory.preview)
     feedback = _awaited(Memory.feedback)
+    erase = _awaited(Memory.erase)
     close = _awaited(Memory.close)
 
     @property
@@ -131,6 +149,10 @@ class AsyncMemory(_Wrapper[Memory]):
     @property
     def lessons(self) -> AsyncLessons:
         return AsyncLessons(self._inner.lessons)
+
+    @property
+    def facts(self) -> AsyncFacts:
+        return AsyncFacts(self._inner.facts)
 
     def scoped(self, name: str, *, inherit: Iterable[str] = ()) -> Self:
         """Another scope over the same connections. It touches no file, so it is not awaited."""

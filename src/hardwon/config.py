@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hardwon.errors import ConfigError
+from hardwon.validity import RULES, Revocation
 
 FILE_NAME = "hardwon.toml"
 _RANGES = {
@@ -21,7 +22,7 @@ _RANGES = {
     "busy_timeout": (0, 2_000_000),
 }
 _WHOLE = ("token_budget", "cooldown", "max_text_chars")
-_TEXT = {"store", "scope", "embedder", "retrieval"}
+_TEXT = {"store", "scope", "embedder", "retrieval", "revocation"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +47,8 @@ class Config:
     """The share of episodes in which guidance is logged but withheld, for comparison."""
     retrieval: Literal["adaptive", "static"] = "adaptive"
     """Whether experience is retrieved at every step, or once, as a plan at the start."""
+    revocation: Revocation = "robust"
+    """How soon failures revoke: "robust" bears with noise, "tepa" has the paper's thresholds."""
     max_text_chars: int = 64_000
     """A longer text is stored with a marked cut in its middle."""
     busy_timeout: float = 30.0
@@ -63,6 +66,8 @@ class Config:
             raise ConfigError(f"reembed must be True or False, not {self.reembed!r}")
         if self.retrieval not in ("adaptive", "static"):
             raise ConfigError(f"retrieval must be 'adaptive' or 'static', not {self.retrieval!r}")
+        if self.revocation not in list(RULES):
+            raise ConfigError(f"revocation must be one of {', '.join(RULES)}, not {self.revocation!r}")
 
     @classmethod
     def load(cls) -> Config:

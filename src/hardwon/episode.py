@@ -13,7 +13,8 @@ from typing import Self
 
 from hardwon.engine import Engine, advising, intake, journal
 from hardwon.errors import InvalidInputError
-from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step
+from hardwon.facts.corrections import correct
+from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step, StepSource
 from hardwon.store.episodes import StoredEpisode
 
 _log = logging.getLogger("hardwon")
@@ -73,7 +74,7 @@ class Episode:
         return self._add(step)
 
     def message(self, text: str, *, role: Role) -> int:
-        """Store a turn of conversation, and return the step's index."""
+        """Store a turn of conversation, and return the step's index. A user's turn can correct a fact."""
         return self._add(intake.turn(text, role, self._limit))
 
     def advise(
@@ -149,7 +150,10 @@ class Episode:
                 return stored.index
             if episode.info.finished_at is not None:
                 raise InvalidInputError(f"episode {self.id!r} has finished: start another to record more")
-            return journal.append(tx, episode, [step])
+            index = journal.append(tx, episode, [step])
+            if step.role == "user":
+                correct(tx, self._scopes, step.observation, StepSource(self.id, index), self._limit)
+            return index
 
     def _catch_up(self) -> tuple[StoredEpisode, tuple[Step, ...]]:
         with self._engine.store.read() as tx, self._lock:

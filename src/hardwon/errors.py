@@ -10,7 +10,7 @@ class InvalidInputError(HardwonError, ValueError):
 
 
 class NotFoundError(HardwonError, LookupError):
-    """The scope holds no such episode, lesson or hint."""
+    """The scope holds no such episode, lesson, hint or fact."""
 
 
 class ConfigError(HardwonError):

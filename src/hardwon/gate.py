@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from hardwon.config import Config
-from hardwon.records import Action, Hint, Situation, Source, Status
+from hardwon.records import Action, FactSource, Hint, Situation, Source, Status
 from hardwon.store.ledger import Entry, Verdict
 from hardwon.text import actions
 from hardwon.text.quoting import enclose, quote
@@ -77,6 +77,8 @@ def render(hints: Sequence[Hint]) -> str:
 
 
 def _cite(source: Source) -> str:
+    if isinstance(source, FactSource):
+        return f"fact {quote(source.key, 64)}"
     return f"episode {quote(source.episode, 48)}, step {source.step}"
 
 

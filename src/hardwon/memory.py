@@ -8,14 +8,17 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Self
 
+from hardwon import erasing
 from hardwon.advisors import Advisor
 from hardwon.config import Config
 from hardwon.engine import Engine, advising, intake, journal
 from hardwon.episode import Episode
 from hardwon.errors import NotFoundError
+from hardwon.facts import Facts
 from hardwon.lessons import Lessons
-from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
+from hardwon.records import EpisodeInfo, Guidance, Hit, Situation, StepSource
 from hardwon.search.embedders import Embedder
+from hardwon.search.facts import blend, search_facts
 from hardwon.search.hybrid import search_steps
 from hardwon.store.lessons import LessonEvent
 
@@ -50,6 +53,10 @@ class Memory:
     @property
     def lessons(self) -> Lessons:
         return Lessons(self._engine, self._scopes)
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self._engine, self._scopes)
 
     def scoped(self, name: str, *, inherit: Iterable[str] = ()) -> Self:
         """Another scope over the same connections and models. Closing it leaves them open."""
@@ -89,9 +96,10 @@ class Memory:
         return [stored.info for stored in page]
 
     def search(self, query: str, *, k: int = 10) -> list[Hit]:
-        """The `k` tasks and steps that best match the query."""
+        """The `k` active facts, tasks and steps that best match the query."""
         query, k = intake.text("the query", query, self._engine.config.max_text_chars), intake.count("k", k)
-        return search_steps(self._engine.store, self._engine.vectors, self._scopes, query, k)
+        steps = search_steps(self._engine.store, self._engine.vectors, self._scopes, query, k)
+        return blend(search_facts(self._engine.store, self._scopes, query, k), steps, k)
 
     def preview(self, task: str, observation: str = "") -> Guidance:
         """The guidance that a new episode would get first. Nothing is written."""
@@ -106,10 +114,18 @@ class Memory:
             sources = tx.ledger.sources_of_shown(self.scope, intake.name("a hint's id", hint_id))
             if sources is None:
                 raise NotFoundError(f"no hint {hint_id!r} was shown in scope {self.scope!r}: check the id")
-            for id in {source.lesson for source in sources if source.lesson and source.scope == self.scope}:
+            steps = (source for source in sources if isinstance(source, StepSource))
+            for id in {source.lesson for source in steps if source.lesson and source.scope == self.scope}:
                 if lesson := tx.lessons.find(self.scope, id):
                     tx.lessons.log(lesson.ref, event)
             tx.meta.revise()
+
+    def erase(self, *, episode: str | None = None, key: str | None = None, everything: bool = False) -> bool:
+        """Remove an episode, a key or this whole scope for good, with all that was derived from it.
+
+        Says whether there was anything to remove. It rewrites the store's file, so it is slow on a large one.
+        """
+        return erasing.erase(self._engine, self.scope, episode, key, everything)
 
     def close(self) -> None:
         if self._owns_engine:

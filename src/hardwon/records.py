@@ -12,6 +12,8 @@ Role: TypeAlias = Literal["user", "assistant", "system"]
 Status: TypeAlias = Literal["spoke", "silent", "withheld", "failed"]
 LessonKind: TypeAlias = Literal["fix", "procedure", "warning"]
 LessonState: TypeAlias = Literal["active", "revoked"]
+FactState: TypeAlias = Literal["active", "pending", "revoked"]
+TrialCase: TypeAlias = Literal["supporting", "counterfactual", "unrelated"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +80,53 @@ class StepSource:
     lesson: str | None = None
 
 
-Source: TypeAlias = StepSource
+@dataclass(frozen=True, slots=True)
+class FactSource:
+    """A fact that a hint rests on. The hint stands only while the fact is in this state."""
+
+    key: str
+    id: str
+    scope: str | None = None  # None: the scope of the episode being advised
+    state: FactState = "active"
+
+
+Source: TypeAlias = StepSource | FactSource
+Origin: TypeAlias = str | StepSource  # where a fact comes from
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    """A value under a key, for one stretch of time. A revoked value that returns is a new fact."""
+
+    id: str
+    scope: str
+    key: str
+    value: Any = field(hash=False)
+    text: str  # the sentence that it was learned from, or "key = value"
+    state: FactState
+    sources: tuple[Origin, ...]
+    created_at: datetime
+    active_at: datetime | None
+    expires_at: datetime | None
+    revoked_at: datetime | None
+    reason: str  # why it was revoked
+    replaced_by: str | None  # the id of the fact that took its place
+    successes: int
+    failures: int
+    conflicts: tuple[str, ...]  # other active sentences under its key, newest first
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A value that a key has had or been offered. What the `chance`s leave of 1 belongs to untried values."""
+
+    key: str
+    value: Any = field(hash=False)
+    state: FactState
+    chance: float  # that it is the right value now
+    recent: tuple[bool, ...]  # its latest outcomes, oldest first; empty if it was not tried lately
+    successes: int
+    failures: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -133,6 +181,8 @@ class Hit:
     scope: str
     episode: str | None = None
     step: int | None = None
+    key: str | None = None
+    chain: tuple[Fact, ...] = ()  # the facts that lead from the query to this one, which is last
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

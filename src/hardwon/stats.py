@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from hardwon.memory import Memory
 
@@ -16,7 +17,7 @@ class Stats:
     successes: int
     failures: int
     steps: int
-    facts: int = 0
+    facts: int  # the active ones
     lessons: dict[str, int]  # the active ones by kind, and the revoked
     ledger: dict[str, int]  # decisions by status, and the tokens of guidance
     last_failure: str | None
@@ -32,6 +33,7 @@ def collect(memory: Memory) -> Stats:
             store=store.database.location,
             scope=scope,
             **tx.episodes.counts(scope),
+            facts=tx.facts.count(scope, datetime.now(UTC)),
             lessons=tx.lessons.counts(scope),
             ledger=tx.ledger.counts(scope),
             last_failure=tx.ledger.last_failure(scope),

@@ -18,8 +18,10 @@ COMMANDS = {
     "demo": ("demo", "Watch an agent learn from its errors, with no key or download."),
     "import": ("import_", "Learn from recorded runs, or restore an export."),
     "export": ("export", "Write the store's content as JSON Lines."),
-    "search": ("search", "Find stored tasks and steps."),
+    "search": ("search", "Find stored facts, tasks and steps."),
+    "facts": ("facts", "List, set and revoke facts, and show their history."),
     "lessons": ("lessons", "List, revoke and restore what was learned."),
+    "erase": ("erase", "Remove an episode, a fact or a scope for good."),
     "stats": ("stats", "Count what is stored and what was said."),
     "eval": ("evaluate", "Compare an agent with memory off and on."),
 }

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from hardwon.config import Config, default_store, expand
 from hardwon.errors import StoreError
@@ -70,6 +71,15 @@ def open_memory(
         store = IN_MEMORY
     scope = config.scope if scope is None else scope
     return Memory(store, scope=scope, inherit=inherit, embedder=embedder, config=config)
+
+
+def default_to(command: click.Command, ctx: click.Context, options: dict[str, Any]) -> None:
+    """The body of a group that runs one of its commands when none is named."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(command, **options)
+    else:  # options that came before the second word hold for it too
+        given = (name for name in options if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+        ctx.default_map = {ctx.invoked_subcommand: {name: options[name] for name in given}}
 
 
 def echo_json(value: object) -> None:

@@ -42,5 +42,5 @@ def command(
                 common.echo_json({"path": target, "episodes": episodes})
             else:
                 click.echo(f"Wrote {counted(episodes, 'episode')} to {printable(target)}.")
-        if not episodes and not all_scopes:
+        if not (episodes or all_scopes or memory.facts.list(state=None, limit=1)):
             common.warn(f"scope {memory.scope!r} is empty: check its name, or give --all-scopes")

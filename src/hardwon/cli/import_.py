@@ -44,13 +44,15 @@ def command(
 
     totals = {
         name: sum(getattr(file, name) for file in files)
-        for name in ("episodes", "added", "updated", "steps", "without_outcome")
+        for name in ("episodes", "added", "updated", "steps", "facts", "without_outcome")
     }
     errors = sum(file.error is not None for file in files)
     if as_json:
         common.echo_json(totals | {"errors": errors, "files": files})
     elif errors < len(files):
         click.echo(f"Added {counted(totals['added'], 'episode')} and {counted(totals['steps'], 'step')}.")
+        if totals["facts"]:
+            click.echo(f"Added or updated {counted(totals['facts'], 'fact')}.")
         if unknown := totals["without_outcome"]:
             click.echo(
                 f"No outcome is known for {counted(unknown, 'episode')}, from which only fixes are learned."

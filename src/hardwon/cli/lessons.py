@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Literal, get_args
 
 import click
-from click.core import ParameterSource
 
 from hardwon.cli import common
 from hardwon.cli.common import counted
@@ -84,11 +83,7 @@ def restore(id: str, store: str | None, scope: str | None, as_json: bool) -> Non
 @click.pass_context
 def command(ctx: click.Context, /, **options: Any) -> None:
     """List, revoke and restore what was learned. With no command, list it."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_lessons, **options)
-    else:  # options that came before the second word hold for it too
-        given = (name for name in options if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE)
-        ctx.default_map = {ctx.invoked_subcommand: {name: options[name] for name in given}}
+    common.default_to(list_lessons, ctx, options)
 
 
 def _details(lesson: Lesson, scope: str) -> str:

@@ -26,7 +26,7 @@ def command(
     embedder: str | None,
     as_json: bool,
 ) -> None:
-    """Find the stored tasks and steps that best match QUERY."""
+    """Find the active facts, tasks and steps that best match QUERY."""
     with common.open_memory(store, scope, inherit=inherit, embedder=embedder, vectors=True) as memory:
         hits = memory.search(" ".join(query), k=k)
     if as_json:

@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING
 
 from hardwon.advisors import Advisor
 from hardwon.advisors.experience.advisor import ExperienceAdvisor
+from hardwon.advisors.facts.advisor import FactsAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
+from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.store import Store
 
 if TYPE_CHECKING:
     from hardwon.search.vectors import Vectors
 
-BUILT_IN: dict[str, Callable[[Store, Config], Advisor]] = {"experience": ExperienceAdvisor}
+BUILT_IN: dict[str, Callable[[Store, Config], Advisor]] = {
+    "experience": ExperienceAdvisor,
+    "facts": FactsAdvisor,
+}
 
 
 class Engine:
@@ -40,10 +45,10 @@ class Engine:
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
             raise InvalidInputError(f"store must be a path, not {location!r}")
         encoder = _embedder(self.config.embedder if embedder is None else embedder)
-        wanted = _advisors(BUILT_IN if advisors is None else advisors)
+        self._wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
         self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
-        self.advisors = [BUILT_IN[a](self.store, self.config) if isinstance(a, str) else a for a in wanted]
+        self.advisors = self._make_advisors()
         self.vectors: Vectors | None = None
         if encoder is not None:
             from hardwon.search import vectors  # numpy, which nothing else here needs
@@ -53,6 +58,16 @@ class Engine:
             except BaseException:
                 self.store.close()
                 raise
+
+    def drop_caches(self) -> None:
+        """Let go of every copy of stored text and vectors. All of it can be read again."""
+        self.advisors = self._make_advisors()
+        sentences.drop_caches()
+        if self.vectors:
+            self.vectors.drop_caches()
+
+    def _make_advisors(self) -> list[Advisor]:
+        return [BUILT_IN[a](self.store, self.config) if isinstance(a, str) else a for a in self._wanted]
 
 
 def _embedder(given: str | Embedder | None) -> Embedder | None:

@@ -8,12 +8,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import get_args
 
 from hardwon import gate
 from hardwon.advisors import Advisor
 from hardwon.engine import Engine, intake
 from hardwon.errors import HardwonError, InvalidInputError
-from hardwon.records import Guidance, Hint, Situation, Source, Status, StepSource
+from hardwon.records import FactSource, FactState, Guidance, Hint, Situation, Source, Status, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.ledger import Decision, Entry
@@ -29,16 +30,16 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
     started = time.perf_counter()
     step, compactions, request = len(situation.steps), episode.compactions, _request(episode, situation)
     with engine.store.read() as tx:
-        if answer := _standing_answer(tx, episode, step, request):
+        if answer := _standing_answer(tx, episode, situation, request):
             return answer
 
     proposals, faults = _propose(engine, situation, deadline)
 
     with engine.store.write() as tx:
-        if answer := _standing_answer(tx, episode, step, request):  # another caller was quicker
+        if answer := _standing_answer(tx, episode, situation, request):  # another caller was quicker
             return answer
         # Nothing is said, or written, that rests on what was revoked or erased in the meantime.
-        proposals = [(advisor, hint) for advisor, hint in proposals if _stands(tx, hint)]
+        proposals = [(advisor, hint) for advisor, hint in proposals if _stands(tx, hint, situation.scopes)]
         heard = gate.Heard(
             tx.ledger.said(episode.ref, compactions, [hint.id for _, hint in proposals]),
             tx.ledger.said_since(episode.ref, compactions, step - engine.config.cooldown),
@@ -57,7 +58,9 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
             tokens=count_tokens(guidance.text),
             seconds=time.perf_counter() - started,
             at=now,
-            entries=tuple(replace(entry, age=_age(tx, entry.hint, now)) for entry in ruling.entries),
+            entries=tuple(
+                replace(entry, age=_age(tx, entry.hint, situation.scopes, now)) for entry in ruling.entries
+            ),
         )
         tx.ledger.add(episode.ref, decision)
     return guidance
@@ -130,8 +133,19 @@ def _checked(engine: Engine, advisor: Advisor, hint: Hint, situation: Situation)
 
 def _checked_source(source: object, scope: str) -> Source:
     """What the ledger could not store would cost every advisor its hints."""
+    if isinstance(source, FactSource):
+        if source.state not in get_args(FactState):
+            raise InvalidInputError(f"a source's state must be one of {', '.join(get_args(FactState))}")
+        return FactSource(
+            intake.name("a source's key", source.key),
+            intake.name("a source's id", source.id),
+            intake.name("a source's scope", source.scope or scope),
+            source.state,
+        )
     if not isinstance(source, StepSource):
-        raise InvalidInputError(f"a hint's source must be a StepSource, not a {type(source).__name__}")
+        raise InvalidInputError(
+            f"a hint's source must be a StepSource or a FactSource, not a {type(source).__name__}"
+        )
     if not isinstance(source.episode, str):  # empty in a preview, which has no episode
         raise InvalidInputError("a source's episode must be an episode's id")
     return StepSource(
@@ -153,16 +167,21 @@ def _request(episode: StoredEpisode, situation: Situation) -> str:
     )
 
 
-def _standing_answer(tx: Transaction, episode: StoredEpisode, step: int, request: str) -> Guidance | None:
-    decision = tx.ledger.answer(episode.ref, step, episode.compactions, request)
+def _standing_answer(
+    tx: Transaction, episode: StoredEpisode, situation: Situation, request: str
+) -> Guidance | None:
+    decision = tx.ledger.answer(episode.ref, len(situation.steps), episode.compactions, request)
     if decision is None:
         return None
     guidance = _guidance(decision.status, decision.reason, decision.entries)
-    return guidance if all(_stands(tx, hint) for hint in guidance.hints) else None
+    return guidance if all(_stands(tx, hint, situation.scopes) for hint in guidance.hints) else None
 
 
-def _stands(tx: Transaction, hint: Hint) -> bool:
-    cited = {(source.scope or "", source.lesson) for source in hint.sources if source.lesson}
+def _stands(tx: Transaction, hint: Hint, scopes: Sequence[str]) -> bool:
+    now = datetime.now(UTC)
+    if not all(tx.facts.cited(scopes, s, now) for s in hint.sources if isinstance(s, FactSource)):
+        return False
+    cited = {(s.scope or "", s.lesson) for s in hint.sources if isinstance(s, StepSource) and s.lesson}
     lessons = (tx.lessons.find(scope, id) for scope, id in cited)
     return all(lesson is not None and lesson.state == "active" for lesson in lessons)
 
@@ -179,7 +198,12 @@ def _guidance(status: Status, reason: str, entries: Sequence[Entry]) -> Guidance
     return Guidance(status, reason, gate.render(shown), shown)
 
 
-def _age(tx: Transaction, hint: Hint, now: datetime) -> float | None:
-    times = (tx.episodes.time_of_step(s.scope or "", s.episode, s.step) for s in hint.sources)
-    newest = max(filter(None, times), default=None)
+def _age(tx: Transaction, hint: Hint, scopes: Sequence[str], now: datetime) -> float | None:
+    def time_of(source: Source) -> datetime | None:
+        if isinstance(source, StepSource):
+            return tx.episodes.time_of_step(source.scope or "", source.episode, source.step)
+        fact = tx.facts.cited(scopes, source, now)
+        return fact.stated_at if fact else None
+
+    newest = max(filter(None, map(time_of, hint.sources)), default=None)
     return None if newest is None else (now - newest).total_seconds()

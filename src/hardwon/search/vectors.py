@@ -103,6 +103,10 @@ class Vectors:
                     found += ((matrix.passages[n], float(scores[n])) for n in best)
         return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
 
+    def drop_caches(self) -> None:
+        with self._lock:
+            self._matrices.clear()
+
     def _fill_batch(self, batch: list[Passage], texts: list[str]) -> None:
         self._ensure_ours()
         with self._store.read() as tx:

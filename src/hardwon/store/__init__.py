@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from hardwon.errors import StoreError
 from hardwon.store.database import Connection, Database
 from hardwon.store.episodes import Episodes
+from hardwon.store.erasure import Erasure
+from hardwon.store.fact_log import FactLog
+from hardwon.store.facts import FactTable
 from hardwon.store.ledger import Ledger
 from hardwon.store.lessons import LessonTable
 from hardwon.store.meta import Meta
@@ -22,6 +25,9 @@ class Transaction:
         self.passages = Passages(db)
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)
+        self.facts = FactTable(db)
+        self.fact_log = FactLog(db)
+        self.erasure = Erasure(db)
 
 
 class Store:

@@ -37,6 +37,9 @@ class Database(Protocol):
     def patience(self, seconds: float) -> AbstractContextManager[None]:
         """Bound the time that this thread's transactions wait for others."""
 
+    def scrub(self) -> None:
+        """Remove what was deleted from the files: from word indexes, free pages and the journal."""
+
     def close(self) -> None: ...
 
 
@@ -49,6 +52,8 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def encode(value: object) -> object:
+    if value is None or type(value) is int:
+        return value
     if isinstance(value, str):
         if value.isascii() and "\x00" not in value:
             return value

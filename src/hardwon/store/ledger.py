@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeAlias
 
-from hardwon.records import Action, Hint, Source, Status, StepSource
+from hardwon.records import Action, FactSource, Hint, Source, Status, StepSource
 from hardwon.store.database import Connection, Row, decode_time, marks
 from hardwon.store.episodes import dump_action, load_action
 from hardwon.text import actions
@@ -19,6 +19,7 @@ from hardwon.text import actions
 Verdict: TypeAlias = Literal["shown", "withheld", "unsourced", "irrelevant", "repeat", "cooldown", "budget"]
 
 _DECISION = "step, compactions, request, draft, status, reason, tokens, seconds, at"
+_CITATION = "scope, episode, step, lesson, key, fact, state"
 # A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
 _SAID = "h.verdict IN ('shown', 'withheld')"
 
@@ -66,8 +67,8 @@ class Ledger:
                 *(suggested, hint.score, entry.verdict, entry.age),
             )
             self._db.execute_many(
-                "INSERT INTO citations (hint, place, scope, episode, step, lesson) VALUES (?, ?, ?, ?, ?, ?)",
-                ((ref, place, s.scope, s.episode, s.step, s.lesson) for place, s in enumerate(hint.sources)),
+                f"INSERT INTO citations (hint, place, {_CITATION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                ((ref, place, *_citation(s)) for place, s in enumerate(hint.sources)),
             )
 
     def decisions(self, episode: int) -> list[Decision]:
@@ -160,10 +161,19 @@ class Ledger:
         return Entry(advisor, hint, verdict, age)
 
     def _sources(self, hint: int) -> tuple[Source, ...]:
-        rows = self._db.execute(
-            "SELECT episode, step, scope, lesson FROM citations WHERE hint = ? ORDER BY place", hint
-        )
-        return tuple(StepSource(*row) for row in rows)
+        rows = self._db.execute(f"SELECT {_CITATION} FROM citations WHERE hint = ? ORDER BY place", hint)
+        return tuple(map(_source, rows))
+
+
+def _citation(source: Source) -> Row:
+    if isinstance(source, FactSource):
+        return source.scope, None, None, None, source.key, source.id, source.state
+    return source.scope, source.episode, source.step, source.lesson, None, None, None
+
+
+def _source(row: Row) -> Source:
+    scope, episode, step, lesson, key, fact, state = row
+    return StepSource(episode, step, scope, lesson) if key is None else FactSource(key, fact, scope, state)
 
 
 def _actions(stored: str) -> tuple[Action, ...]:

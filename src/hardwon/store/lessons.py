@@ -66,6 +66,10 @@ class LessonTable:
             *(rows[0][0], evidence.episode, evidence.step, json.dumps(evidence.remedy)),
         )
 
+    def refile(self, lesson: int, cue: Sequence[str]) -> None:
+        self._db.unindex("lesson_words", [lesson])
+        self._db.index("lesson_words", lesson, cue)
+
     def withdraw(self, episode: int, kinds: Sequence[LessonKind], step: int | None = None) -> int:
         """Take back an episode's evidence, and say how many lessons lost some."""
         only = [] if step is None else [step]

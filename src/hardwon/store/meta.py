@@ -24,4 +24,7 @@ class Meta:
         return int(self.get("revision") or 0)
 
     def revise(self) -> None:
-        self.set("revision", str(self.revision() + 1))
+        self._db.execute(
+            "INSERT INTO meta (name, value) VALUES ('revision', '1')"
+            " ON CONFLICT (name) DO UPDATE SET value = CAST(CAST(meta.value AS BIGINT) + 1 AS TEXT)"
+        )

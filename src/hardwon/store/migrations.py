@@ -122,8 +122,59 @@ CREATE TABLE citations (
     episode TEXT,
     step INTEGER,
     lesson TEXT,
+    key TEXT,
+    fact TEXT,
+    state TEXT,
     PRIMARY KEY (hint, place)
-)
+);
+
+CREATE TABLE fact_events (
+    scope TEXT NOT NULL,
+    key TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    place INTEGER NOT NULL,
+    verb TEXT NOT NULL,
+    json TEXT,
+    sentence TEXT,
+    expires BIGINT,
+    ok INTEGER,
+    rule TEXT,
+    reason TEXT NOT NULL,
+    source TEXT,
+    step INTEGER,
+    PRIMARY KEY (scope, key, at, place)
+) {clustered};
+
+CREATE TABLE facts (
+    ref {key},
+    scope TEXT NOT NULL,
+    key TEXT NOT NULL,
+    id TEXT NOT NULL,
+    json TEXT NOT NULL,
+    token TEXT,
+    sentence TEXT,
+    created_at BIGINT NOT NULL,
+    stated_at BIGINT NOT NULL,
+    active_at BIGINT,
+    expires_at BIGINT,
+    ended_at BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    replaced_by TEXT,
+    successes INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    recent TEXT NOT NULL,
+    sources TEXT NOT NULL,
+    terms TEXT NOT NULL
+);
+CREATE INDEX facts_by_key ON facts (scope, key, ended_at);
+CREATE INDEX facts_by_token ON facts (scope, token, ended_at);
+
+CREATE TABLE fact_terms (
+    scope TEXT NOT NULL,
+    term TEXT NOT NULL,
+    fact BIGINT NOT NULL,
+    PRIMARY KEY (scope, term, fact)
+) {clustered}
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST,)

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import get_args
 
 from hardwon.config import expand
 from hardwon.errors import StoreError
@@ -21,6 +22,7 @@ _APPLICATION_ID = int.from_bytes(b"hwon")
 _DIALECT = {
     "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
+    "clustered": "WITHOUT ROWID",
     "table": "VIRTUAL TABLE",
     # Terms arrive split and folded. This tokenizer splits them at the spaces and nowhere else.
     "words": "USING fts5(terms, tokenize = \"ascii tokenchars '_'\")",
@@ -130,6 +132,21 @@ class SQLiteDatabase:
             yield
         finally:
             self._thread.deadline = None
+
+    def scrub(self) -> None:
+        with self._exclusive() as raw:
+            for index in get_args(WordIndex):  # FTS5 only marks a term as deleted, until it merges
+                raw.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
+            raw.execute("VACUUM")  # secure_delete can miss the copies that moving cells leaves in a page
+            deadline = time.monotonic() + self._wait
+            # SQLite waits for readers here, but not for another process's checkpoint.
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"{self.location} is being read, so its journal still holds what was erased:"
+                        " erase again when the reader is done"
+                    )
+                time.sleep(0.005)
 
     def close(self) -> None:
         with self._lock:

@@ -98,10 +98,14 @@ def redact_json(value: Any, name: str = "") -> Any:
             redact_json(item, before if isinstance(before, str) and before.startswith("--") else name)
             for before, item in pairwise([None, *value])
         ]
-    secret = _SECRET_KEY.search(name) and not _HARMLESS_NAME.search(name)
+    secret = names_a_secret(name)
     if not isinstance(value, str):
         return MASK if secret and type(value) is int and "pass" in name.lower() else value
     return MASK if value and secret and not _PLACEHOLDER.fullmatch(value) else redact(value)
+
+
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET_KEY.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 def _mask(match: re.Match[str], group: str = "secret") -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hardwon.records import EpisodeInfo, Step
+from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
 from hardwon.store.lessons import LessonEvent
 
@@ -29,6 +30,16 @@ class LessonHistory:
 
 
 @dataclass(frozen=True, slots=True)
+class KeyHistory:
+    """All that was said of a key. Its facts are derived from this."""
+
+    scope: str
+    key: str
+    events: Sequence[FactEvent]
+
+
+@dataclass(frozen=True, slots=True)
 class Contents:
     episodes: list[WholeEpisode] = field(default_factory=list)
     histories: list[LessonHistory] = field(default_factory=list)
+    keys: list[KeyHistory] = field(default_factory=list)

@@ -16,7 +16,7 @@ from hardwon.engine import journal
 from hardwon.errors import InvalidInputError
 from hardwon.memory import Memory
 from hardwon.store import Transaction
-from hardwon.transfer.contents import LessonHistory, WholeEpisode
+from hardwon.transfer.contents import KeyHistory, LessonHistory, WholeEpisode
 from hardwon.transfer.format import export_lines
 from hardwon.transfer.progress import Advance, Progress, quiet
 
@@ -33,7 +33,7 @@ def export_stream(
 ) -> int:
     """Write the memory's own scope, or every scope, as of one moment. Returns the number of episodes."""
     with memory._engine.store.read() as tx:
-        scopes = tx.episodes.scopes() if all_scopes else [memory.scope]
+        scopes = sorted({*tx.episodes.scopes(), *tx.fact_log.scopes()}) if all_scopes else [memory.scope]
         refs = {scope: tx.episodes.refs(scope) for scope in scopes}
         total = sum(map(len, refs.values()))
         with (progress or quiet)("Exporting", total) as advance:
@@ -62,7 +62,7 @@ def export_file(
 
 def _items(
     tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance
-) -> Iterator[WholeEpisode | LessonHistory]:
+) -> Iterator[WholeEpisode | LessonHistory | KeyHistory]:
     for scope, episodes in refs.items():
         for ref in episodes:
             stored = journal.current(tx, ref)
@@ -72,6 +72,8 @@ def _items(
             advance(1)
         for ref, id in tx.lessons.with_events(scope):
             yield LessonHistory(scope, id, tx.lessons.events(ref))
+        for key in tx.fact_log.keys(scope):
+            yield KeyHistory(scope, key, tx.fact_log.events(scope, key))
 
 
 def _refuse_a_store(path: Path, location: str) -> None:

@@ -13,26 +13,38 @@ from hardwon.records import ToolCall
 from hardwon.traces import Document
 from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
-from hardwon.transfer.contents import Contents, LessonHistory, WholeEpisode
+from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, WholeEpisode
+from hardwon.transfer.fact_schema import FactRecord
 from hardwon.transfer.progress import Advance
 from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, Record
 
 FORMAT = "hardwon"
 VERSION = 1
 
-_TYPES: dict[str, type[Record]] = {"episode": EpisodeRecord, "lesson": LessonRecord, "end": EndRecord}
+_TYPES: dict[str, type[Record]] = {
+    "episode": EpisodeRecord,
+    "lesson": LessonRecord,
+    "fact": FactRecord,
+    "end": EndRecord,
+}
 _DEEPEST_ARGUMENTS = MAX_DEPTH - 10  # the rest is for the records around them
 # What some readers take for a line's end or a terminal for a command, and what UTF-8 cannot hold. A low
 # surrogate after a high one stays raw, since JSON would read two escapes as one character.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udbff]|(?<![\ud800-\udbff])[\udc00-\udfff]")
 
 
-def export_lines(items: Iterable[WholeEpisode | LessonHistory]) -> Iterator[bytes]:
+def export_lines(items: Iterable[WholeEpisode | LessonHistory | KeyHistory]) -> Iterator[bytes]:
     """Nothing in them depends on when or where they were written, so equal content gives equal bytes."""
     yield _line({"format": FORMAT, "version": VERSION})
     records = 0
     for item in items:
-        yield _line(EpisodeRecord.dump(item) if isinstance(item, WholeEpisode) else LessonRecord.dump(item))
+        match item:
+            case WholeEpisode():
+                yield _line(EpisodeRecord.dump(item))
+            case LessonHistory():
+                yield _line(LessonRecord.dump(item))
+            case KeyHistory():
+                yield _line(FactRecord.dump(item))
         records += 1
     yield _line(EndRecord(records=records))
 
@@ -52,6 +64,8 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
                 contents.episodes.append(record.load())
             case LessonRecord() as record:
                 contents.histories.append(record.load())
+            case FactRecord() as record:
+                contents.keys.append(record.load())
             case EndRecord(records=expected):
                 if expected != count:
                     raise Fault(f"the export was written with {expected:,} records, but has {count:,}", place)

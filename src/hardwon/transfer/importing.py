@@ -29,6 +29,7 @@ class FileResult:
     added: int = 0
     updated: int = 0
     steps: int = 0  # newly stored
+    facts: int = 0  # keys of which something new was stored
     without_outcome: int = 0
     notes: tuple[str, ...] = ()
     error: TraceError | None = None
@@ -76,6 +77,7 @@ def import_files(
             added=len(merge.added),
             updated=len(merge.changed - merge.added),
             steps=merge.steps,
+            facts=merge.keys,
             without_outcome=0 if file.format == FORMAT else merge.without_outcome,
             notes=tuple(file.notes),
         )

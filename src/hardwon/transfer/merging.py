@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from hardwon.engine import journal
-from hardwon.records import Source, Step
+from hardwon.facts import changes
+from hardwon.records import Source, Step, StepSource
 from hardwon.store import Store, Transaction
 from hardwon.store.ledger import Decision
-from hardwon.transfer.contents import Contents, LessonHistory, WholeEpisode
+from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, WholeEpisode
 from hardwon.transfer.matching import find_place
 from hardwon.transfer.progress import Advance
 
@@ -35,9 +36,11 @@ class Merge:
         self.added: set[int] = set()  # refs of episodes
         self.changed: set[int] = set()
         self.steps = 0
+        self.keys = 0  # that gained an event
         self.without_outcome = 0
         self.remarks: Counter[str] = Counter()
-        self.scopes = {each.info.scope: into or each.info.scope for each in contents.episodes}
+        origins = [each.info.scope for each in contents.episodes] + [each.scope for each in contents.keys]
+        self.scopes = {scope: into or scope for scope in origins}
         self._store = store
         self._contents = contents
         self._places: dict[tuple[str | None, str], _Place] = {}  # by the scope and id in the file
@@ -48,6 +51,7 @@ class Merge:
         # After all episodes, since a hint can cite, and a lesson rest on, any of them.
         self._in_turns((episode for episode in episodes if episode.decisions), self._merge_ledger)
         self._in_turns(self._contents.histories, self._merge_history)
+        self._in_turns(self._contents.keys, self._merge_key)
 
     def _in_turns(
         self,
@@ -121,9 +125,22 @@ class Merge:
         return replace(decision, entries=tuple(entries))
 
     def _moved(self, source: Source) -> Source:
-        place = self._places.get((source.scope, source.episode))
-        scope = self.scopes.get(source.scope or "", source.scope)
-        return replace(source, scope=scope, episode=place.id if place else source.episode)
+        if isinstance(source, StepSource):
+            source = self._renamed(source, source.scope)
+        return replace(source, scope=self.scopes.get(source.scope or "", source.scope))
+
+    def _renamed(self, source: StepSource, scope: str | None) -> StepSource:
+        place = self._places.get((scope, source.episode))
+        return replace(source, episode=place.id) if place else source
+
+    def _merge_key(self, tx: Transaction, history: KeyHistory) -> None:
+        events = [
+            replace(e, source=self._renamed(e.source, history.scope))
+            if isinstance(e.source, StepSource)
+            else e
+            for e in history.events
+        ]
+        self.keys += changes.merge(tx, self.scopes[history.scope], history.key, events) > 0
 
     def _merge_history(self, tx: Transaction, history: LessonHistory) -> None:
         scope = self.scopes.get(history.scope)

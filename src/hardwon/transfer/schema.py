@@ -17,7 +17,18 @@ from pydantic import (
 )
 
 from hardwon.engine import intake
-from hardwon.records import Action, EpisodeInfo, Hint, Role, Status, Step, StepSource, ToolCall
+from hardwon.records import (
+    Action,
+    EpisodeInfo,
+    FactSource,
+    FactState,
+    Hint,
+    Role,
+    Status,
+    Step,
+    StepSource,
+    ToolCall,
+)
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
 from hardwon.text.redact import redact
@@ -59,7 +70,7 @@ class Record(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def of(cls, source: object, **given: Any) -> Self:
+    def of(cls, source: object, /, **given: Any) -> Self:
         """From a stored value with fields of the same names. What is stored needs no checking."""
         names = (name for name in cls.model_fields if name not in given and name != "type")
         return cls.model_construct(**given, **{name: getattr(source, name) for name in names})
@@ -92,6 +103,18 @@ class SourceRecord(Record):
     lesson: str | None
 
 
+class FactSourceRecord(Record):
+    scope: Name
+    key: str
+    id: str
+    state: FactState
+
+
+def _source(value: object) -> SourceRecord | FactSourceRecord:
+    cites_fact = isinstance(value, dict) and "key" in value
+    return (FactSourceRecord if cites_fact else SourceRecord).model_validate(value)
+
+
 class HintRecord(Record):
     id: Name
     advisor: str
@@ -101,17 +124,23 @@ class HintRecord(Record):
     score: Share
     verdict: Verdict
     age: float | None
-    sources: list[SourceRecord]
+    sources: list[Annotated[SourceRecord | FactSourceRecord, PlainValidator(_source)]]
 
     @classmethod
     def dump(cls, entry: Entry) -> Self:
-        sources = [SourceRecord.of(source) for source in entry.hint.sources]
+        sources = [
+            (FactSourceRecord if isinstance(s, FactSource) else SourceRecord).of(s)
+            for s in entry.hint.sources
+        ]
         return cls.of(
             entry.hint, advisor=entry.advisor, verdict=entry.verdict, age=entry.age, sources=sources
         )
 
     def load(self) -> Entry:
-        sources = tuple(StepSource(**source.fields()) for source in self.sources)
+        sources = tuple(
+            FactSource(**s.fields()) if isinstance(s, FactSourceRecord) else StepSource(**s.fields())
+            for s in self.sources
+        )
         hint = Hint(
             id=self.id,
             kind=self.kind,

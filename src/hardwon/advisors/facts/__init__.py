@@ -1,0 +1,1 @@
+"""What is true now: state a fact that matters, and correct a draft that uses a revoked value."""

@@ -1,0 +1,64 @@
+"""Delete for good. The schema does not cascade to word indexes, lessons or citations, so this does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from hardwon.store.database import Connection
+
+_CITING = "SELECT h.decision FROM citations c JOIN hints h ON h.ref = c.hint WHERE c.scope = ?"
+
+
+class Erasure:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def episode(self, ref: int, scope: str, id: str) -> list[int]:
+        """Delete an episode and the lessons that it alone taught. Returns those that others taught too."""
+        taught = self._db.execute("SELECT DISTINCT lesson FROM evidence WHERE episode = ?", ref)
+        self._db.execute(
+            "DELETE FROM lesson_events WHERE event IN ('helped', 'failed') AND hint IN"
+            " (SELECT h.id FROM decisions d JOIN hints h ON h.decision = d.ref WHERE d.episode = ?)",
+            ref,
+        )
+        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING} AND c.episode = ?)", scope, id)
+        self._episodes("ref = ?", ref)
+        # Lessons without evidence are kept only for their history, which may speak of this episode.
+        gone = self._lessons("scope = ? AND NOT EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)", scope)
+        return [lesson for (lesson,) in taught if lesson not in gone]
+
+    def citations_of_key(self, scope: str, key: str) -> None:
+        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING} AND c.key = ?)", scope, key)
+
+    def scope(self, scope: str) -> bool:
+        """Says whether it held anything."""
+        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING})", scope)
+        self._lessons("scope = ?", scope)
+        held = self._db.execute("SELECT 1 FROM fact_events WHERE scope = ? LIMIT 1", scope)
+        for table in ("fact_events", "fact_terms", "facts"):
+            self._db.execute(f"DELETE FROM {table} WHERE scope = ?", scope)
+        return self._episodes("scope = ?", scope) or bool(held)
+
+    def hints_since(self, scope: str, at: datetime) -> list[tuple[int, str]]:
+        """The decision and text of each hint that rests on the scope's episodes."""
+        return self._db.execute(
+            "SELECT h.decision, h.text FROM hints h JOIN decisions d ON d.ref = h.decision WHERE d.at >= ?"
+            " AND EXISTS (SELECT 1 FROM citations WHERE hint = h.ref AND scope = ? AND episode IS NOT NULL)",
+            *(at, scope),
+        )
+
+    def decisions(self, refs: Iterable[int]) -> None:
+        self._db.execute_many("DELETE FROM decisions WHERE ref = ?", ((ref,) for ref in refs))
+
+    def _episodes(self, where: str, parameter: object) -> bool:
+        passages = self._db.execute(
+            f"SELECT ref FROM passages WHERE episode IN (SELECT ref FROM episodes WHERE {where})", parameter
+        )
+        self._db.unindex("passage_words", (ref for (ref,) in passages))
+        return bool(self._db.execute(f"DELETE FROM episodes WHERE {where} RETURNING ref", parameter))
+
+    def _lessons(self, where: str, scope: str) -> set[int]:
+        refs = {ref for (ref,) in self._db.execute(f"DELETE FROM lessons WHERE {where} RETURNING ref", scope)}
+        self._db.unindex("lesson_words", refs)
+        return refs

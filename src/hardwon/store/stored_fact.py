@@ -1,0 +1,90 @@
+"""A fact as it is stored. It has times and no state, so expiry needs no write and any past can be read."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from hardwon.records import Fact, FactSource, FactState, Origin
+
+FOREVER = datetime.max.replace(tzinfo=UTC)
+_CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
+
+
+def dump_value(value: Any) -> str:
+    """Equal for equal values, and unequal for 1, 1.0 and true."""
+    return _CANONICAL.encode(value)
+
+
+@dataclass(slots=True)
+class StoredFact:
+    """One stretch of a value's life, from its first mention to its revocation."""
+
+    scope: str
+    key: str
+    id: str
+    json: str
+    sentence: str | None
+    created_at: datetime
+    stated_at: datetime  # when it was last said to be true
+    active_at: datetime | None = None
+    expires_at: datetime | None = None
+    ended_at: datetime = FOREVER
+    reason: str = ""
+    replaced_by: str | None = None
+    successes: int = 0
+    failures: int = 0
+    recent: tuple[bool, ...] = ()  # the outcomes by which it is judged, oldest first
+    sources: tuple[Origin, ...] = ()
+    terms: tuple[str, ...] = ()  # those under which it is filed
+    ref: int = 0  # 0 until it is stored
+
+    @property
+    def value(self) -> str:
+        """The value as it would be written in a command."""
+        return str(json.loads(self.json)) if self.json.startswith('"') else self.json
+
+    @property
+    def text(self) -> str:
+        return self.sentence or f"{self.key} = {self.value}"
+
+    @property
+    def guessed(self) -> bool:
+        return self.sentence is not None
+
+    @property
+    def order(self) -> int:
+        """Larger is newer."""
+        return (self.stated_at - FOREVER) // datetime.resolution * 2**64 + self.ref
+
+    def state(self, at: datetime) -> FactState:
+        if self.ended_at <= at:
+            return "revoked"
+        return "active" if self.active_at is not None and self.active_at <= at else "pending"
+
+    def cite(self, at: datetime) -> FactSource:
+        return FactSource(self.key, self.id, self.scope, self.state(at))
+
+    def seen(self, at: datetime, conflicts: tuple[str, ...] = ()) -> Fact:
+        """The public record, in the state that it had at a time."""
+        ended = self.ended_at <= at
+        return Fact(
+            id=self.id,
+            scope=self.scope,
+            key=self.key,
+            value=json.loads(self.json),
+            text=self.text,
+            state=self.state(at),
+            sources=self.sources,
+            created_at=self.created_at,
+            active_at=self.active_at,
+            expires_at=self.expires_at,
+            revoked_at=self.ended_at if ended else None,
+            reason=self.reason if ended else "",
+            replaced_by=self.replaced_by if ended else None,
+            successes=self.successes,
+            failures=self.failures,
+            conflicts=conflicts,
+        )
