@@ -3,7 +3,7 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-heavy bench-step bench-alfworld
+.PHONY: install demo test lint test-heavy bench-step bench-alfworld bench-facts
 .NOTPARALLEL:
 
 install: .venv/installed-dev
@@ -20,7 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-heavy: .venv/installed-dev .venv/installed-local .venv/installed-alfworld
+test-heavy: .venv/installed-dev .venv/installed-local .venv/installed-alfworld .venv/installed-parquet
 	$(BIN)/pytest -m heavy $(ARGS)
 
 bench-step: .venv/installed-local
@@ -28,6 +28,10 @@ bench-step: .venv/installed-local
 
 bench-alfworld: .venv/installed-alfworld
 	$(BIN)/python benchmarks/alfworld.py $(ARGS)
+
+bench-facts: .venv/installed-local
+	$(BIN)/python benchmarks/facts_cost.py
+	benchmarks/facts_suites.sh
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("hardwon needs Python 3.11 or later: run make PYTHON=/path/to/python")'

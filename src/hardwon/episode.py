@@ -11,11 +11,13 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Self
 
+from hardwon.advisors.experience.credit import review_fixes
 from hardwon.engine import Engine, advising, intake, journal
 from hardwon.errors import InvalidInputError
 from hardwon.facts.corrections import correct
 from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step, StepSource
 from hardwon.store.episodes import StoredEpisode
+from hardwon.validity import RULES
 
 _log = logging.getLogger("hardwon")
 _TIME_TO_LOG = 0.05  # seconds past a timeout in which the decision may still be written
@@ -33,6 +35,7 @@ class Episode:
         self._stored = stored
         self._steps: tuple[Step, ...] = ()
         self._limit = engine.config.max_text_chars
+        self._rule = RULES[engine.config.revocation]
         self._lock = threading.Lock()
 
     @property
@@ -147,12 +150,14 @@ class Episode:
             if step.call_id is not None and (stored := tx.episodes.step_of_call(episode.ref, step.call_id)):
                 if stored.partial:
                     journal.complete(tx, episode, stored, step)
+                    review_fixes(tx, episode, stored.index, self._rule)
                 return stored.index
             if episode.info.finished_at is not None:
                 raise InvalidInputError(f"episode {self.id!r} has finished: start another to record more")
             index = journal.append(tx, episode, [step])
             if step.role == "user":
                 correct(tx, self._scopes, step.observation, StepSource(self.id, index), self._limit)
+            review_fixes(tx, episode, index, self._rule)
             return index
 
     def _catch_up(self) -> tuple[StoredEpisode, tuple[Step, ...]]:

@@ -10,17 +10,18 @@ from typing import Self
 
 from hardwon import erasing
 from hardwon.advisors import Advisor
+from hardwon.advisors.experience.credit import credit
 from hardwon.config import Config
 from hardwon.engine import Engine, advising, intake, journal
 from hardwon.episode import Episode
 from hardwon.errors import NotFoundError
 from hardwon.facts import Facts
 from hardwon.lessons import Lessons
-from hardwon.records import EpisodeInfo, Guidance, Hit, Situation, StepSource
+from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
 from hardwon.search.embedders import Embedder
 from hardwon.search.facts import blend, search_facts
 from hardwon.search.hybrid import search_steps
-from hardwon.store.lessons import LessonEvent
+from hardwon.validity import RULES
 
 
 class Memory:
@@ -109,16 +110,12 @@ class Memory:
 
     def feedback(self, hint_id: str, *, ok: bool) -> None:
         """Say whether a hint that was shown helped. It counts for or against the lessons behind it."""
-        event = LessonEvent("helped" if intake.flag("ok", ok) else "failed", "", hint_id, datetime.now(UTC))
+        ok = intake.flag("ok", ok)
         with self._engine.store.write() as tx:
             sources = tx.ledger.sources_of_shown(self.scope, intake.name("a hint's id", hint_id))
             if sources is None:
                 raise NotFoundError(f"no hint {hint_id!r} was shown in scope {self.scope!r}: check the id")
-            steps = (source for source in sources if isinstance(source, StepSource))
-            for id in {source.lesson for source in steps if source.lesson and source.scope == self.scope}:
-                if lesson := tx.lessons.find(self.scope, id):
-                    tx.lessons.log(lesson.ref, event)
-            tx.meta.revise()
+            credit(tx, self.scope, hint_id, sources, ok, RULES[self._engine.config.revocation])
 
     def erase(self, *, episode: str | None = None, key: str | None = None, everything: bool = False) -> bool:
         """Remove an episode, a key or this whole scope for good, with all that was derived from it.

@@ -166,7 +166,11 @@ def test_case_17_no_secret_reaches_the_store_its_journal_logs_or_a_model(path, c
         episode.message(leak, role="user")
         episode.record(leak, leak, ok=False)
         episode.record(call, leak, ok=True)
-        said = [episode.advise(draft=call), episode.advise(draft=leak), episode.advise(finishing=True)]
+        said = [
+            episode.advise(draft=call),
+            episode.advise(draft=leak, refresh=True),
+            episode.advise(finishing=True),
+        ]
         episode.finish(success=True)
         memory.lessons.revoke(memory.lessons.list()[0].id, reason=leak)
         memory.search(leak)

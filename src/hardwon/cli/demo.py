@@ -1,4 +1,4 @@
-"""`hardwon demo`: an agent meets real errors, and then meets new ones like them with memory off and on."""
+"""`hardwon demo`: an agent learns from real errors, meets new ones like them, and outlives a change."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from hardwon.cli.comparison import print_report, require_no_errors
 from hardwon.evaluation import runner
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.suite import Outcome
-from hardwon.evaluation.suites import chores
+from hardwon.evaluation.suites import chores, relocation
 from hardwon.text.quoting import printable
 
 _ARMS = ("off", "on")
@@ -34,8 +34,9 @@ def command(seed: int, as_json: bool) -> None:
         store = Path(folder, "memory.db")
         _practise(store, seed, narrator)
         report = _test(store, seed, narrator)
+        days = _change(store, narrator)
     if as_json:
-        echo_json(report.to_json())
+        echo_json(report.to_json() | {"change": days})
     require_no_errors(report)
 
 
@@ -73,6 +74,24 @@ def _test(store: Path, seed: int, narrator: _Narrator) -> Report:
     if not narrator.quiet:
         print_report(report)
     return report
+
+
+def _change(store: Path, narrator: _Narrator) -> list[relocation.Day]:
+    narrator.heading(f"3. Change: on Tuesday {relocation.OLD} becomes {relocation.NEW}, and nobody says so")
+    with Memory(store, scope="spool", config=Config()) as memory:
+        days = relocation.relocate(memory, store.parent)
+    belief: str | None = relocation.OLD
+    for day in days:
+        for hint in day.hints if day is days[-1] else ():
+            narrator.say(f"hardwon: {hint}", style="cyan", indent=2)
+        narrator.say(
+            f"$ {day.action}{'' if day.ok else '  (failed)'}", style="" if day.ok else "red", indent=2
+        )
+        if day.belief != belief:
+            news = f"now {day.belief}" if day.belief else f"no longer {belief}: it kept failing"
+            narrator.say(f"{relocation.KEY} is {news}", style="yellow", indent=4)
+        belief = day.belief
+    return days
 
 
 class _Narrator:

@@ -12,6 +12,7 @@ from typing import get_args
 
 from hardwon import gate
 from hardwon.advisors import Advisor
+from hardwon.advisors.experience.freshness import find_updates
 from hardwon.engine import Engine, intake
 from hardwon.errors import HardwonError, InvalidInputError
 from hardwon.records import FactSource, FactState, Guidance, Hint, Situation, Source, Status, StepSource
@@ -174,6 +175,9 @@ def _standing_answer(
     if decision is None:
         return None
     guidance = _guidance(decision.status, decision.reason, decision.entries)
+    suggested = [action for hint in guidance.hints for action in hint.actions]
+    if find_updates(tx, situation.scopes, suggested, situation.task).latest > decision.at:
+        return None
     return guidance if all(_stands(tx, hint, situation.scopes) for hint in guidance.hints) else None
 
 

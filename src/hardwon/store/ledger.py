@@ -20,6 +20,7 @@ Verdict: TypeAlias = Literal["shown", "withheld", "unsourced", "irrelevant", "re
 
 _DECISION = "step, compactions, request, draft, status, reason, tokens, seconds, at"
 _CITATION = "scope, episode, step, lesson, key, fact, state"
+_HINT = "ref, id, advisor, kind, text, actions, score, verdict, age"
 # A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
 _SAID = "h.verdict IN ('shown', 'withheld')"
 
@@ -106,6 +107,16 @@ class Ledger:
         )
         return [(at, kind, _actions(stored)) for at, kind, stored in rows]
 
+    def shown_since(self, episode: int, step: int, kind: str) -> list[tuple[int, Hint]]:
+        """The hints of one kind that the agent was shown at this step or later, each with its step."""
+        rows = self._db.execute(
+            f"SELECT step, {_HINT} FROM (SELECT d.step, h.* FROM decisions d"
+            " JOIN hints h ON h.decision = d.ref"
+            " WHERE d.episode = ? AND d.step >= ? AND h.kind = ? AND h.verdict = 'shown') shown ORDER BY ref",
+            *(episode, step, kind),
+        )
+        return [(row[0], self._entry(row[1:]).hint) for row in rows]
+
     def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
         rows = self._db.execute(
             "SELECT h.ref FROM hints h CROSS JOIN decisions d CROSS JOIN episodes e WHERE h.id = ?"
@@ -136,8 +147,7 @@ class Ledger:
     def _decision(self, row: Row) -> Decision:
         ref, step, compactions, request, draft, status, reason, tokens, seconds, at = row
         hints = self._db.execute(
-            "SELECT ref, id, advisor, kind, text, actions, score, verdict, age FROM hints"
-            " WHERE decision = ? ORDER BY ref",
+            f"SELECT {_HINT} FROM hints WHERE decision = ? ORDER BY ref",
             ref,
         )
         return Decision(

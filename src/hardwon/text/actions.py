@@ -28,6 +28,7 @@ _IDLE = frozenset({"heartbeat", "keepalive", "noop", "think", "todowrite"})
 _COMMAND_ARGUMENTS = ("command", "cmd", "keystrokes")
 _HARMLESS_REDIRECT = re.compile(r"[12&]?>\s?(?:/dev/null|&[12])")
 _WRITES = re.compile(r">|-delete\b|-exec\b")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:e[+-]?[0-9]{1,3})?")
 _SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
 
 
@@ -95,10 +96,7 @@ def _rewrite(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         changed = change(str(value))
-        try:
-            return type(value)(changed)
-        except ValueError:
-            return changed
+        return json.loads(changed) if _NUMBER.fullmatch(changed) else changed
     return value
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from hardwon.advisors.experience import names, wording
+from hardwon.advisors.experience.freshness import find_updates
 from hardwon.advisors.experience.pitfalls import Pitfall, find_pitfalls
 from hardwon.advisors.experience.plan import make_plan
 from hardwon.advisors.experience.playbook import Playbook
@@ -59,7 +60,7 @@ class ExperienceAdvisor:
         with self._lock:
             if self._static:
                 started = any(map(is_deed, situation.steps))
-                return [] if started else list(self._plan(self._catch_up(situation).playbook))
+                return [] if started else list(self._plan(self._catch_up(situation).playbook, situation))
             fixes = list(self._fixes(situation))
             notes = self._catch_up(situation)
             # While there is an error to get past, the next step of the procedure has to wait.
@@ -113,19 +114,31 @@ class ExperienceAdvisor:
 
     def _next_step(self, playbook: Playbook, situation: Situation) -> Iterator[Hint]:
         suggestions = playbook.suggest(situation.choices) if playbook.precedents else []
-        if not suggestions or any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
+        spoiled = self._stale([suggestion.action for suggestion in suggestions], situation)
+        if not suggestions or suggestions[0].action in spoiled:  # the second best is no stand-in for it
+            return
+        suggestions = [suggestion for suggestion in suggestions if suggestion.action not in spoiled]
+        if any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
             return
         best = suggestions[0]
+        steps = (p.route.source(p.route.run.trail.moves[p.move].step) for p in best.precedents[:_SOURCES])
         yield Hint(
             id=digest(actions.identity(best.action), len(playbook.present.done)),
             kind="next_step",
             text=wording.next_step(suggestions),
-            sources=tuple(
-                p.route.source(p.route.run.trail.moves[p.move].step) for p in best.precedents[:_SOURCES]
-            ),
+            sources=(*steps, *best.precedents[0].route.updates.behind(s.action for s in suggestions)),
             actions=tuple(suggestion.action for suggestion in suggestions),
             score=best.relevance,
         )
+
+    def _stale(self, suggested: list[Action], situation: Situation) -> list[Action]:
+        """Those that use a retired value. It is asked at every step, since a value can expire at any."""
+        if not suggested:
+            return []
+        with self._store.read() as tx:
+            return list(
+                filter(find_updates(tx, situation.scopes, suggested, situation.task).is_stale, suggested)
+            )
 
     def _warning(self, notes: _Notes, situation: Situation) -> Iterator[Hint]:
         if not notes.pitfalls or situation.finishing:
@@ -153,14 +166,14 @@ class ExperienceAdvisor:
                 )
                 return
 
-    def _plan(self, playbook: Playbook) -> Iterator[Hint]:
-        if found := make_plan(playbook):
+    def _plan(self, playbook: Playbook, situation: Situation) -> Iterator[Hint]:
+        if (found := make_plan(playbook)) and not self._stale(found[1], situation):
             route, steps = found
             yield Hint(
                 id="plan",
                 kind="plan",
                 text=wording.plan(route, steps),
-                sources=(route.source(route.run.trail.moves[0].step),),
+                sources=(route.source(route.run.trail.moves[0].step), *route.updates.behind(steps)),
                 actions=tuple(steps),
                 score=route.comparison.fit,
             )

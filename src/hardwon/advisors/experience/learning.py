@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hardwon.advisors.experience.credit import revive
 from hardwon.advisors.experience.fixes import WINDOW, find_fixes
 from hardwon.advisors.experience.routes import task_cue
 from hardwon.advisors.experience.trail import is_deed
@@ -26,6 +27,8 @@ def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
         if fix:
             evidence = Evidence(episode.ref, failed, tuple(step.index for step in fix.remedy))
             tx.lessons.learn(episode.info.scope, fix.id, "fix", fix.cue, evidence)
+            if fix.confirmed:
+                revive(tx, episode.info.scope, fix.id)
 
 
 def learn_outcome(tx: Transaction, episode: StoredEpisode) -> None:

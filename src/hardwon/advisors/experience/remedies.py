@@ -10,8 +10,9 @@ from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.edits import transplant
 from hardwon.advisors.experience.fixes import Fix, action_cue, failure_cue
+from hardwon.advisors.experience.freshness import find_updates
 from hardwon.advisors.experience.routes import credence
-from hardwon.records import Action, Situation, Step, StepSource
+from hardwon.records import Action, Situation, Source, Step, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence, StoredLesson
@@ -34,7 +35,7 @@ class Remedy:
     actions: tuple[Action, ...]
     relevance: float
     lesson: StoredLesson
-    sources: tuple[StepSource, ...]
+    sources: tuple[Source, ...]
 
 
 def load_fix(tx: Transaction, evidence: Evidence) -> tuple[StoredEpisode, Fix]:
@@ -90,10 +91,15 @@ def _matches(
             tx.episodes.steps(episode.ref, fix.failure.index + 1, fix.remedy[-1].index), remedy, situation
         ):
             continue
-        sources = tuple(
+        updates = find_updates(tx, situation.scopes, remedy, situation.task)
+        if any(map(updates.spoils, remedy)):
+            continue
+        remedy = tuple(map(Binding(updates.pairs).action, remedy))
+        sources: tuple[Source, ...] = tuple(
             StepSource(episode.info.id, step.index, lesson.scope, lesson.id)
             for step in (fix.remedy[0], fix.failure)
         )
+        sources += updates.behind(remedy)
         yield Remedy(
             fix, remedy, fit * credence(lesson) * (1.0 if fix.confirmed else _UNCONFIRMED), lesson, sources
         )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.fixes import flailing
+from hardwon.advisors.experience.freshness import Updates, find_updates
 from hardwon.advisors.experience.searches import Searches, find_searches
 from hardwon.advisors.experience.trail import OPENING, USER, Move, Trail
 from hardwon.records import LessonKind, StepSource
@@ -76,10 +76,11 @@ class Route:
     run: PastRun
     lesson: StoredLesson
     comparison: Comparison
+    updates: Updates = field(default_factory=Updates)
 
     @cached_property
     def binding(self) -> Binding:
-        return Binding(self.comparison.pairs)
+        return Binding(self.updates.pairs | self.comparison.pairs)
 
     @cached_property
     def phrases(self) -> list[names.Phrase]:
@@ -134,7 +135,7 @@ class RouteFinder:
         self._cache: OrderedDict[int, PastRun] = OrderedDict()
         self._cached_steps = 0
 
-    def near(self, scopes: Sequence[str], episode: str, task: str) -> Neighbours:
+    def near(self, scopes: tuple[str, ...], episode: str, task: str) -> Neighbours:
         task = without_guidance(task)
         cue = task_cue(task)
         found: dict[LessonKind, list[Route]] = {}
@@ -161,7 +162,14 @@ class RouteFinder:
         successes = _closest([route for route in fitting if route.lesson.kind == "procedure"])
         bar = max((route.comparison.explained for route in successes), default=0.0)
         failures = _closest([route for route in fitting if route.lesson.kind == "warning"], bar)
-        return Neighbours(successes, failures, [route.run for routes in found.values() for route in routes])
+        with self._store.read() as tx:
+            used = (move.action for route in successes for move in route.run.trail.moves if move.ok)
+            updates = find_updates(tx, scopes, used, task)
+        return Neighbours(
+            [replace(route, updates=updates) for route in successes],
+            failures,
+            [route.run for routes in found.values() for route in routes],
+        )
 
     def _read(self, tx: Transaction, episode: StoredEpisode) -> PastRun:
         run = self._cache.pop(episode.ref, None)

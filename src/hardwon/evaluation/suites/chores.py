@@ -66,6 +66,22 @@ _FILES = {
 }
 
 
+def shell(command: str, folder: Path) -> tuple[str, bool]:
+    """A command's output, and whether it worked."""
+    process = subprocess.run(
+        ["sh", "-c", command],
+        cwd=folder,
+        env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=30,
+        check=False,
+    )
+    return process.stdout.strip(), process.returncode == 0
+
+
 def describe(task: str) -> str:
     chore, name = task.split("/")
     return CHORES[chore].task.format(name=name)
@@ -89,19 +105,7 @@ class Workshop:
         self.won = False
 
     def act(self, action: str) -> None:
-        process = subprocess.run(
-            ["sh", "-c", action],
-            cwd=self._folder,
-            env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=30,
-            check=False,
-        )
-        self.observation = process.stdout.strip()
-        self.ok = process.returncode == 0
+        self.observation, self.ok = shell(action, self._folder)
         self.won = self._result.is_file() and self._result.stat().st_size > 0
 
 

@@ -1,4 +1,4 @@
-"""A world whose right answers change, with success or failure as the only feedback. The phases follow TEPA's."""
+"""A world whose right answers change, in TEPA's four phases, with success or failure as the only feedback."""
 
 from __future__ import annotations
 

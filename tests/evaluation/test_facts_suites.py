@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from hardwon import InvalidInputError
+from hardwon.evaluation.suites import drift, relocation
+from hardwon.evaluation.suites.drift_files import Feeds
+from hardwon.evaluation.suites.factconsolidation import FactConsolidation
+
+ROWS = [
+    {
+        "context": "Here is a list of facts:\n0. Billing is owned by Ada.\n1. Ada sits in Lisbon.\n"
+        "2. Grace sits in Oslo.\n3. Billing is owned by Grace.\n",
+        "questions": [question],
+        "answers": [[answer]],
+        "metadata": {"source": f"factconsolidation_{hops}_1k"},
+    }
+    for hops, question, answer in [
+        ("sh", "Who is Billing owned by?", "Grace"),
+        ("mh", "Where does the owner of Billing sit?", "Oslo"),
+    ]
+]
+
+
+def test_revocation_recovers_from_a_reversal_and_keeping_everything_does_not(path):
+    suite = drift.DriftFiles(None, "noisy")
+    on, kept, off = (suite.play("seed-0", arm, path, 1000).parts for arm in ("on", "append-only", "off"))
+    assert all(on[phase] > off[phase] for phase in off)
+    assert on["reversal"] > 0.8 > 0.5 > kept["reversal"]
+
+
+def test_a_feed_can_be_read_in_just_one_way(tmp_path):
+    feeds = Feeds(tmp_path)
+    for n in range(4):
+        truth = {key: values[n] for key, values in feeds.options.items()}
+        feeds.become(truth)
+        for key, values in feeds.options.items():
+            assert [value for value in values if feeds.attempt(key, value)] == [truth[key]]
+
+
+def test_in_the_demo_memory_lets_go_of_a_folder_that_moved(memory, tmp_path):
+    days = relocation.relocate(memory, tmp_path)
+    assert [day.ok for day in days] == [True, False, False, True, True, True]
+    assert [fact.state for fact in memory.facts.history(relocation.KEY)] == ["revoked", "active"]
+
+
+def scores(data, arm, path):
+    suite = FactConsolidation(data, None)
+    return [suite.play(task, arm, path, 0).score for task in suite.tasks()]
+
+
+def test_the_later_sentence_answers_both_kinds_of_question(tmp_path, path):
+    (tmp_path / "sets.json").write_text(json.dumps(ROWS))
+    assert scores(tmp_path, "on", path) == [1, 1]
+    assert scores(tmp_path, "off", path) == [0, 0]
+    assert FactConsolidation(tmp_path, "sh").tasks() == ["sh_1k/0"]
+    with pytest.raises(InvalidInputError, match="it holds mh_1k, sh_1k"):
+        FactConsolidation(tmp_path, "32k")
+
+
+@pytest.mark.heavy
+def test_the_official_layout_is_read(require, tmp_path, path):
+    require("pyarrow", "parquet")
+    from pyarrow import Table, parquet
+
+    (tmp_path / "data").mkdir()
+    parquet.write_table(Table.from_pylist(ROWS), tmp_path / "data/Conflict_Resolution-00000-of-00001.parquet")
+    assert scores(tmp_path, "on", path) == [1, 1]
+
+
+def test_another_kind_of_file_is_refused(tmp_path):
+    (tmp_path / "sets.json").write_text('[{"name": 1}]')
+    with pytest.raises(InvalidInputError, match="not in MemoryAgentBench's layout"):
+        FactConsolidation(tmp_path / "sets.json", None)
