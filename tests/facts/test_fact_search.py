@@ -110,7 +110,7 @@ def test_a_fact_is_found_among_many_that_share_each_of_its_words(memory):
         ("Open a port in production", []),
         ("search the logs for errors", []),
         ("Restore the orders database", []),
-        ("Deploy billing to staging", []),
+        ("Deploy billing to staging", ["staging.host", "staging.port"]),
     ],
 )
 def test_only_the_facts_that_a_task_is_about_are_stated(memory, facts, text, keys):

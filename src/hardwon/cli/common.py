@@ -44,6 +44,14 @@ def store_options(command: _Command) -> _Command:
     return store(scope(command))
 
 
+def page_options(command: _Command) -> _Command:
+    limit = click.option(
+        "--limit", type=click.IntRange(min=1), default=100, show_default=True, help="The most to show."
+    )
+    offset = click.option("--offset", type=click.IntRange(min=0), default=0, help="Skip this many first.")
+    return limit(offset(command))
+
+
 def open_memory(
     store: str | None,
     scope: str | None,

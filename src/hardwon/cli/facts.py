@@ -35,8 +35,7 @@ def _time(ctx: click.Context, parameter: click.Parameter, given: str | None) -> 
     help="Only facts in this state.",
 )
 @click.option("--prefix", default="", help="Only keys that start with this.")
-@click.option("--limit", type=click.IntRange(min=1), default=100, show_default=True, help="The most to show.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="Skip this many first.")
+@common.page_options
 @common.store_options
 @common.inherit_option
 @common.json_option

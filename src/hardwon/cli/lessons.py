@@ -21,8 +21,7 @@ from hardwon.text.quoting import printable
     show_default=True,
     help="Only lessons in this state.",
 )
-@click.option("--limit", type=click.IntRange(min=1), default=100, show_default=True, help="The most to show.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="Skip this many first.")
+@common.page_options
 @common.store_options
 @common.inherit_option
 @common.json_option

@@ -11,6 +11,7 @@ _MOST_CHARACTERS = 4000
 _MOST_WORDS = 200
 _KEY_START = 32  # characters
 _LEAST_RELEVANCE = 0.5
+_FEW = 3  # facts that mention a word
 
 
 def concerning(text: str, index: Index[F]) -> list[tuple[F, float]]:
@@ -21,14 +22,19 @@ def concerning(text: str, index: Index[F]) -> list[tuple[F, float]]:
         return []
     said = {*asked, *terms(text)}
     counts = index.counts(asked)
-    scored = []
+    scored, named = [], []
     for fact in sharing_words({word: counts.get(word, 0) for word in asked}, index, rarest=8, limit=16):
         if fact.guessed and not said.issuperset(_first_word(fact.key)):
             continue
-        relevance = _relevance(outline(fact.key, fact.text, fact.value), said, keyed=not fact.guessed)
+        parts = outline(fact.key, fact.text, fact.value)
+        relevance = _relevance(parts, said, keyed=not fact.guessed)
+        thing = parts.subject[0] if not fact.guessed and len(parts.subject) == 2 else ""
         if relevance >= _LEAST_RELEVANCE:
             scored.append((fact, relevance))
-    return sorted(scored, key=lambda pair: (-pair[1], -pair[0].order))
+        elif thing in said and 0 < counts.get(thing, 0) <= _FEW:
+            named.append((fact, _LEAST_RELEVANCE))
+    # With nothing closer, what little is known of a thing is worth telling a task that names it.
+    return sorted(scored or named, key=lambda pair: (-pair[1], -pair[0].order))
 
 
 def _first_word(key: str) -> list[str]:
