@@ -41,6 +41,9 @@ class Updates:
 
 def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action], task: str) -> Updates:
     """A value that the present task itself asks for is the user's choice, and is left alone."""
+    updates = Updates()
+    if not tx.facts.exist(scopes):
+        return updates
     text = "\n".join(dict.fromkeys(value[:1000] for action in used for value in actions.values(action)))
     tokens = [span[0] for span in names.token_spans(text)]
     parts = [
@@ -49,7 +52,6 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
         for separators in ("[:/@]", "[:/@_.-]")
         for part in re.split(separators, token)
     ]
-    updates = Updates()
     retired = tx.facts.retired(scopes, [*tokens, *text.splitlines(), *filter(None, parts)])
     context = set(terms(f"{task[:2000]}\n{text}")) if retired else set()
     for each in retired:
