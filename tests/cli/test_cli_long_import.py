@@ -25,7 +25,7 @@ def wait_for_first_episode(memory, importer):
         time.sleep(0.005)
 
 
-def test_others_use_the_store_during_an_import_and_a_killed_one_is_completed(hardwon, log, memory, path):
+def test_case_13_others_use_the_store_during_an_import_that_is_killed_and_redone(hardwon, log, memory, path):
     stop = threading.Event()
 
     def read():
