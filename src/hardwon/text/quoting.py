@@ -33,6 +33,10 @@ def cut(text: str, limit: int) -> str:
     return f"{text[:kept]}\n[hardwon cut {len(text) - 2 * kept} characters here]\n{text[-kept:]}"
 
 
+def was_cut(text: str) -> bool:
+    return bool(re.search(r"\[hardwon cut \d+ characters here\]", text))
+
+
 def quote(value: object, limit: int = 160) -> str:
     """A Markdown code span, with a fence longer than any run of backticks inside it."""
     text = printable(shorten(str(value).strip(), limit))

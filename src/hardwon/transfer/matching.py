@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import itertools
 import json
-import re
 from collections.abc import Iterator, Sequence
 
 from hardwon.records import EpisodeInfo, Step
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.text import actions
+from hardwon.text.quoting import was_cut
 from hardwon.text.words import digest
 from hardwon.transfer.contents import WholeEpisode
 
 _LONGEST_STEM = 480  # leaves room for a suffix in the longest id
-_CUT = re.compile(r"\[hardwon cut \d+ characters here\]")
 _ALWAYS_KEPT = 400  # characters at each end of a text, under the lowest limit
 
 
@@ -63,6 +62,6 @@ def _same_text(one: str, other: str) -> bool:
         return True
     return (
         len(one) != len(other)
-        and any(map(_CUT.search, (one, other)))
+        and any(map(was_cut, (one, other)))
         and (one[:_ALWAYS_KEPT], one[-_ALWAYS_KEPT:]) == (other[:_ALWAYS_KEPT], other[-_ALWAYS_KEPT:])
     )

@@ -100,13 +100,11 @@ class ExperienceAdvisor:
             if not remedies or _is_draft(remedies[0].actions[0], situation):
                 continue
             best, *rest = remedies
-            others = [other for other in rest if other.actions[0] != best.actions[0] and other.fix.confirmed][
-                :1
-            ]
+            others = [other for other in rest if other.actions[0] != best.actions[0] and other.fix.confirmed]
             yield Hint(
                 id=digest(error and re.sub(r"\d+", "0", error), best.lesson.id),
                 kind="fix",
-                text=wording.remedy(best, others, foreseen=error is None),
+                text=wording.remedy(best, others[:1], foreseen=error is None),
                 sources=best.sources,
                 actions=best.actions,
                 score=best.relevance,

@@ -19,8 +19,8 @@ class Landmark(NamedTuple):
 
 
 class Landmarks:
-    def __init__(self, routes: Sequence[Route], task: str) -> None:
-        self._asked = {names.kind(thing) for thing in names.things(task)} - names.FUNCTION_WORDS
+    def __init__(self, routes: Sequence[Route], asked: set[str]) -> None:
+        self._asked = asked
         self._shared = _shared_features(routes, self._asked)
         self._by_verb: dict[str, set[Landmark]] = defaultdict(set)
         self._verbs = {phrase.verb for route in routes for phrase in route.phrases}

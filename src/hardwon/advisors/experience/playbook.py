@@ -60,7 +60,7 @@ class Playbook:
     def __init__(self, neighbours: Neighbours, trail: Trail) -> None:
         self.neighbours = neighbours
         self._asked = {names.kind(thing) for thing in names.things(trail.task)} - names.FUNCTION_WORDS
-        self.landmarks = Landmarks(neighbours.successes, trail.task)
+        self.landmarks = Landmarks(neighbours.successes, self._asked)
         self.present = Present(trail, self.landmarks, Whereabouts(neighbours.related))
         self.precedents = gather(neighbours.successes, self.landmarks, self._asked)
 
