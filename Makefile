@@ -14,13 +14,13 @@ demo: .venv/installed-dev
 test: .venv/installed-dev
 	$(BIN)/pytest -m "not heavy" $(ARGS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev .venv/installed-models
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-heavy: .venv/installed-dev .venv/installed-local .venv/installed-alfworld .venv/installed-parquet
+test-heavy: $(addprefix .venv/installed-,dev local alfworld parquet models torch)
 	$(BIN)/pytest -m heavy $(ARGS)
 
 bench-step: .venv/installed-local

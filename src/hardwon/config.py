@@ -7,10 +7,12 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from hardwon.errors import ConfigError
 from hardwon.validity import RULES, Revocation
+
+StrategyMode: TypeAlias = Literal["auto", "low", "high", "max", "none"]
 
 FILE_NAME = "hardwon.toml"
 _RANGES = {
@@ -49,6 +51,28 @@ class Config:
     """Whether experience is retrieved at every step, or once, as a plan at the start."""
     revocation: Revocation = "robust"
     """How soon failures revoke: "robust" bears with noise, "tepa" has the paper's thresholds."""
+    model: str | None = None
+    """The chat model, when `Memory` is not given one."""
+    model_timeout: float = 30.0
+    """Seconds that one question to the model may take, with its retries."""
+    token_cap: int = 1_000_000
+    """The most tokens that the model may use for one episode."""
+    cost_cap: float | None = None
+    """The most US dollars that the model may cost for one episode."""
+    reminders: Literal["sparing", "paper"] = "sparing"
+    """When the model keeps the bank: on a signal or at an interval, or at every step as in the paper."""
+    reminder_window: int | None = None
+    """The steps that the model is shown, in place of the preset's number."""
+    reminder_interval: int | None = None
+    """The most steps between two calls of the model, in place of the preset's number."""
+    background: bool = False
+    """Keep the bank on another thread, so that the agent never waits. A reminder then comes a step later."""
+    strategy: StrategyMode | None = None
+    """When a strategy is written from past runs. By default "auto" with a model, and "none" without."""
+    strategy_k: int = 4
+    """The past steps, each from another run, that a strategy is written from."""
+    strategy_model: str | None = None
+    """A model that writes strategies in place of `model`, such as one from `hardwon train strategy`."""
     max_text_chars: int = 64_000
     """A longer text is stored with a marked cut in its middle."""
     busy_timeout: float = 30.0

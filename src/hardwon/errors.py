@@ -25,6 +25,10 @@ class EmbedderError(HardwonError):
     """The embedder failed, or is not the one whose vectors the store holds."""
 
 
+class ModelError(HardwonError):
+    """A model could not be reached, is over its cap, or gave a reply that cannot be used."""
+
+
 class TraceError(HardwonError):
     """A file cannot be read as recorded runs."""
 

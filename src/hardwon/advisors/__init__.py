@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 from hardwon.records import Hint, Situation
@@ -16,5 +16,8 @@ class Advisor(Protocol):
     def name(self) -> str:
         """How the ledger and error messages refer to it."""
 
-    def propose(self, situation: Situation) -> Sequence[Hint]:
-        """Whatever may be worth saying now, with its sources. Mostly that is nothing."""
+    def propose(self, situation: Situation) -> Iterable[Hint]:
+        """Whatever may be worth saying now, with its sources. Mostly that is nothing.
+
+        What a generator has yielded is kept if it then fails or runs late, so yield the cheap hints first.
+        """

@@ -23,6 +23,8 @@ COMMANDS = {
     "lessons": ("lessons", "List, revoke and restore what was learned."),
     "erase": ("erase", "Remove an episode, a fact or a scope for good."),
     "stats": ("stats", "Count what is stored and what was said."),
+    "replay": ("replay", "Show what memory would have said in recorded runs."),
+    "train": ("train", "Train a small model to write strategies."),
     "eval": ("evaluate", "Compare an agent with memory off and on."),
 }
 _INTERRUPTED = 130  # as a shell reports SIGINT

@@ -82,35 +82,35 @@ def describe(error: BaseException) -> str:
 def _propose(
     engine: Engine, situation: Situation, deadline: float | None
 ) -> tuple[list[tuple[str, Hint]], list[str]]:
-    """Ask every advisor. One that fails or is late costs only its own hints."""
-    answers: dict[int, list[Hint] | str] = {}
+    """Ask every advisor. One that fails or is late costs only the hints that it has yet to give."""
+    advisors = engine.advisors
+    given: list[list[Hint]] = [[] for _ in advisors]
+    endings: list[str | None] = ["timed out"] * len(advisors)
 
     def ask(n: int, advisor: Advisor) -> None:
         try:
-            answers[n] = [_checked(engine, advisor, hint, situation) for hint in advisor.propose(situation)]
+            for hint in advisor.propose(situation):
+                given[n].append(_checked(engine, advisor, hint, situation))
+            endings[n] = None
         except Exception as error:  # noqa: BLE001 - memory never breaks the agent
-            answers[n] = describe(error)
+            endings[n] = describe(error)
 
     if deadline is None:
-        for n, advisor in enumerate(engine.advisors):
+        for n, advisor in enumerate(advisors):
             ask(n, advisor)
     else:
-        threads = [
-            threading.Thread(target=ask, args=pair, daemon=True) for pair in enumerate(engine.advisors)
-        ]
+        threads = [threading.Thread(target=ask, args=pair, daemon=True) for pair in enumerate(advisors)]
         for thread in threads:
             thread.start()
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
 
     proposals, faults = [], []
-    for n, advisor in enumerate(engine.advisors):
-        answer = answers.get(n, "timed out")
-        if isinstance(answer, str):
-            faults.append(f"advisor {advisor.name}: {answer}")
+    for advisor, fault, hints in zip(advisors, list(endings), given, strict=True):
+        proposals += [(advisor.name, hint) for hint in list(hints)]  # a late advisor may still be adding
+        if fault is not None:
+            faults.append(f"advisor {advisor.name}: {fault}")
             _log.warning("%s", faults[-1])
-        else:
-            proposals += [(advisor.name, hint) for hint in answer]
     return proposals, faults
 
 

@@ -14,6 +14,7 @@ from hardwon.store.facts import FactTable
 from hardwon.store.ledger import Ledger
 from hardwon.store.lessons import LessonTable
 from hardwon.store.meta import Meta
+from hardwon.store.notes import Notes
 from hardwon.store.passages import Passages
 from hardwon.store.sqlite import SQLiteDatabase
 
@@ -25,6 +26,7 @@ class Transaction:
         self.passages = Passages(db)
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)
+        self.notes = Notes(db)
         self.facts = FactTable(db)
         self.fact_log = FactLog(db)
         self.erasure = Erasure(db)

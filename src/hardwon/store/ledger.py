@@ -19,7 +19,7 @@ from hardwon.text import actions
 Verdict: TypeAlias = Literal["shown", "withheld", "unsourced", "irrelevant", "repeat", "cooldown", "budget"]
 
 _DECISION = "step, compactions, request, draft, status, reason, tokens, seconds, at"
-_CITATION = "scope, episode, step, lesson, key, fact, state"
+CITATION = "scope, episode, step, lesson, key, fact, state"
 _HINT = "ref, id, advisor, kind, text, actions, score, verdict, age"
 # A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
 _SAID = "h.verdict IN ('shown', 'withheld')"
@@ -68,8 +68,8 @@ class Ledger:
                 *(suggested, hint.score, entry.verdict, entry.age),
             )
             self._db.execute_many(
-                f"INSERT INTO citations (hint, place, {_CITATION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                ((ref, place, *_citation(s)) for place, s in enumerate(hint.sources)),
+                f"INSERT INTO citations (hint, place, {CITATION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                ((ref, place, *dump_source(s)) for place, s in enumerate(hint.sources)),
             )
 
     def decisions(self, episode: int) -> list[Decision]:
@@ -171,17 +171,17 @@ class Ledger:
         return Entry(advisor, hint, verdict, age)
 
     def _sources(self, hint: int) -> tuple[Source, ...]:
-        rows = self._db.execute(f"SELECT {_CITATION} FROM citations WHERE hint = ? ORDER BY place", hint)
-        return tuple(map(_source, rows))
+        rows = self._db.execute(f"SELECT {CITATION} FROM citations WHERE hint = ? ORDER BY place", hint)
+        return tuple(map(load_source, rows))
 
 
-def _citation(source: Source) -> Row:
+def dump_source(source: Source) -> Row:
     if isinstance(source, FactSource):
         return source.scope, None, None, None, source.key, source.id, source.state
     return source.scope, source.episode, source.step, source.lesson, None, None, None
 
 
-def _source(row: Row) -> Source:
+def load_source(row: Row) -> Source:
     scope, episode, step, lesson, key, fact, state = row
     return StepSource(episode, step, scope, lesson) if key is None else FactSource(key, fact, scope, state)
 

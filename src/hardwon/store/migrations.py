@@ -128,6 +128,34 @@ CREATE TABLE citations (
     PRIMARY KEY (hint, place)
 );
 
+CREATE TABLE notes (
+    ref {key},
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    at BIGINT NOT NULL,
+    revoked_step INTEGER,
+    reason TEXT NOT NULL,
+    UNIQUE (episode, number)
+);
+CREATE INDEX notes_by_kind ON notes (episode, kind, revoked_step);
+
+CREATE TABLE note_citations (
+    note BIGINT NOT NULL REFERENCES notes ON DELETE CASCADE,
+    place INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    episode TEXT,
+    step INTEGER,
+    lesson TEXT,
+    key TEXT,
+    fact TEXT,
+    state TEXT,
+    PRIMARY KEY (note, place)
+);
+
 CREATE TABLE fact_events (
     scope TEXT NOT NULL,
     key TEXT NOT NULL,

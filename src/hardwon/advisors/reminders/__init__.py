@@ -1,0 +1,1 @@
+"""What this run has learned and is losing."""
