@@ -8,7 +8,12 @@ import pytest
 
 from hardwon import InvalidInputError
 from hardwon.evaluation import runner
+from hardwon.evaluation.interactive import Interactive
 from hardwon.evaluation.suites import chores
+
+
+def chore_suite(*arguments, **options):
+    return Interactive(chores.Chores(*arguments, **options))
 
 
 def hardwon(*arguments):
@@ -17,7 +22,7 @@ def hardwon(*arguments):
 
 
 def test_no_run_can_teach_another_so_an_empty_memory_changes_nothing():
-    suite = chores.Chores(("one", "two"), max_steps=40)
+    suite = chore_suite(("one", "two"), max_steps=40)
     report = runner.compare(suite, suite.tasks(), ["off", "on"], jobs=2)
     assert report.outcomes["on"] == report.outcomes["off"]
     assert all(outcome.score for outcome in report.outcomes["off"])
@@ -25,12 +30,12 @@ def test_no_run_can_teach_another_so_an_empty_memory_changes_nothing():
 
 
 def test_results_do_not_depend_on_the_number_of_jobs_and_are_saved(path, tmp_path):
-    practice = chores.Chores(("billing",), max_steps=40)
+    practice = chore_suite(("billing",), max_steps=40)
     for task in practice.tasks():
         practice.play(task, "off", path, 0)
     before = path.read_bytes()
 
-    suite = chores.Chores(("ledger",))
+    suite = chore_suite(("ledger",))
     arms = ["off", "static", "adaptive"]
     one = runner.compare(suite, suite.tasks(), arms, snapshot=path, out=tmp_path / "out")
     assert one == runner.compare(suite, suite.tasks(), arms, snapshot=path, jobs=2)
@@ -41,7 +46,7 @@ def test_results_do_not_depend_on_the_number_of_jobs_and_are_saved(path, tmp_pat
 
 
 def test_a_crashed_run_is_kept_and_scores_nothing():
-    report = runner.compare(chores.Chores(), ["no-such-chore/x"], ["off"])
+    report = runner.compare(chore_suite(), ["no-such-chore/x"], ["off"])
     assert (
         report.to_json()["arms"]["off"] | {"score": 0, "n": 1, "errors": 1} == report.to_json()["arms"]["off"]
     )
@@ -51,11 +56,11 @@ def test_a_crashed_run_is_kept_and_scores_nothing():
 @pytest.mark.parametrize("arms", [[], ["off", "of"], ["on", "on"]])
 def test_wrong_arms_are_refused_with_the_right_ones(arms):
     with pytest.raises(InvalidInputError, match="off, on, static, adaptive"):
-        runner.choose(chores.Chores(), arms, None, 0)
+        runner.choose(chore_suite(), arms, None, 0)
 
 
 def test_a_limit_draws_a_sample_that_follows_the_seed():
-    first, again, other = (runner.choose(chores.Chores(), ["off"], 5, seed) for seed in (1, 1, 2))
+    first, again, other = (runner.choose(chore_suite(), ["off"], 5, seed) for seed in (1, 1, 2))
     assert len(first) == 5
     assert first == again != other
 

@@ -14,6 +14,7 @@ from hardwon import Config, HardwonError, Memory
 from hardwon.cli.common import console, counted, echo_json, json_option, progress
 from hardwon.cli.comparison import print_report, require_no_errors
 from hardwon.evaluation import runner
+from hardwon.evaluation.interactive import Interactive
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.suite import Outcome
 from hardwon.evaluation.suites import chores, relocation
@@ -46,7 +47,7 @@ def _practise(store: Path, seed: int, narrator: _Narrator) -> None:
         " has one, and otherwise guesses. So this shows what the memory adds, not what a model would gain."
     )
     narrator.heading("1. Practice: it blunders through some chores while hardwon records")
-    suite = chores.Chores(chores.PRACTICE_NAMES, chores.PRACTICE_STEPS)
+    suite = Interactive(chores.Chores(chores.PRACTICE_NAMES, chores.PRACTICE_STEPS))
     outcomes = [suite.play(task, "off", store, runner.seed_of(task, seed)) for task in suite.tasks()]
     with Memory(store, config=Config()) as memory:
         fixes = memory.lessons.list(kind="fix")
@@ -63,7 +64,7 @@ def _test(store: Path, seed: int, narrator: _Narrator) -> Report:
     narrator.heading(
         f"2. Test: new variations in a fresh process, with {chores.TEST_STEPS} commands for each"
     )
-    suite = chores.Chores()
+    suite = Interactive(chores.Chores())
     tasks = suite.tasks()
     with progress("Running", len(tasks)) as advance:
         report = runner.compare(suite, tasks, _ARMS, snapshot=store, seed=seed, progress=advance)

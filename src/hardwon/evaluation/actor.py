@@ -15,13 +15,14 @@ DESCRIPTION = "a model-free actor that follows hints, and otherwise tries what s
 
 class Actor:
     def __init__(self, task: str, seed: int) -> None:
+        self._task = task
         self._wanted = {word for word in words(task) if len(word) > 2}
         self._random = random.Random(seed)
         self._tries: Counter[str] = Counter()
         self._advice: list[str] = []
         self._last = self._stuck_on = ""
 
-    def act(self, observation: str, choices: Sequence[str], guidance: Guidance) -> str:
+    def act(self, observation: str, choices: Sequence[str] | None, guidance: Guidance) -> str:
         failed = bool(self._last) and looks_failed(observation)
         if failed:
             self._stuck_on = self._stuck_on or self._last
@@ -29,6 +30,8 @@ class Actor:
             self._stuck_on = ""
         if advice := [str(action) for hint in guidance.hints for action in hint.actions]:
             self._advice = advice
+        # It cannot write an action of its own, so where none is offered it has only advice and the task.
+        choices = choices or self._advice or [self._task]
         # Whatever has just worked may have mended what failed, so that is worth another try.
         retry = self._stuck_on if not failed and self._stuck_on in choices else None
         action = self._follow(choices, fresh=bool(advice)) or retry or self._explore(choices)

@@ -1,55 +1,37 @@
-"""Let the actor loose in a world, with memory beside it or without."""
+"""Let an actor loose in one world, with memory beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
-
-from hardwon import Config, Memory
-from hardwon.evaluation.actor import Actor
+from hardwon import Memory
 from hardwon.evaluation.suite import Moment, Outcome
+from hardwon.evaluation.world import Player, World
 from hardwon.text.words import count_tokens
 
-# The user's own settings never reach an arm.
-ARMS = {
-    "off": Config(),
-    "on": Config(),
-    "static": Config(retrieval="static", token_budget=2000),  # one plan stands in for every later hint
-    "adaptive": Config(cooldown=0),
-}
 
-
-class World(Protocol):
-    task: str
-    observation: str
-    choices: Sequence[str]
-    ok: bool | None  # of the last action, where the world tells
-    won: bool
-
-    def act(self, action: str) -> None: ...
-
-
-def play(world: World, arm: str, store: Path, seed: int, max_steps: int) -> Outcome:
-    actor = Actor(world.task, seed)
+def play(world: World, memory: Memory, arm: str, actor: Player, max_steps: int) -> Outcome:
+    """One episode of `memory`, which the caller has set up as `ARMS[arm]` says, or as it sees fit."""
+    opening = world.observation
+    episode = memory.episode(world.task, observation=opening)
     transcript: list[Moment] = []
     tokens = 0
-    with Memory(store, advisors=() if arm == "off" else None, config=ARMS[arm]) as memory:
-        episode = memory.episode(world.task, observation=world.observation)
-        while not world.won and world.choices and len(transcript) < max_steps:
-            guidance = episode.advise(choices=world.choices)
-            if guidance.status == "failed":  # silence that is really a fault would pass for a result
-                return Outcome(score=0.0, steps=len(transcript), error=guidance.reason)
-            action = actor.act(world.observation, world.choices, guidance)
-            world.act(action)
-            episode.record(action, world.observation, ok=world.ok)
-            transcript.append(Moment(tuple(hint.text for hint in guidance.hints), action, world.observation))
-            tokens += count_tokens(guidance.text)
-        episode.finish(success=world.won)
+    while not world.done and len(transcript) < max_steps:
+        guidance = episode.advise(choices=world.choices)
+        if guidance.status == "failed":  # silence that is really a fault would pass for a result
+            return Outcome(score=0.0, steps=len(transcript), error=guidance.reason)
+        action = actor.act(world.observation, world.choices, guidance)
+        world.act(action)
+        episode.record(action, world.observation, ok=world.ok)
+        hints = tuple(hint.text for hint in guidance.hints)
+        transcript.append(Moment(hints, action, world.observation, world.ok))
+        tokens += count_tokens(guidance.text)
+    episode.finish(success=world.score == 1, score=world.score)
     return Outcome(
-        score=float(world.won),
+        score=world.score,
         steps=len(transcript),
         spoke=sum(bool(moment.hints) for moment in transcript),
         tokens=tokens,
+        parts=world.parts(),
+        goal=world.task,
+        opening=opening,
         transcript=tuple(transcript),
     )

@@ -15,6 +15,7 @@ class Moment:
     hints: tuple[str, ...]
     action: str
     observation: str
+    ok: bool | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +25,8 @@ class Outcome:
     spoke: int = 0
     tokens: int = 0  # of guidance
     parts: dict[str, float] = field(default_factory=dict)  # scores for parts of the task, by name
+    goal: str = ""  # the task, as the actor read it
+    opening: str = ""  # what it saw before its first step
     transcript: tuple[Moment, ...] = ()
     error: str | None = None
 

@@ -6,24 +6,25 @@ import functools
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from hardwon.errors import InvalidInputError, MissingExtraError
-from hardwon.evaluation import actor
-from hardwon.evaluation.play import ARMS, play
-from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.actor import DESCRIPTION, Actor
 
-MAX_STEPS = 50
 _GAME = "game.tw-pddl"
 
 
 class Alfworld:
     name = "alfworld"
-    actor = actor.DESCRIPTION
-    arms = tuple(ARMS)
+    actor = DESCRIPTION
+    briefing = (
+        "You are doing a chore in a house, by text commands. You can carry one thing at a time, and must be"
+        " at a place to use what is there. An action is one of the allowed ones, copied exactly."
+    )
+    max_steps = 50
+    train_split = "train"
 
     def __init__(self, data: Path | None, split: str | None) -> None:
         if data is None:
@@ -43,15 +44,18 @@ class Alfworld:
             raise InvalidInputError(f"{self._folder} holds no solvable {_GAME}: unpack the text games there")
         return [game.relative_to(self._folder).as_posix() for game in games]
 
-    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
-        outcome = play(Game(self._folder / task / _GAME), arm, store, seed, MAX_STEPS)
-        return replace(outcome, parts={task.partition("-")[0]: outcome.score})
+    def world(self, task: str) -> Game:
+        return Game(self._folder / task / _GAME, kind=task.partition("-")[0])
+
+    def player(self, task: str, seed: int) -> Actor:
+        return Actor(task, seed)
 
 
 class Game:
     ok: bool | None = None
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, kind: str) -> None:
+        self._kind = kind
         self._env = _engine()
         self._env.load(str(file))
         self._see(self._env.reset())
@@ -61,10 +65,16 @@ class Game:
     def act(self, action: str) -> None:
         self._see(self._env.step(action)[0])
 
+    def parts(self) -> dict[str, float]:
+        return {self._kind: self.score}
+
     def _see(self, state: Any) -> None:
         self.observation: str = state.feedback
-        self.choices: Sequence[str] = [command for command in state.admissible_commands if command != "help"]
-        self.won = bool(state.won)
+        self.choices: Sequence[str] | None = [
+            command for command in state.admissible_commands if command != "help"
+        ]
+        self.score = float(state.won)
+        self.done = bool(state.won) or not self.choices
 
 
 def _is_playable(game: Path) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import gzip
 import os
+import shutil
 import subprocess
 import tempfile
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardwon.evaluation import actor
-from hardwon.evaluation.play import ARMS, play
-from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.actor import DESCRIPTION, Actor
 
 PRACTICE_NAMES = ("billing", "search", "mailer")
 NEW_NAMES = ("ledger", "avatars", "invoices", "metrics")
@@ -88,9 +88,11 @@ def describe(task: str) -> str:
 
 
 class Workshop:
-    """A folder in which one chore is to be done."""
+    """A temporary folder in which one chore is to be done."""
 
-    def __init__(self, folder: Path, chore: Chore, name: str) -> None:
+    def __init__(self, chore: Chore, name: str) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="hardwon-"))
+        weakref.finalize(self, shutil.rmtree, folder)
         for path, content in _FILES.items():
             file = folder / path.format(name=name)
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -99,28 +101,39 @@ class Workshop:
         self._folder = folder
         self._result = folder / chore.done_when.format(name=name)
         self.task = chore.task.format(name=name)
-        self.choices: Sequence[str] = [command.format(name=name) for command in _MENU]
+        self.choices: Sequence[str] | None = [command.format(name=name) for command in _MENU]
         self.observation = ""
         self.ok: bool | None = None
-        self.won = False
+        self.done = False
+        self.score = 0.0
 
     def act(self, action: str) -> None:
+        if action not in (self.choices or ()):  # the shell is real, so nothing else is ever run
+            self.observation, self.ok = "error: that command is not on the menu", False
+            return
         self.observation, self.ok = shell(action, self._folder)
-        self.won = self._result.is_file() and self._result.stat().st_size > 0
+        self.done = self._result.is_file() and self._result.stat().st_size > 0
+        self.score = float(self.done)
+
+    def parts(self) -> dict[str, float]:
+        return {}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Chores:
     names: Sequence[str] = NEW_NAMES
     max_steps: int = TEST_STEPS
     name = "chores"
-    actor = actor.DESCRIPTION
-    arms = tuple(ARMS)
+    actor = DESCRIPTION
+    briefing = "You work in a shell. An action is one of the allowed commands, copied exactly."
+    train_split = "practice"
 
     def tasks(self) -> Sequence[str]:
         return [f"{chore}/{name}" for name in self.names for chore in CHORES]
 
-    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
+    def world(self, task: str) -> Workshop:
         chore, name = task.split("/")
-        with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
-            return play(Workshop(Path(folder), CHORES[chore], name), arm, store, seed, self.max_steps)
+        return Workshop(CHORES[chore], name)
+
+    def player(self, task: str, seed: int) -> Actor:
+        return Actor(task, seed)
