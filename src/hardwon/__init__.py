@@ -10,11 +10,14 @@ from hardwon.errors import (
     HardwonError,
     InvalidInputError,
     MissingExtraError,
+    ModelError,
     NotFoundError,
     StoreError,
     TraceError,
 )
 from hardwon.memory import Memory
+from hardwon.models.protocol import Model, ModelReply, ModelRequest, Tool
+from hardwon.models.scripted import ScriptedModel
 from hardwon.records import (
     Candidate,
     EpisodeInfo,
@@ -52,11 +55,17 @@ __all__ = [
     "Lesson",
     "Memory",
     "MissingExtraError",
+    "Model",
+    "ModelError",
+    "ModelReply",
+    "ModelRequest",
     "NotFoundError",
+    "ScriptedModel",
     "Situation",
     "Step",
     "StepSource",
     "StoreError",
+    "Tool",
     "ToolCall",
     "TraceError",
 ]

@@ -7,7 +7,7 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from hardwon.errors import ConfigError
 from hardwon.validity import RULES, Revocation
@@ -20,11 +20,25 @@ _RANGES = {
     "min_relevance": (0, 1),
     "cooldown": (0, 1_000_000),
     "holdout": (0, 1),
+    "model_timeout": (0.01, 86_400),
+    "token_cap": (0, None),
+    "cost_cap": (0, None),
+    "reminder_window": (1, 1_000_000),
+    "reminder_interval": (1, 1_000_000),
+    "strategy_k": (1, 1000),
     "max_text_chars": (1000, None),
     "busy_timeout": (0, 2_000_000),
 }
-_WHOLE = ("token_budget", "cooldown", "max_text_chars")
-_TEXT = {"store", "scope", "embedder", "retrieval", "revocation"}
+_FRACTIONAL = ("min_relevance", "holdout", "model_timeout", "cost_cap", "busy_timeout")
+_OPTIONAL = ("cost_cap", "reminder_window", "reminder_interval", "strategy")
+_CHOICES = {
+    "retrieval": ("adaptive", "static"),
+    "revocation": tuple(RULES),
+    "reminders": ("sparing", "paper"),
+    "strategy": get_args(StrategyMode),
+}
+_MODELS = ("model", "strategy_model")
+_TEXT = {"store", "scope", "embedder", *_MODELS, *_CHOICES}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,18 +94,24 @@ class Config:
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            number = isinstance(value, int if name in _WHOLE else int | float) and not isinstance(value, bool)
+            value, whole = getattr(self, name), name not in _FRACTIONAL
+            if value is None and name in _OPTIONAL:
+                continue
+            number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
             if not (number and value >= low and (high is None or value <= high)):
                 wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
-                kind = "a whole number" if name in _WHOLE else "a number"
+                kind = "a whole number" if whole else "a number"
                 raise ConfigError(f"{name} must be {kind} {wanted}, not {value!r}")
-        if not isinstance(self.reembed, bool):
-            raise ConfigError(f"reembed must be True or False, not {self.reembed!r}")
-        if self.retrieval not in ("adaptive", "static"):
-            raise ConfigError(f"retrieval must be 'adaptive' or 'static', not {self.retrieval!r}")
-        if self.revocation not in list(RULES):
-            raise ConfigError(f"revocation must be one of {', '.join(RULES)}, not {self.revocation!r}")
+        for name in ("reembed", "background"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise ConfigError(f"{name} must be True or False, not {value!r}")
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices and not (value is None and name in _OPTIONAL):
+                listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
+                raise ConfigError(f"{name} must be {listed}, not {value!r}")
+        for name in _MODELS:
+            if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value.strip()):
+                raise ConfigError(f"{name} must be a model's name, such as 'openai:gpt-4.1-mini'")
 
     @classmethod
     def load(cls) -> Config:
@@ -174,6 +194,14 @@ def _from_file(path: Path, *, trusted: bool) -> Config:
             config = dataclasses.replace(config, store=str(local))
     if config.embedder not in (None, "local"):
         risky.append("a model to download")
+    for name in _MODELS:
+        if (model := getattr(config, name)) is not None:
+            risky.append(f"a {name.replace('_', ' ')}")
+            folder = path.absolute().parent / model.removeprefix("local:")
+            if model.startswith("local:") and os.path.isdir(folder):  # noqa: PTH112 - it takes any text
+                config = _apply(config, {name: f"local:{folder}"}, str(path))
+    if config.token_cap > Config().token_cap:  # there is no cost cap by default, so a file can only lower it
+        risky.append("a higher token_cap")
     if risky and not trusted:
         raise ConfigError(f"{path} names {' and '.join(risky)}: to trust it, set HARDWON_CONFIG={path}")
     return config

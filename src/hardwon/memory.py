@@ -17,6 +17,7 @@ from hardwon.episode import Episode
 from hardwon.errors import NotFoundError
 from hardwon.facts import Facts
 from hardwon.lessons import Lessons
+from hardwon.models.protocol import Model
 from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
 from hardwon.search.embedders import Embedder
 from hardwon.search.facts import blend, search_facts
@@ -29,6 +30,7 @@ class Memory:
 
     `store` is a path; by default HARDWON_STORE, or `.hardwon/memory.db` at the root of the repository.
     Everything is written to `scope`. The scopes in `inherit` are read as well, and never written.
+    `model` is a name such as "openai:gpt-4.1-mini", or a `Model` of your own; none is needed.
     `embedder` is "local", the name or folder of an ONNX encoder, or a callable from texts to vectors.
     `advisors` holds names of built-in advisors and instances of your own; by default all the built-in ones.
     """
@@ -39,12 +41,13 @@ class Memory:
         *,
         scope: str = "default",
         inherit: Iterable[str] = (),
+        model: str | Model | None = None,
         embedder: str | Embedder | None = None,
         advisors: Iterable[str | Advisor] | None = None,
         config: Config | None = None,
     ) -> None:
         self._scopes = intake.scopes(scope, inherit)
-        self._engine = Engine(store, embedder, advisors, config)
+        self._engine = Engine(store, model, embedder, advisors, config)
         self._owns_engine = True
 
     @property
@@ -126,7 +129,7 @@ class Memory:
 
     def close(self) -> None:
         if self._owns_engine:
-            self._engine.store.close()
+            self._engine.close()
 
     def __enter__(self) -> Self:
         return self

@@ -12,6 +12,9 @@ from hardwon.advisors.facts.advisor import FactsAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
+from hardwon.models.meter import Meter
+from hardwon.models.naming import open_model
+from hardwon.models.protocol import Model
 from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.store import Store
@@ -19,9 +22,9 @@ from hardwon.store import Store
 if TYPE_CHECKING:
     from hardwon.search.vectors import Vectors
 
-BUILT_IN: dict[str, Callable[[Store, Config], Advisor]] = {
-    "experience": ExperienceAdvisor,
-    "facts": FactsAdvisor,
+BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
+    "experience": lambda engine: ExperienceAdvisor(engine.store, engine.config),
+    "facts": lambda engine: FactsAdvisor(engine.store, engine.config),
 }
 
 
@@ -29,6 +32,7 @@ class Engine:
     def __init__(
         self,
         store: str | os.PathLike[str] | None,
+        model: str | Model | None,
         embedder: str | Embedder | None,
         advisors: Iterable[str | Advisor] | None,
         config: Config | None,
@@ -44,10 +48,15 @@ class Engine:
         )
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
             raise InvalidInputError(f"store must be a path, not {location!r}")
+        model = self.config.model if model is None else model
+        chat = None if model is None else open_model(model)
+        writer = None if self.config.strategy_model is None else open_model(self.config.strategy_model)
         encoder = _embedder(self.config.embedder if embedder is None else embedder)
         self._wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
         self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
+        self.model = None if chat is None else Meter(self.store, chat, self.config)
+        self.strategy_model = self.model if writer is None else Meter(self.store, writer, self.config)
         self.advisors = self._make_advisors()
         self.vectors: Vectors | None = None
         if encoder is not None:
@@ -56,18 +65,30 @@ class Engine:
             try:
                 self.vectors = vectors.Vectors(self.store, encoder, reembed=self.config.reembed)
             except BaseException:
-                self.store.close()
+                self.close()
                 raise
 
     def drop_caches(self) -> None:
         """Let go of every copy of stored text and vectors. All of it can be read again."""
-        self.advisors = self._make_advisors()
+        replaced, self.advisors = self.advisors, self._make_advisors()
+        self._close_built_in(replaced)
         sentences.drop_caches()
         if self.vectors:
             self.vectors.drop_caches()
 
+    def close(self) -> None:
+        try:
+            self._close_built_in(self.advisors)  # first, since one may still be writing in the background
+        finally:
+            self.store.close()
+
+    def _close_built_in(self, advisors: list[Advisor]) -> None:
+        for wanted, advisor in zip(self._wanted, advisors, strict=True):
+            if isinstance(wanted, str) and hasattr(advisor, "close"):
+                advisor.close()
+
     def _make_advisors(self) -> list[Advisor]:
-        return [BUILT_IN[a](self.store, self.config) if isinstance(a, str) else a for a in self._wanted]
+        return [BUILT_IN[a](self) if isinstance(a, str) else a for a in self._wanted]
 
 
 def _embedder(given: str | Embedder | None) -> Embedder | None:

@@ -1,1 +1,1 @@
-"""Chat models: one Protocol, an adapter for each way of reaching one, and the meter that every call passes."""
+"""Chat models: one Protocol, an adapter for each way to reach one, and the meter that every call passes."""

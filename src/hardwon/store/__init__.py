@@ -16,6 +16,7 @@ from hardwon.store.lessons import LessonTable
 from hardwon.store.meta import Meta
 from hardwon.store.notes import Notes
 from hardwon.store.passages import Passages
+from hardwon.store.spend import Spend
 from hardwon.store.sqlite import SQLiteDatabase
 
 
@@ -27,6 +28,7 @@ class Transaction:
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)
         self.notes = Notes(db)
+        self.spend = Spend(db)
         self.facts = FactTable(db)
         self.fact_log = FactLog(db)
         self.erasure = Erasure(db)

@@ -156,6 +156,24 @@ CREATE TABLE note_citations (
     PRIMARY KEY (note, place)
 );
 
+CREATE TABLE spend (
+    ref {key},
+    scope TEXT NOT NULL,
+    episode BIGINT REFERENCES episodes ON DELETE CASCADE,
+    purpose TEXT NOT NULL,
+    model TEXT NOT NULL,
+    step INTEGER,
+    outcome TEXT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cost DOUBLE PRECISION,
+    seconds DOUBLE PRECISION NOT NULL,
+    error TEXT NOT NULL,
+    at BIGINT NOT NULL
+);
+CREATE INDEX spend_by_episode ON spend (episode, scope);
+CREATE INDEX spend_by_scope ON spend (scope, at);
+
 CREATE TABLE fact_events (
     scope TEXT NOT NULL,
     key TEXT NOT NULL,
