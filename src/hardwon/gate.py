@@ -12,6 +12,10 @@ from hardwon.text import actions
 from hardwon.text.quoting import enclose, quote
 from hardwon.text.words import count_tokens, digest
 
+_SELF_PACED = {
+    "strategy",
+    "reminder",
+}  # they are written when their own trigger fires, and are paid for by then
 _WHY_SILENT: dict[Verdict, str] = {
     "unsourced": "the best hint cites nothing",
     "irrelevant": "no hint is relevant enough",
@@ -94,7 +98,7 @@ def _resting_kinds(situation: Situation, heard: Heard) -> set[str]:
         ignored[kind] = step < len(situation.steps) and not any(
             actions.same(action, other) for action in taken for other in suggested
         )
-    return {kind for kind, passed_over in ignored.items() if passed_over}
+    return {kind for kind, passed_over in ignored.items() if passed_over} - _SELF_PACED
 
 
 def _is_held_out(situation: Situation, share: float) -> bool:

@@ -12,7 +12,7 @@ from typing import get_args
 
 from hardwon import gate
 from hardwon.advisors import Advisor
-from hardwon.advisors.experience.freshness import find_updates
+from hardwon.advisors.experience.freshness import find_updates, stands
 from hardwon.engine import Engine, intake
 from hardwon.errors import HardwonError, InvalidInputError
 from hardwon.records import FactSource, FactState, Guidance, Hint, Situation, Source, Status, StepSource
@@ -40,7 +40,7 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
         if answer := _standing_answer(tx, episode, situation, request):  # another caller was quicker
             return answer
         # Nothing is said, or written, that rests on what was revoked or erased in the meantime.
-        proposals = [(advisor, hint) for advisor, hint in proposals if _stands(tx, hint, situation.scopes)]
+        proposals = [pair for pair in proposals if stands(tx, pair[1].sources, situation.scopes)]
         heard = gate.Heard(
             tx.ledger.said(episode.ref, compactions, [hint.id for _, hint in proposals]),
             tx.ledger.said_since(episode.ref, compactions, step - engine.config.cooldown),
@@ -178,16 +178,7 @@ def _standing_answer(
     suggested = [action for hint in guidance.hints for action in hint.actions]
     if find_updates(tx, situation.scopes, suggested, situation.task).latest > decision.at:
         return None
-    return guidance if all(_stands(tx, hint, situation.scopes) for hint in guidance.hints) else None
-
-
-def _stands(tx: Transaction, hint: Hint, scopes: Sequence[str]) -> bool:
-    now = datetime.now(UTC)
-    if not all(tx.facts.cited(scopes, s, now) for s in hint.sources if isinstance(s, FactSource)):
-        return False
-    cited = {(s.scope or "", s.lesson) for s in hint.sources if isinstance(s, StepSource) and s.lesson}
-    lessons = (tx.lessons.find(scope, id) for scope, id in cited)
-    return all(lesson is not None and lesson.state == "active" for lesson in lessons)
+    return guidance if all(stands(tx, hint.sources, situation.scopes) for hint in guidance.hints) else None
 
 
 def _with_faults(ruling: gate.Ruling, faults: Sequence[str]) -> tuple[Status, str]:

@@ -9,14 +9,16 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from hardwon.advisors.experience import names, wording
 from hardwon.advisors.experience.freshness import find_updates
 from hardwon.advisors.experience.pitfalls import Pitfall, find_pitfalls
 from hardwon.advisors.experience.plan import make_plan
-from hardwon.advisors.experience.playbook import Playbook
+from hardwon.advisors.experience.playbook import Playbook, Suggestion
 from hardwon.advisors.experience.remedies import find_remedies
 from hardwon.advisors.experience.routes import RouteFinder
+from hardwon.advisors.experience.strategy.strategist import Strategist
 from hardwon.advisors.experience.trail import Trail, is_deed
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, Step
@@ -26,8 +28,12 @@ from hardwon.text.failures import error_line
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 
+if TYPE_CHECKING:
+    from hardwon.models.meter import Meter
+
 _OPEN_EPISODES = 64
 _SOURCES = 3
+_ALTERNATIVES = 3
 
 
 @dataclass(slots=True)
@@ -43,9 +49,12 @@ class _Notes:
 class ExperienceAdvisor:
     name = "experience"
 
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: Store, config: Config, model: Meter | None = None) -> None:
         self._store = store
         self._static = config.retrieval == "static"
+        mode = config.strategy or ("auto" if model else "none")
+        self._strategist = None if mode == "none" else Strategist(store, config, mode, model)
+        self._most = max(_ALTERNATIVES, config.strategy_k if self._strategist else 0)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -54,17 +63,29 @@ class ExperienceAdvisor:
         self._notes: OrderedDict[tuple[tuple[str, ...], str], _Notes] = OrderedDict()
         self._lock = threading.Lock()
 
-    def propose(self, situation: Situation) -> list[Hint]:
+    def propose(self, situation: Situation) -> Iterator[Hint]:
         if self._pid != os.getpid():  # a fork may have caught another thread halfway through
             self._start_afresh()
-        with self._lock:
-            if self._static:
+        if self._static:
+            with self._lock:
                 started = any(map(is_deed, situation.steps))
-                return [] if started else list(self._plan(self._catch_up(situation).playbook, situation))
+                plan = [] if started else list(self._plan(self._catch_up(situation).playbook, situation))
+            yield from plan
+            return
+
+        with self._lock:
             fixes = list(self._fixes(situation))
             notes = self._catch_up(situation)
+            warnings = list(self._warning(notes, situation))
             # While there is an error to get past, the next step of the procedure has to wait.
-            return [*(fixes or self._next_step(notes.playbook, situation)), *self._warning(notes, situation)]
+            suggestions = [] if fixes else self._suggest(notes.playbook, situation)
+            next_step = list(self._next_step(suggestions[:_ALTERNATIVES], notes.playbook, situation))
+            strategist = (
+                self._strategist if situation.episode and not fixes else None
+            )  # a preview has no episode
+            review = strategist.review(situation, notes.playbook, suggestions) if strategist else None
+        yield from fixes + warnings
+        yield from strategist.advise(situation, review, next_step) if strategist and review else next_step
 
     def _catch_up(self, situation: Situation) -> _Notes:
         with self._store.read() as tx:
@@ -110,13 +131,17 @@ class ExperienceAdvisor:
                 score=best.relevance,
             )
 
-    def _next_step(self, playbook: Playbook, situation: Situation) -> Iterator[Hint]:
-        suggestions = playbook.suggest(situation.choices) if playbook.precedents else []
+    def _suggest(self, playbook: Playbook, situation: Situation) -> list[Suggestion]:
+        suggestions = playbook.suggest(situation.choices, self._most) if playbook.precedents else []
         spoiled = self._stale([suggestion.action for suggestion in suggestions], situation)
-        if not suggestions or suggestions[0].action in spoiled:  # the second best is no stand-in for it
-            return
-        suggestions = [suggestion for suggestion in suggestions if suggestion.action not in spoiled]
-        if any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
+        if suggestions and suggestions[0].action in spoiled:  # the second best is no stand-in for it
+            return []
+        return [suggestion for suggestion in suggestions if suggestion.action not in spoiled]
+
+    def _next_step(
+        self, suggestions: list[Suggestion], playbook: Playbook, situation: Situation
+    ) -> Iterator[Hint]:
+        if not suggestions or any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
             return
         best = suggestions[0]
         steps = (p.route.source(p.route.run.trail.moves[p.move].step) for p in best.precedents[:_SOURCES])

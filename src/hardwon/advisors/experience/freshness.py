@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import mentions
-from hardwon.records import Action, FactSource
+from hardwon.records import Action, FactSource, Source, StepSource
 from hardwon.store import Transaction
 from hardwon.text import actions
 from hardwon.text.words import terms
@@ -68,6 +68,16 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
             updates.gone.append(each.value)
     updates.gone = [value for value in updates.gone if value not in updates.pairs]
     return updates
+
+
+def stands(tx: Transaction, sources: Sequence[Source], scopes: Sequence[str]) -> bool:
+    """Whether the facts and lessons among the sources are still as they were cited."""
+    now = datetime.now(UTC)
+    if not all(tx.facts.cited(scopes, s, now) for s in sources if isinstance(s, FactSource)):
+        return False
+    cited = {(s.scope or "", s.lesson) for s in sources if isinstance(s, StepSource) and s.lesson}
+    lessons = (tx.lessons.find(scope, id) for scope, id in cited)
+    return all(lesson is not None and lesson.state == "active" for lesson in lessons)
 
 
 def _uses(action: Action, values: Iterable[str]) -> bool:

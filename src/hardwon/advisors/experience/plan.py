@@ -48,10 +48,10 @@ def _actions(playbook: Playbook, precedent: Precedent) -> Iterator[Action]:
         places = playbook.present.fill(pattern.slots[at], pattern.sought)
         for place, _ in places[: _MOST_PLACES if pattern.sought else 1]:
             yield _with(precedent, at, place)
-            yield from _closer_look(playbook, place)
+            yield from closer_look(playbook, place)
 
 
-def _closer_look(playbook: Playbook, place: str) -> Iterator[Action]:
+def closer_look(playbook: Playbook, place: str) -> Iterator[Action]:
     """What past runs had to do, in a place of this kind, before they could see what it held."""
     for precedent in playbook.precedents:
         hows = [slot.how for slot in precedent.pattern.slots]

@@ -79,7 +79,7 @@ class Playbook:
             for routes in (neighbours.successes, neighbours.failures)
         )
 
-    def suggest(self, choices: Sequence[Action] | None) -> list[Suggestion]:
+    def suggest(self, choices: Sequence[Action] | None, most: int = 3) -> list[Suggestion]:
         """Next actions, best first."""
         allowed = None if choices is None else {names.phrase(choice): choice for choice in choices}
         votes: dict[names.Phrase, float] = defaultdict(float)
@@ -94,13 +94,13 @@ class Playbook:
                 weight *= _STILL_LOOKING
             if pattern.reaches and (allowed is not None or any(s.how == "found" for s in pattern.slots)):
                 weight *= _WITHIN_REACH
-            # The fillings of one slot come best first, so a few of them are enough to find the top three.
-            for phrase, fit in islice(self._ground(pattern, allowed), _GROUNDED):
+            # The fillings of one slot come best first, so a few of them are enough to find the top ones.
+            for phrase, fit in islice(self._ground(pattern, allowed), max(most, _GROUNDED)):
                 vote = weight * fit * (1.0 if pattern.sought else self._record(phrase))
                 votes[phrase] += vote
                 if vote > backing.get(phrase, (0.0,))[0]:
                     backing[phrase] = vote, tally
-        ranked = sorted(backing, key=lambda phrase: -votes[phrase])[:3]
+        ranked = sorted(backing, key=lambda phrase: -votes[phrase])[:most]
         ranked = [phrase for phrase in ranked if votes[phrase] >= _RUNNER_UP * votes[ranked[0]]]
         return [self._suggestion(phrase, backing[phrase][1], allowed) for phrase in ranked]
 

@@ -84,6 +84,11 @@ class Present:
             return False
         return not any(mentions(thing, word) for word in self.trail.retracted for thing in phrase.things)
 
+    def holder(self, role: Landmark, kind: str) -> str | None:
+        """The thing of this kind with which the run last reached the landmark."""
+        held = (thing for thing, mark in reversed(self._roles.items()) if mark == role)
+        return next((thing for thing in held if names.kind(thing) == kind), None)
+
     def has_in_view(self, sought: str) -> bool:
         return bool(sought) and any(self._is_fresh(thing, sought) for thing in self._in_view())
 

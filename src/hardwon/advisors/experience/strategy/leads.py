@@ -1,0 +1,77 @@
+"""The evidence for a strategy: how past runs went on from a state like this one, rebound to this task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile, zip_longest
+
+from hardwon.advisors.experience import names
+from hardwon.advisors.experience.plan import closer_look
+from hardwon.advisors.experience.playbook import Playbook, Suggestion, spell
+from hardwon.advisors.experience.precedents import Precedent, Slot
+from hardwon.records import Action, Source
+
+_HORIZON = 8  # later steps that a lead tells of
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lead:
+    task: str  # the past run's
+    now: tuple[Action, ...]  # the next step, and for a search the closer look that the place needs
+    later: tuple[Action, ...]  # what this run has yet to see stands in angle brackets
+    sought: str  # what `now` looks for, if it is a search
+    relevance: float
+    sources: tuple[Source, ...]
+
+
+def find_leads(playbook: Playbook, suggestions: Sequence[Suggestion], k: int) -> list[Lead]:
+    """Up to `k` leads, each from another run. Every suggestion gets one before any gets a second."""
+    used: set[int] = set()
+
+    def unused(suggestion: Suggestion) -> Iterator[tuple[Suggestion, Precedent]]:
+        for precedent in suggestion.precedents:
+            if id(precedent.route) not in used:
+                used.add(id(precedent.route))
+                yield suggestion, precedent
+
+    picked = [pair for turn in zip_longest(*map(unused, suggestions)) for pair in turn if pair]
+    return [_lead(playbook, *pair) for pair in picked[:k]]
+
+
+def _lead(playbook: Playbook, suggestion: Suggestion, precedent: Precedent) -> Lead:
+    route, pattern = precedent.route, precedent.pattern
+    things = names.phrase(suggestion.action).things
+    places = (thing for thing, slot in zip(things, pattern.slots, strict=False) if slot.how == "place")
+    now = (suggestion.action, *(action for place in places for action in closer_look(playbook, place)))
+
+    ahead = (p for p in playbook.precedents if p.route is route and p.on_route and p.move > precedent.move)
+    # The rest of this search is in `now`. Past the next one, too little is known to plan.
+    rest = (p for p in ahead if not (p.pattern.sought and p.stage == precedent.stage and pattern.sought))
+    foreseen = (_foresee(playbook, p) for p in takewhile(lambda p: not p.pattern.sought, rest))
+    later = tuple(action for action, _ in groupby(foreseen))[:_HORIZON]
+    return Lead(
+        task=route.run.trail.task,
+        now=now,
+        later=later,
+        sought=pattern.sought,
+        relevance=suggestion.relevance,
+        sources=(
+            route.source(route.run.trail.moves[precedent.move].step),
+            *route.updates.behind(now + later),
+        ),
+    )
+
+
+def _foresee(playbook: Playbook, precedent: Precedent) -> Action:
+    def value(slot: Slot) -> str:
+        known = [] if slot.how in ("here", "found", "place") else playbook.present.fill(slot, "")
+        if known and (slot.how == "fixed" or (slot.how == "numbered" and slot.role is None)):
+            return known[0][0]
+        if slot.role is not None and (held := playbook.present.holder(slot.role, slot.value)):
+            return held
+        if slot.how == "copied" and known and known[0][1] == 1:
+            return known[0][0]
+        return f"<{slot.value}>" if slot.how in ("found", "numbered") else "<?>"
+
+    return spell(precedent, names.Phrase(precedent.pattern.verb, tuple(map(value, precedent.pattern.slots))))
