@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hardwon.advisors import Advisor
 from hardwon.advisors.experience.advisor import ExperienceAdvisor
 from hardwon.advisors.facts.advisor import FactsAdvisor
+from hardwon.advisors.reminders.advisor import RemindersAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from hardwon.search.vectors import Vectors
 
 BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
-    "experience": lambda engine: ExperienceAdvisor(engine.store, engine.config),
+    "experience": lambda engine: ExperienceAdvisor(engine.store, engine.config, engine.strategy_model),
+    "reminders": lambda engine: RemindersAdvisor(engine.store, engine.config, engine.model),
     "facts": lambda engine: FactsAdvisor(engine.store, engine.config),
 }
 
