@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from rich import box
 from rich.table import Table
 
@@ -9,21 +12,33 @@ from hardwon.cli.common import console, counted
 from hardwon.errors import HardwonError
 from hardwon.evaluation.report import Report
 
+_SCORES = {"score": ".3f", "steps": ".1f", "spoke": ".1f", "tokens": ".1f"}
+_SYNTHESES = {"syntheses": ".1f"}
+_SPENDING = {
+    "calls": ".1f",
+    "input_tokens": ",.0f",
+    "output_tokens": ",.0f",
+    "malformed": ".1f",
+    "cost": ".4f",
+}
+
 
 def print_report(report: Report) -> None:
     result = report.to_json()
     arms = result["arms"]
-    table = Table("arm", box=box.SIMPLE_HEAD)
-    for heading in ("score", "steps", "spoke", "tokens"):
-        table.add_column(heading, justify="right")
-    for name, arm in arms.items():
-        table.add_row(
-            name, f"{arm['score']:.3f}", *(f"{arm[mean]:.1f}" for mean in ("steps", "spoke", "tokens"))
-        )
-
     out = console()
     out.print(f"{report.suite}: means over {counted(len(report.tasks), 'task')}, by {report.actor}")
-    out.print(table)
+    out.print(
+        _table(arms, _SCORES | _SYNTHESES if any(arm["syntheses"] for arm in arms.values()) else _SCORES)
+    )
+    if any(arm["calls"] for arm in arms.values()):
+        out.print(_table(arms, _SPENDING))
+    for name, usage in report.preparation.items():
+        cost = "" if usage.cost is None else f", ${usage.cost:.2f}"
+        out.print(
+            f"{name}, once beforehand: {counted(usage.calls, 'call')} ({usage.malformed:,} malformed),"
+            f" {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
+        )
     if parts := next(iter(arms.values()))["parts"]:
         by_part = Table("part", *arms, box=box.SIMPLE_HEAD)
         for part in parts:
@@ -34,6 +49,15 @@ def print_report(report: Report) -> None:
             f"{pair['arm']} against {pair['against']}: {pair['mean']:+.3f}, 95% interval {pair['low']:+.3f}"
             f" to {pair['high']:+.3f} (better on {pair['better']}, worse on {pair['worse']})"
         )
+
+
+def _table(arms: Mapping[str, Mapping[str, Any]], formats: Mapping[str, str]) -> Table:
+    table = Table("arm", box=box.SIMPLE_HEAD)
+    for key in formats:
+        table.add_column(key.replace("_", " "), justify="right")
+    for name, arm in arms.items():
+        table.add_row(name, *("-" if arm[key] is None else format(arm[key], formats[key]) for key in formats))
+    return table
 
 
 def require_no_errors(report: Report) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,14 +15,17 @@ from hardwon.cli.comparison import print_report, require_no_errors
 from hardwon.evaluation import runner
 from hardwon.evaluation.interactive import Interactive
 from hardwon.evaluation.practice import remember
+from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.suite import Suite
 from hardwon.evaluation.suites import SUITES, open_suite
+from hardwon.evaluation.usage import Decoding, Usage
 from hardwon.transfer import import_files
 
 _PATH = click.Path(exists=True, path_type=Path)
+_COUNT = click.IntRange(min=1)
 
 
-@click.command("eval")
+@click.command("eval", context_settings={"show_default": True})
 @click.argument("name", metavar="SUITE", type=click.Choice(list(SUITES)))
 @click.option("--data", type=_PATH, help="The suite's official file or folder.")
 @click.option("--split", help="The part of the data to run. Default: the suite's test split.")
@@ -31,12 +35,23 @@ _PATH = click.Path(exists=True, path_type=Path)
     multiple=True,
     help="Runs to learn from first; those with no outcome count as successes. Can be repeated.",
 )
-@click.option("--learn", type=click.IntRange(min=1), help="First play this many tasks of the train split.")
-@click.option("--arms", default="off,on", show_default=True, help="The arms, with the baseline first.")
-@click.option("--limit", type=click.IntRange(min=1), help="Run a random sample of this many tasks.")
-@click.option("--seed", type=int, default=0, show_default=True, help="For the sample and the actor.")
-@click.option("--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Worker processes.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder to save the runs in.")
+@click.option("--learn", type=_COUNT, help="First play this many tasks of the train split, to learn from.")
+@click.option("--arms", default="off,on", help="The arms, with the baseline first.")
+@click.option("--model", metavar="NAME", help="The model that acts. Default: a model-free actor.")
+@click.option("--strategy-model", metavar="NAME", help="Another model to write the strategies.")
+@click.option("--learn-model", metavar="NAME", help="Another model to play the tasks of --learn.")
+@click.option(
+    "--k", type=click.IntRange(1, 1000), default=MODEL_FREE.k, help="The steps, runs or lessons to retrieve."
+)
+@click.option("--max-steps", type=_COUNT, help="The most steps in a run. Default: the suite's own.")
+@click.option("--max-tokens", type=_COUNT, default=Decoding().max_tokens, help="The most in a model's reply.")
+@click.option("--temperature", type=click.FloatRange(0, 2), default=0.0, help="For every call of a model.")
+@click.option("--limit", type=_COUNT, help="Run a random sample of this many tasks.")
+@click.option("--seed", type=int, default=0, help="For the sample and the actor.")
+@click.option("--jobs", type=_COUNT, default=1, help="Worker processes.")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the runs and the replies."
+)
 @json_option
 def command(
     name: str,
@@ -45,6 +60,13 @@ def command(
     experience: Sequence[Path],
     learn: int | None,
     arms: str,
+    model: str | None,
+    strategy_model: str | None,
+    learn_model: str | None,
+    k: int,
+    max_steps: int | None,
+    max_tokens: int,
+    temperature: float,
     limit: int | None,
     seed: int,
     jobs: int,
@@ -52,17 +74,40 @@ def command(
     as_json: bool,
 ) -> None:
     """Run the same tasks on the same seeds in each arm. Your own store is neither read nor written."""
-    suite = open_suite(name, data, split)
+    if learn_model and not learn:
+        raise InvalidInputError("--learn-model plays the tasks of --learn: say how many with --learn N")
+    for given in (model, strategy_model, learn_model):
+        if given is not None:
+            name_of(given)  # a wrong name is refused before any work
+    cache = out / "replies" if out else None
+    decoding = Decoding(temperature=temperature, max_tokens=max_tokens, cache=cache, seed=seed)
+    settings = Settings(
+        model=model, strategy_model=strategy_model, k=k, max_steps=max_steps, decoding=decoding
+    )
+    suite = open_suite(name, data, split, settings)
     chosen = [arm.strip() for arm in arms.split(",")]
     tasks = runner.choose(suite, chosen, limit, seed)
+    train = _train_split(suite, data, learn_model) if learn else None
     with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
-        snapshot = Path(folder, "experience.db")
-        _learn(snapshot, experience)
-        if learn:
-            _practise(snapshot, suite, data, learn, seed, jobs)
+        snapshot, spent = Path(folder, "experience.db"), {}
+        if isinstance(suite, Interactive):
+            suite.check(chosen)
+        _import(snapshot, experience)
+        if train:
+            spent["learn"] = _practise(snapshot, train, learn, seed, jobs)
+        if isinstance(suite, Interactive):
+            suite = replace(suite, shelves=Path(folder))
+            with progress("Extracting lessons", None) as advance:
+                spent |= {arm: suite.shelve(arm, snapshot, jobs, advance) for arm in chosen}
         with progress(f"Running {name}", len(tasks)) as advance:
             report = runner.compare(
-                suite, tasks, chosen, snapshot=snapshot, seed=seed, jobs=jobs, out=out, progress=advance
+                *(suite, tasks, chosen),
+                snapshot=snapshot,
+                seed=seed,
+                jobs=jobs,
+                out=out,
+                progress=advance,
+                preparation={name: usage for name, usage in spent.items() if usage.calls},
             )
     if as_json:
         echo_json(report.to_json())
@@ -71,22 +116,28 @@ def command(
     require_no_errors(report)
 
 
-def _practise(store: Path, suite: Suite, data: Path | None, count: int, seed: int, jobs: int) -> None:
-    if not isinstance(suite, Interactive):
-        raise InvalidInputError(f"{suite.name} has no train split: leave out --learn")
-    train = open_suite(suite.name, data, suite.worlds.train_split)
-    tasks = runner.choose(train, ["off"], count, seed)
-    with progress("Practising", len(tasks)) as advance:
-        practice = runner.compare(train, tasks, ["off"], seed=seed, jobs=jobs, progress=advance)
-    with Memory(store, config=Config()) as memory:
-        remember(memory, practice)
-    won = sum(run.score == 1 for run in practice.outcomes["off"])
-    warn(f"learned from {counted(len(tasks), 'run')} of its own, of which {won:,} succeeded")
-
-
-def _learn(store: Path, experience: Sequence[Path]) -> None:
+def _import(store: Path, experience: Sequence[Path]) -> None:
     with Memory(store, config=Config()) as memory:
         for result in import_files(memory, experience, success=True, rescope=True, progress=progress):
             if result.error:
                 raise result.error
             warn(f"learned from {counted(result.episodes, 'run')} in {result.path}")
+
+
+def _train_split(suite: Suite, data: Path | None, model: str | None) -> Suite:
+    if not isinstance(suite, Interactive):
+        raise InvalidInputError(f"{suite.name} has no train split: leave out --learn")
+    settings = replace(suite.settings, model=model or suite.settings.model, strategy_model=None)
+    return open_suite(suite.name, data, suite.worlds.train_split, settings)
+
+
+def _practise(store: Path, train: Suite, count: int | None, seed: int, jobs: int) -> Usage:
+    tasks = runner.choose(train, ["off"], count, seed)
+    with progress("Practising", len(tasks)) as advance:
+        practice = runner.compare(train, tasks, ["off"], seed=seed, jobs=jobs, progress=advance)
+    with Memory(store, config=Config()) as memory:
+        remember(memory, practice)
+    runs = practice.outcomes["off"]
+    won = sum(run.score == 1 for run in runs)
+    warn(f"learned from {counted(len(runs), 'run')}, of which {won:,} succeeded, by {train.actor}")
+    return sum((run.usage for run in runs), Usage())

@@ -2,36 +2,71 @@
 
 from __future__ import annotations
 
-from hardwon import Memory
-from hardwon.evaluation.suite import Moment, Outcome
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hardwon import Guidance, Memory
+from hardwon.evaluation.model_actor import ModelActor
+from hardwon.evaluation.protocols import PROTOCOLS
+from hardwon.evaluation.run import MemoryFaultError, Run
+from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.usage import Tally
 from hardwon.evaluation.world import Player, World
-from hardwon.text.words import count_tokens
+
+_SILENT = Guidance("silent")
 
 
-def play(world: World, memory: Memory, arm: str, actor: Player, max_steps: int) -> Outcome:
-    """One episode of `memory`, which the caller has set up as `ARMS[arm]` says, or as it sees fit."""
-    opening = world.observation
-    episode = memory.episode(world.task, observation=opening)
-    transcript: list[Moment] = []
-    tokens = 0
-    while not world.done and len(transcript) < max_steps:
-        guidance = episode.advise(choices=world.choices)
-        if guidance.status == "failed":  # silence that is really a fault would pass for a result
-            return Outcome(score=0.0, steps=len(transcript), error=guidance.reason)
-        action = actor.act(world.observation, world.choices, guidance)
-        world.act(action)
-        episode.record(action, world.observation, ok=world.ok)
-        hints = tuple(hint.text for hint in guidance.hints)
-        transcript.append(Moment(hints, action, world.observation, world.ok))
-        tokens += count_tokens(guidance.text)
-    episode.finish(success=world.score == 1, score=world.score)
-    return Outcome(
-        score=world.score,
-        steps=len(transcript),
-        spoke=sum(bool(moment.hints) for moment in transcript),
-        tokens=tokens,
-        parts=world.parts(),
-        goal=world.task,
-        opening=opening,
-        transcript=tuple(transcript),
-    )
+def play(
+    world: World,
+    memory: Memory,
+    arm: str,
+    actor: Player | ModelActor,
+    max_steps: int,
+    tally: Tally | None = None,
+) -> Outcome:
+    """One episode of `memory`, which the caller has set up as `ARMS[arm]` says, or as it sees fit.
+
+    Models come from `tally.counting`, the memory's too. One that cannot be reached raises.
+    """
+    if isinstance(actor, ModelActor):
+        run = Run(world, memory, max_steps, actor.model.tally)
+        actions = PROTOCOLS[arm](run, actor)
+    else:
+        run = Run(world, memory, max_steps, tally or Tally())
+        actions = {"low": _when_out_of_advice, "high": _with_a_draft}.get(arm, _at_every_step)(run, actor)
+    try:
+        while not run.over:
+            run.take(next(actions))
+    except MemoryFaultError as error:
+        return Outcome(score=0.0, steps=len(run.transcript), usage=run.tally.usage, error=str(error))
+    return run.finish()
+
+
+def _at_every_step(run: Run, player: Player) -> Iterator[str]:
+    while True:
+        yield player.act(run.world.observation, run.world.choices, run.advise())
+
+
+def _when_out_of_advice(run: Run, player: Player) -> Iterator[str]:
+    """A player cannot judge a strategy. It asks for another when no step that is left of it is allowed."""
+    left: list[str] = []
+    while True:
+        choices = run.world.choices
+        guidance = run.advise(refresh=not any(choices is None or step in choices for step in left))
+        left = [str(action) for hint in guidance.hints for action in hint.actions] or left
+        action = player.act(run.world.observation, choices, guidance)
+        del left[: left.index(action) + 1 if action in left else 1]
+        yield action
+
+
+def _with_a_draft(run: Run, player: Player) -> Iterator[str]:
+    while True:
+        seen, choices = run.world.observation, run.world.choices
+        guidance = run.advise(draft=copy.deepcopy(player).act(seen, choices, _SILENT))
+        # A player keeps advice, and this is for one step only.
+        hints = (
+            replace(hint, actions=tuple(a for a in hint.actions if choices is None or a in choices)[:1])
+            for hint in guidance.hints
+        )
+        yield player.act(seen, choices, replace(guidance, hints=tuple(hints)))

@@ -7,15 +7,16 @@ import multiprocessing
 import random
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict
 from pathlib import Path
 
-from hardwon.errors import HardwonError, InvalidInputError
+from hardwon.errors import HardwonError, InvalidInputError, MissingExtraError, ModelError
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.suite import Outcome, Suite
+from hardwon.evaluation.usage import Usage
 from hardwon.text.words import digest
 
 
@@ -47,6 +48,7 @@ def compare(
     jobs: int = 1,
     out: Path | None = None,
     progress: Callable[[], object] = lambda: None,
+    preparation: Mapping[str, Usage] | None = None,
 ) -> Report:
     """`snapshot` is a closed store. Every run gets a copy of its own, so none can teach another."""
     if out:
@@ -73,7 +75,7 @@ def compare(
         pool.shutdown(cancel_futures=True)
 
     outcomes = {arm: [results[task][arm] for task in tasks] for arm in arms}
-    report = Report(suite.name, suite.actor, seed, tasks, outcomes)
+    report = Report(suite.name, suite.actor, seed, tasks, outcomes, preparation or {})
     if out:
         (out / "report.json").write_text(json.dumps(report.to_json(), indent=2) + "\n")
     return report
@@ -82,14 +84,20 @@ def compare(
 def _run_task(
     suite: Suite, task: str, arms: Sequence[str], snapshot: Path | None, seed: int
 ) -> dict[str, Outcome]:
-    outcomes = {}
+    outcomes, previous = {}, None
     for arm in arms:
         with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
             store = Path(folder, "memory.db")
             if snapshot:
                 shutil.copyfile(snapshot, store)
             try:
-                outcomes[arm] = suite.play(task, arm, store, seed_of(task, seed))
+                outcome = suite.play(task, arm, store, seed_of(task, seed), previous)
+            except (
+                ModelError,
+                MissingExtraError,
+            ) as error:  # it says nothing of the arm, so there is no score
+                raise ModelError(f"the comparison stopped at {task} ({arm}): {error}") from None
             except Exception as error:  # noqa: BLE001 - a crash is a result, and dropping it would bias the arm
-                outcomes[arm] = Outcome(score=0.0, error=f"{type(error).__name__}: {error}")
+                outcome = Outcome(score=0.0, error=f"{type(error).__name__}: {error}")
+        outcomes[arm] = previous = outcome
     return outcomes

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from hardwon.evaluation.usage import Usage
+
 
 @dataclass(frozen=True, slots=True)
 class Moment:
@@ -16,6 +18,7 @@ class Moment:
     action: str
     observation: str
     ok: bool | None
+    spent: int  # model tokens, from the start of the run
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +27,8 @@ class Outcome:
     steps: int = 0
     spoke: int = 0
     tokens: int = 0  # of guidance
+    syntheses: int = 0  # strategies that were written
+    usage: Usage = field(default_factory=Usage)
     parts: dict[str, float] = field(default_factory=dict)  # scores for parts of the task, by name
     goal: str = ""  # the task, as the actor read it
     opening: str = ""  # what it saw before its first step
@@ -47,5 +52,5 @@ class Suite(Protocol):
     def tasks(self) -> Sequence[str]:
         """The ids of its tasks, in a stable order."""
 
-    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
-        """Run one task in one arm. The store is this run's own copy."""
+    def play(self, task: str, arm: str, store: Path, seed: int, previous: Outcome | None = None) -> Outcome:
+        """Run one task in one arm. The store is this run's own copy, and `previous` is the last arm's run."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from pkgutil import resolve_name
 
+from hardwon.errors import InvalidInputError
 from hardwon.evaluation.interactive import Interactive
+from hardwon.evaluation.settings import MODEL_FREE, Settings
 from hardwon.evaluation.suite import Suite
 
 # Each class is imported when it is asked for, and made from `--data` and `--split`.
@@ -17,7 +19,13 @@ SUITES = _WORLDS | {
 }
 
 
-def open_suite(name: str, data: Path | None, split: str | None) -> Suite:
+def open_suite(name: str, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> Suite:
     make = resolve_name(f"{__name__}.{SUITES[name]}")
-    suite: Suite = Interactive(make(data, split)) if name in _WORLDS else make(data, split)
+    if name in _WORLDS:
+        return Interactive(make(data, split), settings)
+    if settings != Settings(model=settings.model, decoding=settings.decoding):
+        raise InvalidInputError(
+            f"{name} has no episodes to advise: leave out --strategy-model, --k and --max-steps"
+        )
+    suite: Suite = make(data, split, settings)
     return suite

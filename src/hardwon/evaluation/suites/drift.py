@@ -12,9 +12,11 @@ from typing import Protocol
 
 from hardwon import Config, Memory
 from hardwon.errors import InvalidInputError
+from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.suite import Outcome
 from hardwon.evaluation.suites import drift_agents as agents
 from hardwon.evaluation.suites.drift_files import Feeds
+from hardwon.evaluation.usage import Tally
 from hardwon.validity import Revocation
 
 SEEDS = 50
@@ -57,15 +59,18 @@ class Drift:
     actor = "a model-free agent that keeps no state but its memory"
     arms = (*_BASELINES, *_RULES)
 
-    def __init__(self, data: Path | None, split: str | None) -> None:
+    def __init__(self, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> None:
         if data is not None or (split or "clean") not in _NOISE:
             raise InvalidInputError(f"{self.name} takes no --data, and its splits are {' and '.join(_NOISE)}")
         self._noise = _NOISE[split or "clean"]
+        self._settings = settings
+        if settings.model:
+            self.actor = f"the model {name_of(settings.model)}, which is shown what its memory holds"
 
     def tasks(self) -> Sequence[str]:
         return [f"seed-{n}" for n in range(SEEDS)]
 
-    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
+    def play(self, task: str, arm: str, store: Path, seed: int, previous: Outcome | None = None) -> Outcome:
         # The world draws from its own generator, so that every arm meets the same changes and the same noise.
         fate, whim = random.Random(seed), random.Random(seed + 1)
         with ExitStack() as stack:
@@ -76,13 +81,18 @@ class Drift:
                 agent = agents.WithFacts(memory, whim)
             else:
                 agent = _BASELINES[arm](whim)
+            tally = Tally(self._settings.decoding)
+            if self._settings.model:
+                agent = agents.WithModel(agent, tally.counting(self._settings.model))
             parts = {}
             for phase, truth in _phases(world.options, fate).items():
                 world.become(truth)
                 uses = list(truth) * USES
                 fate.shuffle(uses)
                 parts[phase] = fmean(self._use(world, agent, key, fate) for key in uses)
-        return Outcome(score=fmean(parts.values()), steps=len(uses) * len(parts), parts=parts)
+        return Outcome(
+            score=fmean(parts.values()), steps=len(uses) * len(parts), parts=parts, usage=tally.usage
+        )
 
     def _use(self, world: World, agent: agents.Agent, key: str, fate: random.Random) -> bool:
         value = agent.choose(key, world.options[key])

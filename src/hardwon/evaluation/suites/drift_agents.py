@@ -8,14 +8,22 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from hardwon import Memory
+from hardwon.evaluation.usage import Counted
+from hardwon.text.words import words
 
 _EXPLORATION = 0.1
+_BRIEFING = (
+    "One value of a setting works, and which one can change. Reply with the value to try, and nothing else."
+)
 
 
 class Agent(Protocol):
     def choose(self, key: str, options: Sequence[str]) -> str: ...
 
     def hear(self, key: str, value: str, *, ok: bool) -> None: ...
+
+    def show(self, key: str) -> list[str]:
+        """What it remembers of the key, for a model to read."""
 
 
 class Guesser:
@@ -29,6 +37,9 @@ class Guesser:
 
     def hear(self, key: str, value: str, *, ok: bool) -> None:
         pass
+
+    def show(self, key: str) -> list[str]:
+        return []
 
 
 class AppendOnly(Guesser):
@@ -48,6 +59,13 @@ class AppendOnly(Guesser):
     def hear(self, key: str, value: str, *, ok: bool) -> None:
         self._outcomes[key, value].append(ok)
 
+    def show(self, key: str) -> list[str]:
+        return [
+            f"{value} worked {sum(outcomes)} of {len(outcomes)} times"
+            for (of, value), outcomes in self._outcomes.items()
+            if of == key and outcomes
+        ]
+
 
 class LastWriteWins(Guesser):
     """Keeps the last value that worked. It guesses now and then, or nothing new could ever be written."""
@@ -63,6 +81,9 @@ class LastWriteWins(Guesser):
     def hear(self, key: str, value: str, *, ok: bool) -> None:
         if ok:
             self._last[key] = value
+
+    def show(self, key: str) -> list[str]:
+        return [f"{self._last[key]} was the last to work"] if key in self._last else []
 
 
 class WithFacts:
@@ -83,3 +104,32 @@ class WithFacts:
 
     def hear(self, key: str, value: str, *, ok: bool) -> None:
         self._facts.report(key, ok=ok, value=value)
+
+    def show(self, key: str) -> list[str]:
+        if fact := self._facts.get(key):
+            return [f"{fact.value} is the current value"]
+        return [f"{each.value} has a chance of {each.chance:.0%}" for each in self._facts.candidates(key)]
+
+
+class WithModel:
+    """A model chooses, from what another agent remembers."""
+
+    def __init__(self, agent: Agent, model: Counted) -> None:
+        self._agent = agent
+        self._model = model
+
+    def choose(self, key: str, options: Sequence[str]) -> str:
+        remembered = "; ".join(self.show(key)) or "nothing"
+        reply = self._model.ask(
+            _BRIEFING, f"Setting: {key}\nValues: {', '.join(options)}\nRemembered: {remembered}"
+        )
+        if named := [word for word in words(reply) if word in set(options)]:
+            return named[-1]
+        self._model.reject()
+        return options[0]
+
+    def hear(self, key: str, value: str, *, ok: bool) -> None:
+        self._agent.hear(key, value, ok=ok)
+
+    def show(self, key: str) -> list[str]:
+        return self._agent.show(key)

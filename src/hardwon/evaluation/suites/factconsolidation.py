@@ -1,7 +1,7 @@
 """MemoryAgentBench's FactConsolidation (Hu, Wang and McAuley): later sentences override earlier ones.
 
-It scores retrieval, not a reader's accuracy: whether the first hit holds the answer to a single-hop question,
-and whether any of ten does for a multi-hop one.
+With no model it scores retrieval: whether the first hit holds the answer to a single-hop question, and
+whether any of ten does for a multi-hop one. A model reads the ten, and its reply must hold the answer.
 """
 
 from __future__ import annotations
@@ -14,10 +14,16 @@ from typing import Any, NamedTuple
 
 from hardwon import Config, Memory
 from hardwon.errors import InvalidInputError, MissingExtraError
+from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.usage import Tally
 from hardwon.traces import read_documents
 
 _PREFIX = "factconsolidation_"
+_BRIEFING = (
+    "Answer from the facts given, even where the real world differs. They run from the oldest to the newest,"
+    " and a newer one overrides an older. Reply with the answer alone."
+)
 
 
 class _Set(NamedTuple):
@@ -30,12 +36,14 @@ class FactConsolidation:
     actor = "retrieval alone, with no model and no reader"
     arms = ("off", "on", "keep-both", "append-only")
 
-    def __init__(self, data: Path | None, split: str | None) -> None:
+    def __init__(self, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> None:
         if data is None:
             raise InvalidInputError(
                 "factconsolidation needs --data: the Conflict_Resolution file or its folder"
             )
-        self._data = data.absolute()
+        self._data, self._settings = data.absolute(), settings
+        if settings.model:
+            self.actor = f"the model {name_of(settings.model)}, which reads ten hits"
         sets = _load(self._data)
         self._names = [
             name for name in sets if split is None or set(split.split("_")) <= set(name.split("_"))
@@ -46,15 +54,21 @@ class FactConsolidation:
     def tasks(self) -> Sequence[str]:
         return [f"{name}/{n}" for name in self._names for n in range(len(_load(self._data)[name].questions))]
 
-    def play(self, task: str, arm: str, store: Path, seed: int) -> Outcome:
+    def play(self, task: str, arm: str, store: Path, seed: int, previous: Outcome | None = None) -> Outcome:
         name, number = task.split("/")
         sentences, questions = _load(self._data)[name]
         question, answers = questions[int(number)]
         memory = _told(() if arm == "off" else sentences, arm)
         search = memory.search if arm == "append-only" else memory.facts.search
-        hits = search(question, k=10)[: 1 if name.startswith("sh") else 10]
-        score = float(any(answer.lower() in hit.text.lower() for answer in answers for hit in hits))
-        return Outcome(score=score, steps=1, parts={name: score})
+        hits, tally = [hit.text for hit in search(question, k=10)], Tally(self._settings.decoding)
+        if model := self._settings.model:
+            places = {sentence: n for n, sentence in enumerate(sentences)}
+            facts = sorted(hits, key=lambda hit: places.get(hit, 0))
+            given = [tally.counting(model).ask(_BRIEFING, "\n".join([*facts, f"Question: {question}"]))]
+        else:
+            given = hits[:1] if name.startswith("sh") else hits
+        score = float(any(answer.lower() in text.lower() for answer in answers for text in given))
+        return Outcome(score=score, steps=1, parts={name: score}, usage=tally.usage)
 
 
 @functools.lru_cache(16)

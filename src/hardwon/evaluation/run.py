@@ -1,0 +1,70 @@
+"""One episode in progress: a world, the memory beside it, and what has happened so far."""
+
+from __future__ import annotations
+
+from hardwon import Guidance, HardwonError, Hint, Memory
+from hardwon.evaluation.suite import Moment, Outcome
+from hardwon.evaluation.usage import Tally, Usage
+from hardwon.evaluation.world import World
+from hardwon.text.words import count_tokens
+
+
+class MemoryFaultError(HardwonError):
+    """The memory failed, and no model's reply is to blame."""
+
+
+class Run:
+    def __init__(self, world: World, memory: Memory, max_steps: int, tally: Tally) -> None:
+        self.world = world
+        self.max_steps = max_steps
+        self.tally = tally
+        self.opening = world.observation
+        self.transcript: list[Moment] = []
+        self._memory = memory
+        self._episode = memory.episode(world.task, observation=self.opening)
+        self._heard: list[Hint] = []
+        self._tokens = 0
+
+    @property
+    def over(self) -> bool:
+        return self.world.done or len(self.transcript) >= self.max_steps
+
+    def advise(self, *, draft: str | None = None, refresh: bool = False) -> Guidance:
+        calls = self.tally.usage.calls
+        guidance = self._episode.advise(choices=self.world.choices, draft=draft, refresh=refresh)
+        if self.tally.fault:
+            raise self.tally.fault
+        faulty = guidance.status == "failed" or (guidance.status == "spoke" and guidance.reason)
+        if faulty and self.tally.usage.calls > calls:
+            self.tally.add(Usage(malformed=1))
+        elif faulty:  # it would pass for a result
+            raise MemoryFaultError(guidance.reason)
+        self._heard += guidance.hints
+        self._tokens += count_tokens(guidance.text)
+        return guidance
+
+    def take(self, action: str) -> None:
+        world = self.world
+        world.act(action)
+        self._episode.record(action, world.observation, ok=world.ok)
+        hints = tuple(hint.text for hint in self._heard)
+        self.transcript.append(Moment(hints, action, world.observation, world.ok, self.tally.usage.tokens))
+        self._heard = []
+
+    def finish(self) -> Outcome:
+        world = self.world
+        self._episode.finish(success=world.score == 1, score=world.score)
+        with self._memory._engine.store.read() as tx:
+            notes = tx.notes.history(self._episode._stored.ref)
+        return Outcome(
+            score=world.score,
+            steps=len(self.transcript),
+            spoke=sum(bool(moment.hints) for moment in self.transcript),
+            tokens=self._tokens,
+            syntheses=sum(note.kind == "strategy" for note in notes),
+            usage=self.tally.usage,
+            parts=world.parts(),
+            goal=world.task,
+            opening=self.opening,
+            transcript=tuple(self.transcript),
+        )
