@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 
+from hardwon.text.actions import only_reads
 from hardwon.text.quoting import shorten, without_guidance
 
 _EDGE = 4000  # a failure is announced near the start or the end of the output
@@ -39,6 +40,7 @@ _VAGUE = re.compile(
     r"(?i)^Traceback|^make(?:\[\d+\])?: \*\*\* \[|^=*\s?\d+ (?:failed|errors?)\b|^FAILED \(|^\W*error\W*$"
     r"|exit(?:ed|ing)? (?:with |now|status)|returned \d+ exit|not recoverable|complete log of this run"
 )
+_PROMPT = re.compile(r"(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\s#$]*[#$](?: |$)")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 
 
@@ -47,23 +49,57 @@ def looks_failed(observation: str, *, head_only: bool = False) -> bool:
     if (reply := _json_reply(observation)) is not None:
         return _json_error(reply) is not None
     lines = _lines(observation)
-    ends = lines[:3] + lines[3:][-6:]
-    if codes := _EXIT_CODE.findall("\n".join(ends)):
+    if codes := _EXIT_CODE.findall("\n".join(_ends(lines))):
         return int(codes[-1]) != 0
-    return any(_is_error(line) for line in (ends[:1] if head_only else ends))
+    if _is_screen(lines):
+        return bool(_failures_on_screen(lines))
+    return _announces(lines, head_only)
 
 
 def error_line(observation: str) -> str:
     """The line of a failed step's output that best tells this failure from others."""
+    return error_lines(observation)[0][0]
+
+
+def error_lines(observation: str) -> list[tuple[str, str]]:
+    """The telling line and the last line of each failure. Only a terminal's screen can hold several."""
     if (reply := _json_reply(observation)) is not None and (error := _json_error(reply)):
         observation = error
     lines = [line for line in _lines(observation) if not _EXIT_CODE.fullmatch(line.rstrip("].)"))]
-    errors = [line for line in lines if _is_error(line)]
-    telling = [line for line in errors if not _VAGUE.search(line)]
-    if telling:
+    outputs = [lines]
+    if _is_screen(lines):
+        outputs = _failures_on_screen(lines) or [[line for line in lines if not _PROMPT.match(line)]]
+    return [(_telling(output), output[-1] if output else "") for output in outputs]
+
+
+def _telling(lines: list[str]) -> str:
+    if telling := [line for line in lines if _is_error(line) and not _VAGUE.search(line)]:
         # A traceback ends with its cause; a compiler or a shell starts with it.
         return telling[-1 if any(line.startswith("Traceback") for line in lines) else 0]
     return next(reversed([line for line in lines if not _VAGUE.search(line)] or lines), "")
+
+
+def _is_screen(lines: list[str]) -> bool:
+    return any(map(_PROMPT.match, lines[:2] + lines[-1:]))
+
+
+def _failures_on_screen(lines: list[str]) -> list[list[str]]:
+    """The output of each command that failed. What was typed is echoed there too, and is no output."""
+    commands: list[tuple[str, list[str]]] = [("", [])]
+    for line in lines:
+        if prompt := _PROMPT.match(line):
+            commands.append((line[prompt.end() :], []))
+        elif not (line.startswith(">") and "<<" in commands[-1][0]):
+            commands[-1][1].append(line)
+    return [output for typed, output in commands if _announces(output, only_reads(typed))]
+
+
+def _announces(lines: list[str], head_only: bool) -> bool:
+    return any(map(_is_error, lines[:1] if head_only else _ends(lines)))
+
+
+def _ends(lines: list[str]) -> list[str]:
+    return lines[:3] + lines[3:][-6:]
 
 
 def _is_error(line: str) -> bool:

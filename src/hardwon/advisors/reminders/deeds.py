@@ -1,0 +1,57 @@
+"""What the reminders all ask of a step."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from hardwon.records import Action, Situation, Step, StepSource, ToolCall
+from hardwon.text import actions, shell
+from hardwon.text.quoting import quote
+
+REACH = 48  # the steps that a look back may cover, which keeps its cost from growing with the run
+_INCIDENTAL = frozenset({"description", "duration", "explanation", "justification", "timeout", "timeout_ms"})
+_PREAMBLE = re.compile(r"\A(?:cd \S+ && )+")
+_WAITS = re.compile(r"(?i)(?<![a-z])(?:sleep|wait|poll|watch)(?![a-z])")
+_INTERRUPTS = ("C-c", "^C", "\x03")
+
+
+def latest(steps: Sequence[Step]) -> Iterator[tuple[Step, Action]]:
+    """The recent actions since the user last spoke, newest first."""
+    for step in reversed(steps[-REACH:]):
+        if step.role == "user":
+            return
+        if step.action is not None and not actions.is_idle(step.action):
+            yield step, step.action
+
+
+def identity(action: Action) -> str:
+    """Equal for two actions that differ only in how they were described or timed."""
+    if isinstance(action, ToolCall) and shell.command_line(action):
+        action = ToolCall(action.name, {k: v for k, v in action.arguments.items() if k not in _INCIDENTAL})
+    return actions.identity(action)
+
+
+def waits(action: Action) -> bool:
+    """Whether the action lets time pass. Typing nothing into a terminal is one way."""
+    line = actions.command(action)
+    if isinstance(action, ToolCall) and line is None:
+        return bool(_WAITS.search(action.name))
+    return not (line or "").strip() or bool(_WAITS.search(shell.code(line or "")))
+
+
+def interrupts(action: Action) -> bool:
+    return shell.command_line(action) in _INTERRUPTS
+
+
+def label(action: Action, limit: int = 60) -> str:
+    """An action, quoted as briefly as its agent would still know it."""
+    if path := shell.file_of(action):
+        assert isinstance(action, ToolCall)
+        return quote(f"{actions.command(action) or action.name} {path}", limit)
+    first, more, _ = _PREAMBLE.sub("", shell.command_line(action)).partition("\n")
+    return quote(f"{first} …" if more else first or action, limit)
+
+
+def cite(situation: Situation, steps: Iterable[int]) -> tuple[StepSource, ...]:
+    return tuple(StepSource(situation.episode, step) for step in steps)

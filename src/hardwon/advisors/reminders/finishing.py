@@ -1,0 +1,108 @@
+"""What is still open when the agent claims to be done."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hardwon.advisors.reminders import deeds
+from hardwon.advisors.reminders.fingerprint import fingerprint
+from hardwon.advisors.reminders.requirements import Requirement, read_request
+from hardwon.records import Action, Hint, Situation, Step, ToolCall
+from hardwon.text import actions, shell
+from hardwon.text.failures import error_line
+from hardwon.text.quoting import quote, without_guidance
+from hardwon.text.words import digest
+
+_MOST_OPEN = 64
+_MOST_SAID = 3
+_NO_CHECKS = frozenset(
+    {"cat", "cd", "chmod", "cp", "echo", "git", "ls", "mkdir", "mv", "rm", "sed", "test", "touch"}
+)
+_CHECK = re.compile(
+    r"(?i)(?<![a-z])(?:(?:py|unit|c|vi)?tests?|check|verify|lint|build|make|tox|jest|mypy|tsc)(?![a-z])"
+)
+
+
+class Requirements:
+    """What the task and the user's turns ask for by name, until a step touches it."""
+
+    def __init__(self, task: str) -> None:
+        self._open: dict[str, tuple[Requirement, int | None]] = {}  # by mark, with the turn that asked
+        self._read(task, None)
+
+    def see(self, steps: Sequence[Step], step: Step) -> None:
+        if step.role == "user":
+            self._read(step.observation, step.index)
+        elif self._open and step.action is not None and not actions.is_idle(step.action):
+            for mark in self._touched(step, step.action):
+                del self._open[mark]
+
+    def is_due(self, situation: Situation) -> bool:
+        return situation.finishing
+
+    def hints(self, situation: Situation) -> Iterator[Hint]:
+        if not (situation.finishing and situation.steps):  # with no step there is nothing to cite
+            return
+        by_sentence: dict[tuple[str, int | None], list[str]] = {}
+        for requirement, turn in self._open.values():
+            by_sentence.setdefault((requirement.sentence, turn), []).append(requirement.name)
+        for (sentence, turn), names in islice(by_sentence.items(), _MOST_SAID):
+            named = " or ".join(quote(name, 60) for name in names[:_MOST_SAID])
+            origin = "The task says" if turn is None else "The user said"
+            yield Hint(
+                id=digest(sentence, turn),
+                kind="requirement",
+                text=f"No step has touched {named}. {origin}: {quote(sentence, 180)}",
+                sources=deeds.cite(situation, [len(situation.steps) - 1 if turn is None else turn]),
+            )
+
+    def _read(self, text: str, turn: int | None) -> None:
+        wanted, refused = read_request(text)
+        for mark in refused:
+            self._open.pop(mark, None)
+        for requirement in wanted[:_MOST_OPEN]:
+            self._open.setdefault(requirement.mark, (requirement, turn))
+        while len(self._open) > _MOST_OPEN:
+            del self._open[next(iter(self._open))]
+
+    def _touched(self, step: Step, action: Action) -> list[str]:
+        name = action.name if isinstance(action, ToolCall) else ""
+        done = " ".join([name, *actions.values(action)]).lower()
+        seen = without_guidance(step.observation).lower() if step.ok else ""
+        named = [(mark, r) for mark, (r, _) in self._open.items() if mark in done or mark in seen]
+        if not named or not actions.only_reads(action):
+            return [mark for mark, _ in named]
+        # To look for a thing in vain is not to touch it, nor is to see a file that was to be changed.
+        return [mark for mark, r in named if step.ok and (r.is_made or mark in done)]
+
+
+def failing_check(situation: Situation) -> Iterator[Hint]:
+    """The last test or build that was run, if it failed."""
+    changed = False
+    for step, action in deeds.latest(situation.steps):
+        if actions.only_reads(action):
+            continue
+        if not _is_check(action):
+            changed |= step.ok
+            continue
+        if not (step.ok or step.partial):
+            error = error_line(step.observation)
+            how = f" with {quote(error, 100)}" if error else ""
+            since = " It has not been run again since the changes that followed." if changed else ""
+            yield Hint(
+                id=digest(deeds.identity(action), fingerprint(error)),
+                kind="failing_check",
+                text=f"The last check, {deeds.label(action)}, failed{how}.{since}",
+                sources=deeds.cite(situation, [step.index]),
+                score=0.9,
+            )
+        return
+
+
+def _is_check(action: Action) -> bool:
+    if not (line := shell.command_line(action)):
+        return isinstance(action, ToolCall) and bool(_CHECK.search(action.name))
+    run = (words for words in shell.commands(line) if words[0] not in _NO_CHECKS and "install" not in words)
+    return any(_CHECK.search(word.rpartition("/")[2]) for words in run for word in words[:3])

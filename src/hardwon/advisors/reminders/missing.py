@@ -1,0 +1,118 @@
+"""Tools that this run has found to be missing, and has not installed since."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from hardwon.advisors.reminders import deeds
+from hardwon.records import Action, Hint, Situation, Step, ToolCall
+from hardwon.text import actions, shell
+from hardwon.text.failures import error_line
+from hardwon.text.quoting import quote, without_guidance
+
+_NOT_FOUND = re.compile(
+    r"(?m)^(?:[^\s:]{1,200}: (?:(?:line )?\d+: )?)?([\w.+-]{1,40}): (?:command )?not found\s?$"
+    r"|^zsh:(?:\d+:)? command not found: ([\w.+-]{1,40})\s?$"
+    r"|^\S{0,200}python[\d.]{0,5}: No module named ([\w.]{1,40})\s?$"
+)
+_NO_SUCH_TOOL = re.compile(
+    r"(?i)(?:unknown|no such|invalid|unrecognized) (?:tool|function)\b(?! (?:arg|input|param|call))"
+    r"|\b(?:tool|function) \S+ (?:is |was )?(?:not found|not available|does not exist)"
+)
+_GUARD = re.compile(r"\|\||\b(?:which|type|hash|command -v|if)\s")
+# These may bring any program, whatever they name: a package is seldom called after its programs.
+_PROVIDES = re.compile(
+    r"install|\b(?:setup|bootstrap|activate|source|alias|ssh|chroot)\b|PATH=|\| ?(?:sudo )?(?:ba)?sh\b"
+    r"|\b(?:apk|uv|poetry|yarn|pnpm) (?:add|sync)\b|\b(?:pacman -S|npm (?:i|ci)|dpkg -i|ensurepip|venv )"
+)
+_NAMED_PACKAGES = re.compile(
+    r"\b(?:pip3?|npm|gem) install((?: +\w[\w.=<>\[\]-]*| +-[qU]| +--[\w-]+)+) *(?=$|[&|;])"
+)
+
+
+class MissingTools:
+    def __init__(self) -> None:
+        self._missing: dict[str, int] = {}  # the step that last showed it
+
+    def see(self, steps: Sequence[Step], step: Step) -> None:
+        if step.action is None:
+            if step.role == "user":  # who may have installed anything
+                self._missing.clear()
+            return
+        found = _found_missing(step, step.action)
+        if self._missing:
+            used = _tools(step.action) if step.ok and not step.partial else []
+            line = "" if found and _is_simple(step.action) else shell.command_line(step.action)
+            self._missing = {
+                tool: index
+                for tool, index in self._missing.items()
+                if not (tool in used or _may_provide(line, tool))
+            }
+        self._missing |= dict.fromkeys(found, step.index)
+
+    def is_due(self, situation: Situation) -> bool:
+        return situation.draft is not None
+
+    def hints(self, situation: Situation) -> Iterator[Hint]:
+        if situation.draft is None or not self._missing:
+            return
+        line = shell.command_line(situation.draft)
+        if _GUARD.search(shell.code(line)):
+            return
+        for tool in _tools(situation.draft):
+            if tool in self._missing and not _may_provide(line, tool):
+                yield Hint(
+                    id=tool,
+                    kind="missing_tool",
+                    text=f"{quote(tool, 60)} was not found earlier in this run, and no step has installed it.",
+                    sources=deeds.cite(situation, [self._missing[tool]]),
+                )
+                return
+
+
+def _tools(action: Action) -> list[str]:
+    """The programs that an action runs, or else the tool that it calls."""
+    if not (line := shell.command_line(action)):
+        return [action.name] if isinstance(action, ToolCall) else []
+    return [
+        " ".join(words[:3]) if words[1:2] == ["-m"] and "python" in words[0] else words[0]
+        for words in shell.commands(line)
+    ]
+
+
+def _found_missing(step: Step, action: Action) -> list[str]:
+    if not (line := shell.command_line(action)):
+        refused = isinstance(action, ToolCall) and not step.ok and (error := error_line(step.observation))
+        return [action.name] if refused and action.name in error and _NO_SUCH_TOOL.search(error) else []
+    if not step.ok and (probe := re.fullmatch(r"(?:which|command -v) ([\w.+-]+)", line)):
+        return [probe[1]]
+    if "not found" not in step.observation and "No module named" not in step.observation:
+        return []
+    output = step.observation if step.ok else f"{step.observation}\n{error_line(step.observation)}"
+    names = {"".join(groups) for groups in _NOT_FOUND.findall(without_guidance(output))}
+    # Only what the step itself ran counts: a log or a remote shell can say "not found" too.
+    return [tool for tool in _tools(action) if tool.rpartition(" ")[2] in names]
+
+
+def _is_simple(action: Action) -> bool:
+    return len(_tools(action)) == 1
+
+
+def _may_provide(line: str, tool: str) -> bool:
+    name = tool.rpartition(" ")[2]
+    if not line or actions.only_reads(line):
+        return False
+    if any(
+        name in package or package in name
+        for found in _NAMED_PACKAGES.findall(line)
+        for package in found.split()
+    ):
+        return True
+    copied = (
+        word.rpartition("/")[2]
+        for words in shell.commands(line)
+        if "-m" not in words[1:2]
+        for word in words[1:]
+    )
+    return bool(_PROVIDES.search(_NAMED_PACKAGES.sub("", line))) or name in copied

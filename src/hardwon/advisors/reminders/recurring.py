@@ -1,0 +1,161 @@
+"""An error that keeps coming back, with what has been tried against it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from hardwon.advisors.reminders import deeds
+from hardwon.advisors.reminders.fingerprint import fingerprint
+from hardwon.records import Action, Hint, Situation, Step
+from hardwon.text import actions
+from hardwon.text.failures import error_lines
+from hardwon.text.quoting import quote
+from hardwon.text.words import digest
+
+_TIMES = 3  # a second meeting is often the check of a first idea
+_FRESH = 2  # actions for which a failure is still news, unless a batch holds more
+_LONG_AFTER = 100  # steps after which an error that was mended counts as a new one
+_NAMED = 3
+_INTERRUPTED = "interrupted"
+_ALARM = re.compile(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
+_TALLY = re.compile(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
+
+
+@dataclass(slots=True)
+class _Trouble:
+    key: str
+    line: str = ""  # as it was last worded
+    steps: list[int] = field(default_factory=list)
+    covered: bool = False  # a last line whose errors have a reminder of their own
+    at_once: bool = False
+
+
+class Recurrences:
+    def __init__(self) -> None:
+        self._troubles: dict[str, _Trouble] = {}
+        self._due: dict[int, list[_Trouble]] = {}  # by the step at which they came back
+
+    def see(self, steps: Sequence[Step], step: Step) -> None:
+        if step.action is None or step.ok or step.partial:
+            return
+        if deeds.interrupts(step.action):
+            self._note_if_due(step, self._count(steps, step, _INTERRUPTED, ""))
+            return
+        for line, last in error_lines(step.observation):
+            key = fingerprint(line)
+            if len(key.split()) < 3 and not _ALARM.search(key):  # so little says nothing without its action
+                key = digest(key, deeds.identity(step.action))
+            trouble = self._count(steps, step, key, line)
+            self._note_if_due(step, trouble)
+            # A build can fail for one cause after another, and name the same target each time.
+            if last != line and _ALARM.search(last) and not _TALLY.search(last):
+                ending = self._count(steps, step, fingerprint(last), last)
+                ending.covered |= ending is not trouble and len(trouble.steps) >= _TIMES
+                self._note_if_due(step, ending)
+
+    def is_due(self, situation: Situation) -> bool:
+        return any(not step.ok for step in _fresh(situation.steps))
+
+    def hints(self, situation: Situation) -> Iterator[Hint]:
+        steps = situation.steps
+        for step in _fresh(steps):
+            for trouble in self._due.get(step.index, ()):
+                if trouble.steps[-1] == step.index and _mended_at(steps, step.index) is None:
+                    yield Hint(
+                        id=digest(trouble.key, trouble.steps[0]),
+                        kind="recurring_error",
+                        text=_interruptions(steps, trouble)
+                        if trouble.key == _INTERRUPTED
+                        else _account(steps, trouble),
+                        sources=deeds.cite(situation, reversed(trouble.steps[-_TIMES:])),
+                    )
+
+    def _count(self, steps: Sequence[Step], step: Step, key: str, line: str) -> _Trouble:
+        trouble = self._troubles.get(key)
+        if trouble is None or (
+            step.index - trouble.steps[-1] > _LONG_AFTER and _mended_at(steps, trouble.steps[-1]) is not None
+        ):
+            trouble = self._troubles[key] = _Trouble(key)
+        if step.index not in trouble.steps[-1:]:
+            trouble.steps.append(step.index)
+        trouble.line = line
+        # Calls made together failed together: the agent has yet to see the error once.
+        trouble.at_once = step.batch is not None and steps[trouble.steps[0]].batch == step.batch
+        return trouble
+
+    def _note_if_due(self, step: Step, trouble: _Trouble) -> None:
+        if len(trouble.steps) >= _TIMES and not (trouble.covered or trouble.at_once):
+            due = self._due.setdefault(step.index, [])
+            due += [] if any(other is trouble for other in due) else [trouble]
+
+
+def _fresh(steps: Sequence[Step]) -> list[Step]:
+    recent = [step for step, _ in deeds.latest(steps)]
+    return [s for n, s in enumerate(recent) if n < _FRESH or (s.batch and s.batch == recent[0].batch)]
+
+
+def _mended_at(steps: Sequence[Step], failure: int) -> int | None:
+    """The step at which the action that had failed was seen to work."""
+    failed = steps[failure].action
+    assert failed is not None
+    identity = deeds.identity(failed)
+    later = (step for step in steps[failure + 1 : failure + deeds.REACH] if step.ok and not step.partial)
+    return next((s.index for s in later if s.action and deeds.identity(s.action) == identity), None)
+
+
+def _account(steps: Sequence[Step], trouble: _Trouble) -> str:
+    *_, before, last = trouble.steps
+    failed = [action for n in trouble.steps[-_NAMED:] if (action := steps[n].action) is not None]
+    count = len(trouble.steps)
+    if trouble.line:
+        text = f"{quote(trouble.line, 100)} has come up {count} times."
+    else:
+        text = f"{deeds.label(failed[-1])} has failed {count} times, with no message."
+
+    mended = _mended_at(steps, before)
+    if mended is not None and mended < last:
+        cure = _changes(steps, before, mended, trouble)
+        return f"{text} Last time it went away after {_list(cure)}." if cure else text
+    if tried := _changes(steps, trouble.steps[0], last, trouble):
+        return f"{text} It outlasted {_list(tried)}."
+    if len(set(map(deeds.identity, failed))) > 1:
+        return f"{text} Already tried: {_list(failed)}."
+    return f"{text} Nothing was changed between the tries."
+
+
+def _interruptions(steps: Sequence[Step], trouble: _Trouble) -> str:
+    text = f"A command has had to be interrupted {len(trouble.steps)} times."
+    before = (deeds.latest(steps[max(0, n - deeds.REACH) : n]) for n in trouble.steps[-_NAMED:])
+    stuck = [action for earlier in before if (action := _started(earlier)) is not None]
+    return f"{text} These did not end by themselves: {_list(stuck)}." if stuck else text
+
+
+def _started(earlier: Iterator[tuple[Step, Action]]) -> Action | None:
+    """The command that was running: the first of the unfinished steps, since the others were its input."""
+    action = None
+    for step, taken in earlier:
+        if not step.partial:
+            break
+        action = taken
+    return action
+
+
+def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> list[Action]:
+    """What was done between two steps that could have made a difference."""
+    met = set(trouble.steps[-deeds.REACH :])
+    return [
+        step.action
+        for step in steps[max(start, end - deeds.REACH) : end]
+        if step.action is not None
+        and step.ok
+        and step.index not in met
+        and not (actions.is_idle(step.action) or actions.only_reads(step.action))
+    ]
+
+
+def _list(tried: Sequence[Action]) -> str:
+    labels = list(dict.fromkeys(deeds.label(action, 50) for action in tried))
+    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
+    return ", ".join(labels[-_NAMED:]) + more

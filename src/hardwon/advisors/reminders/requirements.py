@@ -1,0 +1,103 @@
+"""Read from a request the things that it asks for by name. What is in doubt is left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hardwon.text.quoting import without_guidance
+
+_LONGEST_SENTENCE = 600
+_MAKE = "create|write|save|store|generate|produce|output|export|put|place|build|name|call|dump|record|log"
+_DO = (
+    "add|append|change|commit|compile|configure|convert|copy|define|delete|deploy|document|edit|enable"
+    "|ensure|execute|expose|fix|implement|include|install|listen|make|modify|move|provide|push|remove"
+    "|rename|replace|run|send|serve|set|start|update|upload|verify"
+)
+_FENCE = re.compile(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)")
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
+_WRAP = re.compile(r"(?<=[a-z,]) ?\n(?=[a-z/`'\"])")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+")
+_DEMAND = re.compile(
+    rf"(?i)(?:^\W*|[,:] |\b(?:and|then|also|please|now|finally|you|you to|is to|need to) )(?:{_MAKE}|{_DO})\s"
+    r"|\b(?:must|should|shall|needs? to|ha(?:s|ve) to|make sure|(?:I|we) (?:also )?(?:need|want)|deliverables?)\b"
+)
+_REMEMBER = re.compile(r"(?i)\b(?:do not|don['’]t|never) forget(?: to)?")
+_MAKES = re.compile(rf"(?i)\b(?:{_MAKE}|written|built|(?:creat|sav|stor|generat|produc|nam|call|plac)ed)\b")
+_REFUSAL = re.compile(
+    r"(?i)\b(?:not|never|no|without|avoid|except|skip|ignore|forget|leave|instead of|rather than)\b|n['’]t\b"
+)
+# From these words on, a sentence names examples, sources, options or somebody else's doings.
+_ASIDE = re.compile(
+    r"(?i)\b(?:e\.g|i\.e|for (?:example|instance)|examples?|such as|like|similar|see|according to|described"
+    r"|(?:I|we)(?: will|['’]ll| have|['’]ve)|may|might|(?<!, )(?<!^)(?:can|could)|when|whenever|because|so that)\b"
+)
+_DOUBT = re.compile(r"(?i)\b(?:if|unless|optional(?:ly)?|either|or|feel free)\b")
+_NAME = re.compile(
+    r"(?P<url>\bhttps?://[^\s`'\"<>)\]]*[\w/])"
+    r"|`(?P<code>[^`\n]{2,80})`"
+    r"|\b[Pp]ort (?P<port>\d{2,5})\b"
+    r"|(?<![\w@.:/<>{}*$\]-])(?P<path>(?:~|\.{1,2})?/[\w./-]*\w|[\w.-]+/[\w./-]*\.[a-z]\w{0,7}"
+    r"|\w[\w.-]*\w\.[a-z][a-z\d]{0,7})(?![\w@<{*(\[-]|[/.][\w<{*\[])"
+    r"|\b(?:named|called) ['\"](?P<name>[\w. -]{2,60})['\"]"
+)
+_NO_FILE = re.compile(r"(?i)\.(?:com|org|net|io|ai|dev|edu|gov)$|^(?:node|next|vue|react|three|d3)\.js$")
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    name: str
+    mark: str  # the part of the name that a step which dealt with it would hold, in lower case
+    sentence: str
+    is_made: bool  # it is to be brought into being, so that to see it is to know that it was
+
+
+def read_request(text: str) -> tuple[list[Requirement], list[str]]:
+    """What a request asks for, and the marks of what it says to leave alone."""
+    wanted: list[Requirement] = []
+    refused: list[str] = []
+    for sentence, lead in _sentences(without_guidance(text)):
+        plain = _REMEMBER.sub("please", f"{lead} {sentence}".strip())
+        asked, *rest = _REFUSAL.split(plain, maxsplit=1)
+        refused += [mark for part in rest for _, mark in _names(part)]
+        asked = _ASIDE.split(asked, maxsplit=1)[0]
+        if _DEMAND.search(asked) and not _DOUBT.search(plain):
+            is_made = bool(_MAKES.search(asked))
+            wanted += [
+                Requirement(name, mark, sentence, is_made) for name, mark in _names(asked) if name in sentence
+            ]
+    return wanted, refused
+
+
+def _sentences(text: str) -> Iterator[tuple[str, str]]:
+    """Each sentence, with the line that opened its list, which may say "create:" or "do not touch:"."""
+    lead = ""
+    for line in _WRAP.sub(" ", _FENCE.sub("", text)).splitlines():
+        item = _ITEM.match(line)
+        if not line.strip() or line.lstrip().startswith((">", "$ ", "|")):
+            continue
+        sentences = _SENTENCE_END.split(line[item.end() if item else 0 :].strip())
+        for sentence in sentences:
+            if len(sentence) <= _LONGEST_SENTENCE:
+                yield sentence, lead if item else ""
+        if sentences[-1].rstrip("*").endswith(":"):
+            lead = sentences[-1][-_LONGEST_SENTENCE:]
+        elif not item:
+            lead = ""
+
+
+def _names(text: str) -> Iterator[tuple[str, str]]:
+    for match in _NAME.finditer(text):
+        name = match[match.lastgroup or 0]
+        if match["url"]:  # the host may be reached by another name
+            host, _, path = name.partition("://")[2].partition("/")
+            mark = path.partition("?")[0].rstrip("/") or host.rpartition(":")[2]
+        elif match["code"] and re.search(r"[<>{}*\[\]=$]|\.\.\.", name):  # a pattern, and not a name
+            continue
+        elif match["code"] and " " in name.partition("(")[0]:  # a command may be run with other options
+            mark = " ".join(word for word in name.split()[:2] if word[0].isalnum() and "/" not in word)
+        else:
+            mark = name.partition("(")[0].rstrip("/").rpartition("/")[2]
+        if len(mark) > 1 and not (match["path"] and _NO_FILE.search(name)):
+            yield name, mark.lower()
