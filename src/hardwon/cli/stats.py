@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import click
 
 from hardwon.cli import common
-from hardwon.stats import collect
+from hardwon.stats import ModelStats, collect
 from hardwon.text.quoting import printable
 
 
@@ -33,6 +33,7 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
         "Lessons": _listed(stats.lessons),
         "Guidance": _listed(stats.ledger),
         "Last failure": stats.last_failure or "none",
+        **_model_rows(stats.model),
         "Embedder": f"{stats.embedder} (missing vectors: {stats.missing_vectors:,})"
         if stats.embedder
         else "none",
@@ -40,6 +41,22 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
     width = max(map(len, rows))
     for label, value in rows.items():
         click.echo(f"{click.style(label.ljust(width), bold=True)}  {printable(value)}")
+
+
+def _model_rows(model: ModelStats) -> dict[str, str]:
+    if not (model.calls or model.capped or model.stopped):
+        return {"Model calls": "none"}
+    cost = f"${model.cost:,.4f}" + (
+        f" (calls with no known price: {model.unpriced:,})" if model.unpriced else ""
+    )
+    rows = {
+        "Model calls": f"{model.calls:,} (failed: {model.failed:,}, episodes at a cap: {model.capped:,})",
+        "Model tokens": _listed({"input": model.input_tokens, "output": model.output_tokens}),
+        "Model cost": cost,
+        "Model stopped": model.stopped,
+        "Model error": model.last_error,
+    }
+    return {label: value for label, value in rows.items() if value}
 
 
 def _listed(counts: Mapping[str, int]) -> str:

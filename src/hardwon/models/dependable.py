@@ -9,6 +9,7 @@ from dataclasses import replace
 from hardwon.models.adapter import Adapter
 from hardwon.models.faults import explain
 from hardwon.models.protocol import ModelReply, ModelRequest
+from hardwon.models.reading import read
 
 _TRIES = 3
 _FIRST_PAUSE = 0.5
@@ -28,7 +29,7 @@ class Dependable(Adapter):
         deadline, tries = time.monotonic() + request.timeout, 0
         while True:
             try:
-                return self._inner.complete(request)
+                return read(request, self._inner.complete(request))
             except Exception as error:
                 fault, tries = explain(self.name, error), tries + 1
                 pause = max(fault.retry_after, _FIRST_PAUSE * 2 ** (tries - 1) * random.uniform(0.5, 1))

@@ -87,6 +87,13 @@ class Spend:
         where = "scope = ? AND outcome = coalesce(?, outcome) ORDER BY at DESC, ref DESC LIMIT 1"
         return next(iter(self._select(where, scope, outcome)), None)
 
+    def count_capped(self, scope: str) -> int:
+        query = "SELECT DISTINCT episode FROM spend WHERE scope = ? AND outcome = 'capped'"
+        return len(self._db.execute(query, scope))
+
+    def scopes(self) -> list[str]:
+        return [scope for (scope,) in self._db.execute("SELECT DISTINCT scope FROM spend")]
+
     def _totals(self, where: str, *parameters: object) -> Totals:
         [row] = self._db.execute(
             "SELECT count(*), count(*) FILTER (WHERE outcome = 'failed'), coalesce(sum(input_tokens), 0),"

@@ -1,0 +1,199 @@
+"""Models behind an HTTP API, through pydantic-ai's direct API."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from hardwon.errors import InvalidInputError, MissingExtraError
+from hardwon.models.adapter import Adapter
+from hardwon.models.faults import CallError, late, refused
+from hardwon.models.protocol import ModelReply, ModelRequest
+from hardwon.records import ToolCall
+from hardwon.text.redact import MASK
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
+    from pydantic_ai.models import Model
+
+_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "ollama": "http://localhost:11434/v1",
+}
+
+
+class Hosted(Adapter):
+    def __init__(self, provider: str, model: str, url: str | None) -> None:
+        self._provider, self._model = provider, model
+        variable = f"{provider.upper()}_BASE_URL"
+        given = url or os.environ.get(variable) or _URLS[provider]
+        origin = f"the URL of {provider}:{model}" if url else variable
+        self._url, self._login = _address(given, provider, origin)
+        self._official = self._url == _URLS[provider]
+        # The name keys the cache and the breaker, so it tells one server from another.
+        self.name = f"{provider}:{model}" if self._official else f"{provider}:{model}@{self._url}"
+        if not all(map(find_spec, ("pydantic_ai", "anthropic" if provider == "anthropic" else "openai"))):
+            raise MissingExtraError.needed_for(f"The model {self.name!r}", "models")
+        self._key_variable = f"{provider.upper()}_API_KEY"
+        self._clients: dict[int, Model] = {}  # by process, since a fork must not share connections
+
+    def load(self) -> None:
+        if os.getpid() not in self._clients:
+            self._clients.setdefault(os.getpid(), self._connect())
+
+    def complete(self, request: ModelRequest) -> ModelReply:
+        from pydantic_ai import exceptions
+
+        from hardwon.models import loop
+
+        try:
+            return self._reply(request, loop.run(self._ask(request), request.timeout))
+        except TimeoutError:
+            raise late(self.name, request.timeout) from None
+        except exceptions.ModelHTTPError as error:
+            detail = self._hidden(_message(error.body))
+            raise refused(self.name, error.status_code, detail, error.headers or {}) from None
+        except exceptions.ModelConnectionError as error:
+            raise CallError(
+                f"{self.name} cannot be reached: {self._hidden(str(error))}", passing=True
+            ) from None
+        except Exception as error:  # noqa: BLE001 - each SDK has its own ways to choke on a body
+            detail = self._hidden(f"{type(error).__name__}: {error}")
+            raise CallError(f"{self.name} gave a reply that cannot be read: {detail}", billed=True) from None
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """From the prices that were installed with pydantic-ai. Nothing is fetched."""
+        from genai_prices import Usage, calc_price
+
+        if self._provider == "ollama":
+            return 0.0
+        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+        try:
+            return float(calc_price(usage, self._model, provider_id=self._provider).total_price)
+        except LookupError:
+            return None
+
+    async def _ask(self, request: ModelRequest) -> ModelResponse:
+        from pydantic_ai import ModelSettings, direct, messages, models, tools
+
+        system = [messages.SystemPromptPart(request.system)] if request.system else []
+        offered = [
+            tools.ToolDefinition(
+                name=tool.name,
+                description=tool.description,
+                parameters_json_schema=dict(tool.parameters),
+                strict=False,
+            )
+            for tool in request.tools
+        ]
+        settings = ModelSettings(max_tokens=request.max_tokens)
+        if self._provider != "anthropic":  # whose API no longer takes one
+            settings["temperature"] = request.temperature
+        return await direct.model_request(
+            self._clients[os.getpid()],
+            [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])],
+            model_settings=settings,
+            model_request_parameters=models.ModelRequestParameters(function_tools=offered),
+            instrument=False,
+        )
+
+    def _reply(self, request: ModelRequest, response: ModelResponse) -> ModelReply:
+        used = response.usage
+        if response.finish_reason in ("content_filter", "error"):
+            raise ValueError(f"it ended with {response.finish_reason}")
+        # Some servers say "stop" whatever the cause.
+        cut_off = response.finish_reason == "length" or used.output_tokens >= request.max_tokens
+        # Arguments that are still text are parsed, and checked, with the rest of the reply.
+        calls = [ToolCall(part.tool_name, part.args) for part in response.tool_calls]  # type: ignore[arg-type]
+        # A server may close the JSON of the call that it cut, which then looks whole.
+        malformed = (f"the call of {calls.pop().name} was cut off",) if cut_off and calls else ()
+        counted = used.input_tokens > 0
+        priced = self.price(used.input_tokens, used.output_tokens) if counted else None
+        return ModelReply(
+            text=response.text or "",
+            calls=tuple(calls),
+            malformed=malformed,
+            cut_off=cut_off,
+            input_tokens=used.input_tokens if counted else None,
+            output_tokens=used.output_tokens if counted else None,
+            cost=priced if used.cost is None else float(used.cost),
+        )
+
+    def _connect(self) -> Model:
+        from base64 import b64encode
+
+        key = os.environ.get(self._key_variable, "").strip()
+        if not key and self._official and self._provider != "ollama":
+            raise CallError(f"{self.name} needs a key: set {self._key_variable}")
+        # The SDKs insist on a key, and their retries would ignore our deadline.
+        options: dict[str, Any] = {"base_url": self._url, "api_key": key or "none", "max_retries": 0}
+        if self._login:
+            options["default_headers"] = {
+                "Authorization": f"Basic {b64encode(self._login.encode()).decode()}"
+            }
+        if self._provider == "anthropic":
+            return _anthropic(self._model, options)
+        # Only OpenAI's own models, which are those with a price, need its newer name for max_tokens.
+        newer = self._provider == "openai" and (self._official or self.price(1, 1) is not None)
+        return _openai(self._provider, self._model, options, newer)
+
+    def _hidden(self, text: str) -> str:
+        """A server may repeat a key that has no shape that redaction knows."""
+        secrets = os.environ.get(self._key_variable, "").strip(), self._login.partition(":")[2]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, MASK)
+        return text
+
+
+def _anthropic(model: str, options: dict[str, Any]) -> Model:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    return AnthropicModel(model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**options)))
+
+
+def _openai(provider: str, model: str, options: dict[str, Any], newer: bool) -> Model:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers import infer_provider_class
+
+    source = infer_provider_class(provider)(openai_client=AsyncOpenAI(**options))  # type: ignore[call-arg]
+    # It would drop the tag of an unclosed thinking block and keep the thoughts, so it is told of no real tag.
+    profile = OpenAIModelProfile(
+        thinking_tags=("<\0>", "</\0>"), openai_chat_supports_max_completion_tokens=newer
+    )
+    return (OpenRouterModel if provider == "openrouter" else OpenAIChatModel)(
+        model, provider=source, profile=profile
+    )
+
+
+def _address(url: str, provider: str, origin: str) -> tuple[str, str]:
+    """The URL without its "user:password", and that."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.query or parts.fragment or "@" in parts.path:
+        raise InvalidInputError(
+            f"{origin} must have the form http[s]://[USER:PASSWORD@]HOST[:PORT][/PATH]:"
+            " percent-encode other characters in a password"
+        )
+    login, _, host = parts.netloc.rpartition("@")
+    # Anthropic's SDK adds /v1 itself, and the others need it.
+    path = parts.path.rstrip("/")
+    path = path.removesuffix("/v1") if provider == "anthropic" else path or "/v1"
+    return f"{parts.scheme}://{host}{path}", unquote(login)
+
+
+def _message(body: object) -> str:
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return str(body or "no reason given")
