@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from hardwon import InvalidInputError
+from hardwon import InvalidInputError, ScriptedModel
+from hardwon.evaluation.settings import Settings
 from hardwon.evaluation.suites import drift, relocation
 from hardwon.evaluation.suites.drift_files import Feeds
 from hardwon.evaluation.suites.factconsolidation import FactConsolidation
@@ -27,6 +28,23 @@ def test_revocation_recovers_from_a_reversal_and_keeping_everything_does_not(pat
     on, kept, off = (suite.play("seed-0", arm, path, 1000).parts for arm in ("on", "append-only", "off"))
     assert all(on[phase] > off[phase] for phase in off)
     assert on["reversal"] > 0.8 > 0.5 > kept["reversal"]
+
+
+@pytest.mark.parametrize(
+    ("arm", "shown"),
+    [
+        ("off", "nothing"),
+        ("append-only", "b worked"),
+        ("last-write-wins", "b was the last"),
+        ("on", "b is the"),
+    ],
+)
+def test_in_drift_a_model_chooses_from_what_the_arm_remembers(arm, shown, path, monkeypatch):
+    monkeypatch.setattr(drift, "USES", 3)
+    model = ScriptedModel("It is a guess: b", "b", "no idea", "b")
+    outcome = drift.Drift(None, None, Settings(model=model)).play("seed-0", arm, path, 0)
+    assert (outcome.usage.calls, outcome.usage.malformed) == (outcome.steps, 1)
+    assert any(f"Remembered: {shown}" in request.prompt for request in model.requests)
 
 
 def test_a_feed_can_be_read_in_just_one_way(tmp_path):
@@ -56,6 +74,16 @@ def test_the_later_sentence_answers_both_kinds_of_question(tmp_path, path):
     assert FactConsolidation(tmp_path, "sh").tasks() == ["sh_1k/0"]
     with pytest.raises(InvalidInputError, match="it holds mh_1k, sh_1k"):
         FactConsolidation(tmp_path, "32k")
+
+
+def test_a_model_reads_the_hits_oldest_first_and_is_scored_on_its_own_answer(tmp_path, path):
+    (tmp_path / "sets.json").write_text(json.dumps(ROWS))
+    model = ScriptedModel("Ada", "It is Grace.")
+    suite = FactConsolidation(tmp_path, "sh", Settings(model=model))
+    assert [suite.play("sh_1k/0", arm, path, 0).score for arm in ("append-only", "on")] == [0, 1]
+    everything, current = (request.prompt for request in model.requests)
+    assert everything.index("by Ada") < everything.index("by Grace")
+    assert "by Ada" not in current
 
 
 @pytest.mark.heavy

@@ -1,0 +1,71 @@
+"""Every arm end to end with a small real model, on two tasks of each suite, cut at three steps.
+
+It shows that the paths work. The scores of so small a model on so few steps say nothing about the methods.
+Replies are cached in results/, so a stopped run resumes. Usage: python benchmarks/small_model.py [SUITE...]
+"""
+
+import gzip
+import json
+import subprocess
+import sys
+import tarfile
+import tempfile
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from hardwon.evaluation import runner
+from hardwon.evaluation.suites import open_suite
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared/data"
+MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+ARMS = "off,on,static,adaptive,low,high,auto,synapse,reasoningbank,max,matched"
+TASKS = 2
+LONGEST = 8  # steps of a run to learn from, as the model reads slowly
+
+
+def successes(name, data):
+    """Runs from the train split: the expert's for ALFWorld, and the model-free actor's for the others."""
+    if name == "alfworld":
+        with gzip.open(DATA / "alfworld/train_expert_trajectories.jsonl.gz", "rt") as file:
+            yield from map(json.loads, file)
+        return
+    train = open_suite(name, data, "train")
+    for run in runner.compare(train, runner.choose(train, ["off"], 150, 0), ["off"]).outcomes["off"]:
+        if run.score == 1:
+            turns = [("human", run.opening)]
+            for moment in run.transcript:
+                turns += ("gpt", moment.action), ("human", moment.observation)
+            yield {"task": run.goal, "turns": [{"from": who, "value": text} for who, text in turns]}
+
+
+def small_experience(name, data):
+    """The two nearest runs to each task, by its text alone: ReasoningBank pays a call for every run."""
+    runs = [run for run in successes(name, data) if len(run["turns"]) <= 2 * LONGEST + 1]
+    suite, nearest = open_suite(name, data, None), set()
+    for task in runner.choose(suite, ["off"], TASKS, 0):
+        goal = suite.worlds.world(task).task.split()
+        likeness = [SequenceMatcher(None, goal, run["task"].split()).ratio() for run in runs]
+        nearest.update(sorted(range(len(runs)), key=likeness.__getitem__)[-2:])
+    return [runs[n] for n in sorted(nearest)]
+
+
+def evaluate(name, folder):
+    data = folder if name == "alfworld" else DATA / name
+    if name == "alfworld":
+        with tarfile.open(DATA / "alfworld/valid_unseen.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+    experience = folder / "experience.jsonl"
+    experience.write_text("".join(json.dumps(run) + "\n" for run in small_experience(name, data)))
+    command = [
+        *(sys.executable, "-m", "hardwon", "eval", name, "--data", data, "--experience", experience),
+        *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "--k", 1, "--max-steps", 3, "--max-tokens", 32),
+        *("--out", ROOT / "results" / f"small-model-{name}"),
+    ]
+    subprocess.run(list(map(str, command)), check=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["alfworld", "webshop", "hotpotqa"]:
+        with tempfile.TemporaryDirectory() as folder:
+            evaluate(name, Path(folder))
