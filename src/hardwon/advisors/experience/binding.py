@@ -259,6 +259,12 @@ def _is_object(word: str, used: str) -> bool:
     return names.is_identifier(word) or (ends_an_action and word.islower())
 
 
+def opening_word(request: str) -> str:
+    """What is wanted, past any greeting."""
+    tokens = [span[0].lower() for span in names.token_spans(request[:200])]
+    return tokens[_first_content(tokens)] if tokens else ""
+
+
 def _first_content(tokens: list[str]) -> int:
     return next((n for n, token in enumerate(tokens) if token.lower() not in _PREAMBLE), 0)
 

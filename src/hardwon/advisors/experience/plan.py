@@ -17,6 +17,8 @@ _MOST_PLACES = 24
 
 def make_plan(playbook: Playbook) -> tuple[Route, list[Action]] | None:
     """The most typical run without its detours. Where it searched, the plan lists the likeliest places."""
+    if routine := playbook.routine:
+        return routine.plan()
     by_route: dict[int, list[Precedent]] = {}
     for precedent in playbook.precedents:
         if precedent.on_route:

@@ -15,6 +15,7 @@ from hardwon.advisors.experience.landmarks import Landmarks
 from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather
 from hardwon.advisors.experience.present import Present, Whereabouts
 from hardwon.advisors.experience.routes import Neighbours, credence
+from hardwon.advisors.experience.routine import Routine
 from hardwon.advisors.experience.trail import USER, Trail, View
 from hardwon.records import Action
 
@@ -58,6 +59,9 @@ class _Tally:
 
 class Playbook:
     def __init__(self, neighbours: Neighbours, trail: Trail) -> None:
+        self.routine = Routine.find(neighbours.loose, trail)
+        if self.routine:  # these tasks differ by more than names, so a run that seems to rebind is a fluke
+            neighbours = Neighbours([], [], neighbours.related)
         self.neighbours = neighbours
         self._asked = {names.kind(thing) for thing in names.things(trail.task)} - names.FUNCTION_WORDS
         self.landmarks = Landmarks(neighbours.successes, self._asked)
@@ -65,6 +69,7 @@ class Playbook:
         self.precedents = gather(neighbours.successes, self.landmarks, self._asked)
 
         self._by_stage = _blocs(self.precedents)
+        self.precedents += self.routine.precedents if self.routine else []
         states = {state for precedent in self.precedents for state in precedent.cues}
         spread = Counter(feature for state in states for feature in state)
         self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
@@ -81,6 +86,11 @@ class Playbook:
 
     def suggest(self, choices: Sequence[Action] | None, most: int = 3) -> list[Suggestion]:
         """Next actions, best first."""
+        if routine := self.routine:
+            ways = (
+                way for way in routine.suggest(choices) if not self.present.rules_out(names.phrase(way[0]))
+            )
+            return [Suggestion(action, routine.relevance, past) for action, past in islice(ways, most)]
         allowed = None if choices is None else {names.phrase(choice): choice for choice in choices}
         votes: dict[names.Phrase, float] = defaultdict(float)
         backing: dict[names.Phrase, tuple[float, _Tally]] = {}
@@ -143,7 +153,7 @@ class Playbook:
             phrase: names.Phrase | None = names.Phrase(pattern.verb, tuple(thing for thing, _ in filling))
             if phrase and allowed is not None and phrase not in allowed:
                 phrase = self._renamed(phrase, pattern, allowed)
-            if phrase and self.present.allows(phrase):
+            if phrase and self.present.allows(phrase, pattern.sought):
                 yield phrase, math.prod(fit for _, fit in filling)
 
     def _renamed(

@@ -79,10 +79,18 @@ class Present:
         self._read = len(self.trail.moves)
         self._fillings.clear()
 
-    def allows(self, phrase: names.Phrase) -> bool:
-        if phrase in self.tried or phrase in self.failed:
-            return False
-        return not any(mentions(thing, word) for word in self.trail.retracted for thing in phrase.things)
+    def allows(self, phrase: names.Phrase, sought: str = "") -> bool:
+        return (phrase not in self.tried or self.has_passed(phrase, sought)) and not self.rules_out(phrase)
+
+    def rules_out(self, phrase: names.Phrase) -> bool:
+        retracted = (mentions(thing, word) for word in self.trail.retracted for thing in phrase.things)
+        return phrase in self.failed or any(retracted)
+
+    def has_passed(self, look: names.Phrase, sought: str) -> bool:
+        """Whether the run saw what it seeks in the place of this look, and then went elsewhere."""
+        place = look.things[-1] if look.things else ""
+        there = any(self._is_fresh(thing, sought) for thing in self.trail.sightings.get(place, ()))
+        return bool(sought) and there and place not in self.trail.moves[-1].things
 
     def holder(self, role: Landmark, kind: str) -> str | None:
         """The thing of this kind with which the run last reached the landmark."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +13,7 @@ from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.freshness import Updates, find_updates
+from hardwon.advisors.experience.roles import Script
 from hardwon.advisors.experience.searches import Searches, find_searches
 from hardwon.advisors.experience.trail import OPENING, USER, Move, Trail
 from hardwon.records import LessonKind, StepSource
@@ -53,6 +55,10 @@ class PastRun:
     @cached_property
     def searches(self) -> Searches:
         return find_searches(self.trail)
+
+    @cached_property
+    def script(self) -> Script:
+        return Script(self.trail)
 
     @cached_property
     def arguments(self) -> str:
@@ -127,6 +133,7 @@ class Neighbours:
     successes: list[Route]
     failures: list[Route]
     related: list[PastRun]  # less alike, but they show where things tend to be
+    loose: Sequence[Route] = ()  # every related success, however little of the task it explains
 
 
 class RouteFinder:
@@ -169,6 +176,7 @@ class RouteFinder:
             [replace(route, updates=updates) for route in successes],
             failures,
             [route.run for routes in found.values() for route in routes],
+            found["procedure"],
         )
 
     def _read(self, tx: Transaction, episode: StoredEpisode) -> PastRun:

@@ -1,0 +1,230 @@
+"""Routines: what runs have in common when their tasks are free text, and no rebinding turns one into another.
+
+Such runs share no action but they share roles: search with the task's words, open the entry that fits best,
+set what the task names, confirm. A role that nearly all of them played is a step, and the rest is detour.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from hardwon.advisors.experience import names
+from hardwon.advisors.experience.binding import Binding, Comparison, opening_word
+from hardwon.advisors.experience.precedents import Pattern, Precedent, Slot, Stage
+from hardwon.advisors.experience.roles import Entry, Part, Role, Script, content
+from hardwon.advisors.experience.routes import Route, credence
+from hardwon.advisors.experience.trail import Trail, View
+from hardwon.records import Action
+from hardwon.text import actions
+from hardwon.text.words import terms
+
+_FEWEST_RUNS = 3
+_AGREEMENT = 0.75
+_REBINDS = 0.9  # tasks that explain the present one this well are better served word for word
+_REPRODUCED = 0.5  # how much of what past runs did a rule must give back, or it is not their rule
+_PLACE_COSTS = 0.5, 0.0, 1.0, 100.0  # what each place down a list may be worth, in words of the task
+_BEST_FIT = 0.85
+_INERT = re.compile(r"\w[\w ./%+#@:-]*")
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    role: Role
+    played: list[tuple[Route, Part]]  # the last time in each run
+    foreseeable: bool  # False where each run had an argument of its own, which only the agent can supply
+
+
+class Routine:
+    def __init__(self, routes: Sequence[Route], trail: Trail) -> None:
+        self._trail, self._script = trail, Script(trail)
+        self._steps = _steps(routes)
+        self._precedents = [[_precedent(*played) for played in step.played] for step in self._steps]
+        self.precedents = [precedent for each in self._precedents for precedent in each]
+        self.relevance = fmean(route.comparison.fit * credence(route.lesson) for route in routes)
+
+    @classmethod
+    def find(cls, routes: Sequence[Route], trail: Trail) -> Routine | None:
+        """From successful runs of related tasks, if most of them search or pick alike."""
+        players: dict[Role, dict[str, Route]] = defaultdict(dict)
+        for route in routes:
+            if route.run.trail.task == trail.task:
+                return None
+            for part in route.run.script.parts:
+                if part.role.how in ("query", "picked"):
+                    players[part.role].setdefault(route.run.trail.task, route)
+        family = list(max(players.values(), key=len, default={}).values())
+        if len(family) < max(_FEWEST_RUNS, len({route.run.trail.task for route in routes}) / 2):
+            return None
+        if median(route.comparison.explained for route in family) >= _REBINDS:
+            return None
+        fit = _BEST_FIT * _likeness(trail.task, family)
+        comparison = Comparison(shared=fit, unexplained=1 - fit)
+        return cls([Route(route.run, route.lesson, comparison) for route in family], trail) if fit else None
+
+    def suggest(self, choices: Sequence[Action] | None) -> list[tuple[Action, list[Precedent]]]:
+        """The ways to take the step that is due, best first."""
+        self._script.catch_up()
+        allowed = None if choices is None else {actions.identity(c).casefold(): c for c in choices}
+        at, used = self._position()
+        for step, precedents in zip(self._steps[at:], self._precedents[at:], strict=True):
+            found = [
+                action if allowed is None else allowed.get(actions.identity(action).casefold())
+                for argument, action in self._fillings(step, checked=allowed is not None)
+                if (step.role, argument) not in used
+            ]
+            ways = [(action, precedents) for action in found if action]
+            if step.role.how != "named":
+                return ways
+            if ways:  # each of them is wanted, so the others are no alternatives
+                return ways[:1]
+        return []
+
+    def plan(self) -> tuple[Route, list[Action]] | None:
+        """The steps that can be spelled before anything has been seen."""
+        steps = [action for step in self._steps for _, action in self._fillings(step, checked=True)]
+        return (self.precedents[0].route, steps) if steps else None
+
+    def _position(self) -> tuple[int, set[tuple[Role, str]]]:
+        """The step that is due, and the arguments that have had their turn."""
+        at = 0
+        used: set[tuple[Role, str]] = set()
+        due: dict[str, int] = {}
+        for part in self._script.parts:
+            due[part.scene[-1].text] = at
+            n = self._step_of(part, at)
+            if n is None:
+                # A detour that comes back to an earlier sight undoes what was done since.
+                seen = self._trail.moves[part.move].result
+                at = due.get(seen.text, at) if len(seen.things) > 1 else at
+                continue
+            if part.role.how == "picked":
+                used = {(role, argument) for role, argument in used if role.how != "named"}
+            if part.role.how in ("picked", "named"):
+                used.add((part.role, part.argument))
+            at = n if part.role.how == "named" else n + 1
+        return at, used
+
+    def _step_of(self, part: Part, at: int) -> int | None:
+        roles = [step.role for step in self._steps]
+        if part.role in roles:
+            return roles.index(part.role)
+        # An agent words its queries as it likes.
+        free = (n for n, s in enumerate(self._steps) if s.role.how == "query" or not s.foreseeable)
+        return next((n for n in free if roles[n].verb == part.role.verb and n >= at), None)
+
+    def _fillings(self, step: _Step, *, checked: bool) -> Iterator[tuple[str, Action]]:
+        route, part = step.played[0]
+        past = route.run.trail.moves[part.move].action
+        for argument in self._arguments(step, checked) if step.foreseeable else ():
+            yield argument, Binding({part.argument: argument}).action(past) if argument else past
+
+    def _arguments(self, step: _Step, checked: bool) -> list[str]:
+        """`checked`: only what is among the choices will be said."""
+        script, role = self._script, step.role
+        match role.how:
+            case "query":
+                return _query(step, self._trail.task)
+            case "picked":
+                return _ranked(step, script.entries(script.scene[-1], role.mark))
+            case "named":
+                named = [field for field, mark in script.named(script.scene).items() if (mark,) == role.mark]
+                return [field for field in named if checked or _INERT.fullmatch(field)]
+            case "again":
+                return [script.picked] if script.picked else []
+            case "fixed":
+                offered = all(_shows(part.scene, role) for _, part in step.played)
+                return [""] if checked or not offered or _shows(script.scene, role) else []
+
+
+def _likeness(task: str, routes: Sequence[Route]) -> float:
+    """How much the task has of the wording that these tasks share. It must ask for the same, if they do."""
+    tasks, most = [route.run.trail.task for route in routes], _AGREEMENT * len(routes)
+    [(request, n)] = Counter(map(opening_word, tasks)).most_common(1)
+    frame = {term for term, n in Counter(t for each in tasks for t in content(each)).items() if n >= most}
+    if not frame or (n >= most and opening_word(task) != request):
+        return 0.0
+    if not any(route.comparison.explained for route in routes):  # it forbids what they ask for
+        return 0.0
+    share = len(frame & content(task)) / len(frame)
+    return share if share >= _REPRODUCED else 0.0
+
+
+def _steps(routes: Sequence[Route]) -> list[_Step]:
+    by_role: dict[Role, dict[int, tuple[Route, Part]]] = defaultdict(dict)
+    by_verb: dict[str, dict[int, tuple[Route, Part]]] = defaultdict(dict)
+    for n, route in enumerate(routes):
+        for part in route.run.script.parts:
+            by_role[part.role][n] = by_verb[part.role.verb][n] = route, part
+
+    def chances(role: Role) -> int:
+        """Not every task names an option, and a run cannot be held to have passed over none."""
+        if role.how != "named":
+            return len(routes)
+        scripts = (route.run.script for route in routes)
+        return max(
+            2, sum(role.mark[0] in script.named(script.parts[-1].scene).values() for script in scripts)
+        )
+
+    steps = [
+        _Step(role, list(played.values()), True)
+        for role, played in by_role.items()
+        if len(played) >= _AGREEMENT * chances(role)
+    ]
+    steps += [
+        _Step(Role("fixed", verb, ("",)), list(played.values()), False)
+        for verb, played in by_verb.items()
+        if len(played) >= _AGREEMENT * len(routes) and all(step.role.verb != verb for step in steps)
+    ]
+    return sorted(steps, key=lambda step: sum(_follows(step, other) for other in steps))
+
+
+def _follows(step: _Step, other: _Step) -> bool:
+    moves = {id(route): part.move for route, part in other.played}
+    gaps = [part.move - moves[id(route)] for route, part in step.played if id(route) in moves]
+    return bool(gaps) and median(gaps) > 0
+
+
+def _query(step: _Step, task: str) -> list[str]:
+    """The task's words, without those that past queries tended to leave out."""
+
+    def sorts(text: str) -> set[str]:
+        return {re.sub(r"\d+", "0", word) for word in terms(text)}
+
+    pairs = [(sorts(route.run.trail.task), sorts(part.argument)) for route, part in step.played]
+    kept = Counter(word for asked, said in pairs for word in asked & said)
+    left = Counter(word for asked, said in pairs for word in asked - said)
+    dropped = {word for word, n in left.items() if n > max(1, kept[word])}
+    if fmean(len(asked & said) / max(1, len(asked - dropped)) for asked, said in pairs) < _REPRODUCED:
+        return []
+    tokens = (match[0].lstrip("-") for match in names.token_spans(task[:400]))
+    query = " ".join(token for token in tokens if sorts(token) - dropped)
+    return [query] if query else []
+
+
+def _ranked(step: _Step, entries: Sequence[Entry]) -> list[str]:
+    """Weigh shared words against the list's own order, in the way that best gives back the past picks."""
+
+    def order(listed: Sequence[Entry], cost: float) -> list[str]:
+        scores = {id: shared - cost * place for place, (id, shared) in enumerate(listed) if shared}
+        return sorted(scores, key=lambda id: -scores[id])
+
+    past = [(r.run.script.entries(part.scene[-1], step.role.mark), part.argument) for r, part in step.played]
+    hits = {cost: sum(order(listed, cost)[:1] == [id] for listed, id in past) for cost in _PLACE_COSTS}
+    best = max(hits, key=hits.__getitem__)
+    return order(entries, best) if hits[best] >= _REPRODUCED * len(past) else []
+
+
+def _shows(scene: Sequence[View], role: Role) -> bool:
+    return bool(role.rest) and {thing.lower() for view in scene for thing in view.things} >= set(role.rest)
+
+
+def _precedent(route: Route, part: Part) -> Precedent:
+    move = route.run.trail.moves[part.move]
+    slots = tuple(
+        Slot("fixed", t) if t.lower() in part.role.rest else Slot("found", "?") for t in move.things
+    )
+    return Precedent(route, part.move, Pattern(move.verb, slots), Stage(frozenset(), None), (), 1.0, True)
