@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile, zip_longest
+from itertools import groupby, islice, takewhile, zip_longest
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.plan import closer_look
@@ -49,16 +49,20 @@ def _lead(playbook: Playbook, suggestion: Suggestion, precedent: Precedent) -> L
     # The rest of this search is in `now`. Past the next one, too little is known to plan.
     rest = (p for p in ahead if not (p.pattern.sought and p.stage == precedent.stage and pattern.sought))
     foreseen = (_foresee(playbook, p) for p in takewhile(lambda p: not p.pattern.sought, rest))
-    later = tuple(action for action, _ in groupby(foreseen))[:_HORIZON]
+    later: list[Action] = []
+    for action, _ in islice(groupby(foreseen), _HORIZON):
+        if action in later:  # the run went round, and what it did next depended on what it found
+            break
+        later.append(action)
     return Lead(
         task=route.run.trail.task,
         now=now,
-        later=later,
+        later=tuple(later),
         sought=pattern.sought,
         relevance=suggestion.relevance,
         sources=(
             route.source(route.run.trail.moves[precedent.move].step),
-            *route.updates.behind(now + later),
+            *route.updates.behind([*now, *later]),
         ),
     )
 

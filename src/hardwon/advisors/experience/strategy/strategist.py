@@ -16,6 +16,7 @@ from hardwon.advisors.experience.strategy.leads import Lead, find_leads
 from hardwon.advisors.experience.strategy.trigger import find_sign
 from hardwon.config import Config, StrategyMode
 from hardwon.errors import ModelError
+from hardwon.models.protocol import ModelReply
 from hardwon.records import Action, Hint, Situation
 from hardwon.store import Store, Transaction
 from hardwon.store.notes import Note
@@ -117,17 +118,23 @@ class Strategist:
     def _write(self, situation: Situation, review: Review) -> Note:
         leads, step = review.leads, len(situation.steps)
         request = writing.request(situation, leads)
-        strategy, said, fault = writing.Strategy(), "", ""
+        said = fault = ""
+
+        def read(reply: ModelReply) -> writing.Strategy:
+            nonlocal said
+            said = redact(reply.text)
+            return writing.read(replace(reply, text=said), leads, self._config.token_budget)
+
         try:
             if self._model is None:
-                reply = writing.write_plainly(leads)
+                strategy = read(writing.write_plainly(leads))
             else:
                 scope, episode = situation.scopes[0], situation.episode
-                reply = self._model.ask(request, scope=scope, purpose="strategy", episode=episode, step=step)
-            said = redact(reply.text)
-            strategy = writing.read(replace(reply, text=said), leads, self._config.token_budget)
+                strategy = self._model.ask_for(
+                    read, request, scope=scope, purpose="strategy", episode=episode, step=step
+                )
         except ModelError as error:
-            fault = str(error)
+            strategy, fault = writing.Strategy(), str(error)
         # The note quotes every lead, so it names them all, and goes when any is erased.
         sources = (source for lead in (*strategy.cited, *leads) for source in lead.sources)
         detail = {

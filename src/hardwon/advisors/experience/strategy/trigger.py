@@ -30,10 +30,10 @@ def find_sign(
     moves = [move for move in playbook.present.trail.moves[-_REACH:] if since and move.step >= since[0].index]
     if not moves:
         return None
-    *earlier, last = moves
+    last = moves[-1]
     if not last.ok:
         return "failed"
-    if any((move.action, move.result) == (last.action, last.result) for move in earlier[-_PATIENCE:]):
+    if _is_repeat(last, playbook):
         return "repeated"
     if _is_surprising(last, playbook):
         return "surprised"
@@ -63,13 +63,20 @@ def _foresees(ahead: Sequence[names.Phrase], best: Suggestion, playbook: Playboo
     phrase = names.phrase(best.action)
     if mark := _landmark(phrase, playbook):
         return any(mark == _landmark(step, playbook) for step in ahead)
-    if any(
-        slot.how == "place" for slot in best.precedents[0].pattern.slots
-    ):  # any place that is left will do
-        return any(
-            step.verb == phrase.verb for step in takewhile(lambda s: not _landmark(s, playbook), ahead)
-        )
+    pattern = best.precedents[0].pattern
+    if any(slot.how == "place" for slot in pattern.slots):
+        if playbook.present.has_passed(phrase, pattern.sought):
+            return phrase in ahead[:1]
+        looks = takewhile(lambda step: not _landmark(step, playbook), ahead)
+        return any(step.verb == phrase.verb for step in looks)  # any place that is left will do
     return any(step.shape() == phrase.shape() for step in ahead)
+
+
+def _is_repeat(move: Move, playbook: Playbook) -> bool:
+    """The same action with the same result, and no landmark in between."""
+    earlier = reversed(playbook.present.trail.moves[-_REACH:-1])
+    fruitless = takewhile(lambda other: not _landmark(_phrase(other), playbook), earlier)
+    return any((other.action, other.result) == (move.action, move.result) for other in fruitless)
 
 
 def _is_surprising(move: Move, playbook: Playbook) -> bool:

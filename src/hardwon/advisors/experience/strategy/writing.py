@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,17 +50,22 @@ def request(situation: Situation, leads: Sequence[Lead]) -> ModelRequest:
 
 
 def write_plainly(leads: Sequence[Lead]) -> ModelReply:
-    """Follow the nearest lead. If that is a search, go on to the places that the others point to."""
-    best = leads[0]
-    bullets = [f"Next: {_listed(best.now)} [1]"]
-    places: dict[tuple[Action, ...], int] = {}
-    for n, lead in enumerate(leads, 1):
-        if lead.sought and lead.sought == best.sought:
-            places.setdefault(lead.now, n)
-    if others := [f"{_listed(now)} [{n}]" for now, n in places.items() if n > 1]:
-        bullets.append(f"Until {quote(best.sought)} shows: {', '.join(others)}")
-    if best.later:
-        bullets.append(f"Then: {_listed(best.later)} [1]")
+    """Follow the nearest lead, look where the others looked, and go on as most of them did."""
+    numbered = list(enumerate(leads, 1))
+    bullets = [f"Next: {_listed(leads[0].now)} [1]"]
+    outlines = Counter(_outline(lead) for lead in leads if lead.later)
+    n, typical = max(numbered, key=lambda pair: outlines[_outline(pair[1])])
+    places = {leads[0].now: 1}
+    for other, lead in numbered:
+        if lead.sought and lead.sought == typical.sought:
+            places.setdefault(lead.now, other)
+    if others := [f"{_listed(now)} [{other}]" for now, other in places.items() if other > 1]:
+        bullets.append(f"Until {quote(typical.sought)} shows: {', '.join(others)}")
+    # A lead that begins otherwise is another way, and its later steps do not follow from this one.
+    if not (typical.sought or typical.now == leads[0].now):
+        n, typical = numbered[0]
+    if typical.later:
+        bullets.append(f"Then: {_listed(typical.later)} [{n}]")
     return ModelReply(text="\n".join(f"- {bullet}" for bullet in bullets))
 
 
@@ -114,8 +120,8 @@ def _describe(lead: Lead, first: Lead | None) -> str:
     return "; ".join(parts)
 
 
-def _outline(lead: Lead) -> list[tuple[str, ...]]:
-    return [names.phrase(action).shape() for action in lead.later]
+def _outline(lead: Lead) -> tuple[tuple[str, ...], ...]:
+    return tuple(names.phrase(action).shape() for action in lead.later)
 
 
 def _listed(actions: Sequence[Action]) -> str:
