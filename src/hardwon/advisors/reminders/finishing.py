@@ -72,7 +72,7 @@ class Requirements:
         done = " ".join([name, *actions.values(action)]).lower()
         seen = without_guidance(step.observation).lower() if step.ok else ""
         named = [(mark, r) for mark, (r, _) in self._open.items() if mark in done or mark in seen]
-        if not named or not actions.only_reads(action):
+        if not named or not deeds.only_looks(action):
             return [mark for mark, _ in named]
         # To look for a thing in vain is not to touch it, nor is to see a file that was to be changed.
         return [mark for mark, r in named if step.ok and (r.is_made or mark in done)]
@@ -82,7 +82,7 @@ def failing_check(situation: Situation) -> Iterator[Hint]:
     """The last test or build that was run, if it failed."""
     changed = False
     for step, action in deeds.latest(situation.steps):
-        if actions.only_reads(action):
+        if deeds.only_looks(action):
             continue
         if not _is_check(action):
             changed |= step.ok

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from hardwon.advisors.reminders import deeds
 from hardwon.records import Action, Hint, Situation, Step, ToolCall
-from hardwon.text import actions, shell
+from hardwon.text import shell
 from hardwon.text.failures import error_line
 from hardwon.text.quoting import quote, without_guidance
 
@@ -65,7 +65,7 @@ class MissingTools:
                 yield Hint(
                     id=tool,
                     kind="missing_tool",
-                    text=f"{quote(tool, 60)} was not found earlier in this run, and no step has installed it.",
+                    text=f"{quote(tool, 60)} was not found earlier, and no step since has installed it.",
                     sources=deeds.cite(situation, [self._missing[tool]]),
                 )
                 return
@@ -101,7 +101,7 @@ def _is_simple(action: Action) -> bool:
 
 def _may_provide(line: str, tool: str) -> bool:
     name = tool.rpartition(" ")[2]
-    if not line or actions.only_reads(line):
+    if not line or deeds.only_looks(line):
         return False
     if any(
         name in package or package in name

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from hardwon.advisors.reminders import deeds
 from hardwon.advisors.reminders.fingerprint import fingerprint
-from hardwon.records import Action, Hint, Situation, Step
-from hardwon.text import actions
+from hardwon.records import Action, Hint, Situation, Step, ToolCall
+from hardwon.text import actions, shell
 from hardwon.text.failures import error_lines
 from hardwon.text.quoting import quote
 from hardwon.text.words import digest
@@ -20,6 +20,7 @@ _LONG_AFTER = 100  # steps after which an error that was mended counts as a new 
 _NAMED = 3
 _INTERRUPTED = "interrupted"
 _ALARM = re.compile(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
+_SUBJECT = re.compile(r"['\"‘`]([^\s'\"’`]{2,60})['\"’`]|\b([\w-]{2,60}\.[a-z]{1,4})\b")
 _TALLY = re.compile(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
 
 
@@ -117,12 +118,16 @@ def _account(steps: Sequence[Step], trouble: _Trouble) -> str:
     mended = _mended_at(steps, before)
     if mended is not None and mended < last:
         cure = _changes(steps, before, mended, trouble)
-        return f"{text} Last time it went away after {_list(cure)}." if cure else text
-    if tried := _changes(steps, trouble.steps[0], last, trouble):
-        return f"{text} It outlasted {_list(tried)}."
-    if len(set(map(deeds.identity, failed))) > 1:
-        return f"{text} Already tried: {_list(failed)}."
-    return f"{text} Nothing was changed between the tries."
+        return (
+            f"{text} Last time it went away after {_list(_aimed(cure, trouble) or cure)}." if cure else text
+        )
+    changes = _changes(steps, trouble.steps[0], last, trouble)
+    varied = len(set(map(deeds.identity, failed))) > 1
+    if tried := _aimed(changes, trouble) or ([] if varied else changes):
+        return f"{text} It came back after {_list(tried)}."
+    if varied:
+        return f"{text} Already tried: {_variants(failed)}."
+    return f"{text} Each try was the same, with no change between."
 
 
 def _interruptions(steps: Sequence[Step], trouble: _Trouble) -> str:
@@ -146,16 +151,31 @@ def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> 
     """What was done between two steps that could have made a difference."""
     met = set(trouble.steps[-deeds.REACH :])
     return [
-        step.action
+        action
         for step in steps[max(start, end - deeds.REACH) : end]
-        if step.action is not None
-        and step.ok
+        if (action := step.action) is not None
         and step.index not in met
-        and not (actions.is_idle(step.action) or actions.only_reads(step.action))
+        and not (actions.is_idle(action) or deeds.only_looks(action) or actions.command(action) == "")
     ]
 
 
+def _aimed(changes: Sequence[Action], trouble: _Trouble) -> list[Action]:
+    """Those that name what the error names: the thing in its quotes, or else a file."""
+    subjects = [quoted or file for quoted, file in _SUBJECT.findall(trouble.line)]
+    told = ((action, shell.file_of(action) or shell.command_line(action)[:200]) for action in changes)
+    return [action for action, text in told if any(subject in text for subject in subjects)]
+
+
+def _variants(failed: Sequence[Action]) -> str:
+    """Calls of one tool are told apart by the arguments that differ."""
+    calls = [a for a in failed if isinstance(a, ToolCall) and not shell.command_line(a)]
+    if len(calls) < len(failed) or len({call.name for call in calls}) > 1:
+        return _list(failed)
+    names = dict.fromkeys(name for call in calls for name in call.arguments)
+    varied = [n for n in names if any(c.arguments.get(n) != calls[0].arguments.get(n) for c in calls)]
+    return f"{quote(calls[0].name, 40)} with other values of {quote(', '.join(varied), 80)}"
+
+
 def _list(tried: Sequence[Action]) -> str:
-    labels = list(dict.fromkeys(deeds.label(action, 50) for action in tried))
-    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
-    return ", ".join(labels[-_NAMED:]) + more
+    labels = list(dict.fromkeys(deeds.label(action, 52) for action in reversed(tried)))
+    return ", ".join(reversed(labels[:_NAMED]))

@@ -9,7 +9,7 @@ from itertools import islice
 from hardwon.advisors.reminders import deeds
 from hardwon.advisors.reminders.fingerprint import fingerprint
 from hardwon.records import Action, Hint, Situation, Step
-from hardwon.text import actions, shell
+from hardwon.text import shell
 from hardwon.text.failures import error_line
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import digest
@@ -62,7 +62,7 @@ def _may_change(step: Step, action: Action) -> bool:
         return True
     # What fails whole leaves no mark, but the first commands of a line may have worked.
     effective = step.ok or len(shell.commands(shell.command_line(action))) > 1
-    return effective and not actions.only_reads(action)
+    return effective and not deeds.only_looks(action)
 
 
 def loop(situation: Situation) -> Iterator[Hint]:
@@ -98,4 +98,4 @@ def _alike(one: tuple[Step, Action], other: tuple[Step, Action]) -> bool:
 def _enough(cycle: list[tuple[Step, Action]]) -> int:
     if any(step.partial or deeds.waits(action) for step, action in cycle):
         return _ROUNDS_OF_WAITING
-    return _ROUNDS if len(cycle) > 1 or actions.only_reads(cycle[0][1]) else _ROUNDS_OF_ONE_CHANGE
+    return _ROUNDS if len(cycle) > 1 or deeds.only_looks(cycle[0][1]) else _ROUNDS_OF_ONE_CHANGE

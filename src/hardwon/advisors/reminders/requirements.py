@@ -18,10 +18,11 @@ _DO = (
 _FENCE = re.compile(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)")
 _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
 _WRAP = re.compile(r"(?<=[a-z,]) ?\n(?=[a-z/`'\"])")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|,? but ")
 _DEMAND = re.compile(
-    rf"(?i)(?:^\W*|[,:] |\b(?:and|then|also|please|now|finally|you|you to|is to|need to) )(?:{_MAKE}|{_DO})\s"
-    r"|\b(?:must|should|shall|needs? to|ha(?:s|ve) to|make sure|(?:I|we) (?:also )?(?:need|want)|deliverables?)\b"
+    rf"(?i)(?:^\W*|[,:] |\b(?:and|then|also|please|now|finally|you|you to|is to) )(?:{_MAKE}|{_DO})\s"
+    r"|\b(?:must|should|shall|needs? to|ha(?:s|ve) to|make sure|deliverables?)\b"
+    r"|\b(?:I|we) (?:also )?(?:need|want)\b"
 )
 _REMEMBER = re.compile(r"(?i)\b(?:do not|don['’]t|never) forget(?: to)?")
 _MAKES = re.compile(rf"(?i)\b(?:{_MAKE}|written|built|(?:creat|sav|stor|generat|produc|nam|call|plac)ed)\b")
@@ -30,10 +31,10 @@ _REFUSAL = re.compile(
 )
 # From these words on, a sentence names examples, sources, options or somebody else's doings.
 _ASIDE = re.compile(
-    r"(?i)\b(?:e\.g|i\.e|for (?:example|instance)|examples?|such as|like|similar|see|according to|described"
-    r"|(?:I|we)(?: will|['’]ll| have|['’]ve)|may|might|(?<!, )(?<!^)(?:can|could)|when|whenever|because|so that)\b"
+    r"(?i)\b(?:e\.g|i\.e|for instance|examples?|such as|like|similar|see|according to|described|documented"
+    r"|(?:I|we)(?: will|['’]ll| have|['’]ve)|(?:I|we|you) (?:can|could)|may|might|when|because|so that)\b"
 )
-_DOUBT = re.compile(r"(?i)\b(?:if|unless|optional(?:ly)?|either|or|feel free)\b")
+_DOUBT = re.compile(r"(?i)\b(?:if|unless|optional(?:ly)?|feel free)\b|_\W{0,2} or |\bor _")
 _NAME = re.compile(
     r"(?P<url>\bhttps?://[^\s`'\"<>)\]]*[\w/])"
     r"|`(?P<code>[^`\n]{2,80})`"
@@ -58,14 +59,19 @@ def read_request(text: str) -> tuple[list[Requirement], list[str]]:
     wanted: list[Requirement] = []
     refused: list[str] = []
     for sentence, lead in _sentences(without_guidance(text)):
-        plain = _REMEMBER.sub("please", f"{lead} {sentence}".strip())
-        asked, *rest = _REFUSAL.split(plain, maxsplit=1)
-        refused += [mark for part in rest for _, mark in _names(part)]
-        asked = _ASIDE.split(asked, maxsplit=1)[0]
-        if _DEMAND.search(asked) and not _DOUBT.search(plain):
-            is_made = bool(_MAKES.search(asked))
+        whole = _REMEMBER.sub("please", f"{lead} {sentence}".strip())
+        prose = _NAME.sub(lambda name: "_" * len(name[0]), whole)  # "no-cache.txt" refuses nothing
+        refusal, aside = (
+            found.start() if (found := cue.search(prose)) else len(prose) for cue in (_REFUSAL, _ASIDE)
+        )
+        refused += [mark for _, mark in _names(whole[refusal:])]
+        end = min(refusal, aside)
+        if _DEMAND.search(prose[:end]) and not _DOUBT.search(prose[:end]):
+            is_made = bool(_MAKES.search(prose[:end]))
             wanted += [
-                Requirement(name, mark, sentence, is_made) for name, mark in _names(asked) if name in sentence
+                Requirement(name, mark, sentence, is_made)
+                for name, mark in _names(whole[:end])
+                if name in sentence
             ]
     return wanted, refused
 
@@ -90,14 +96,17 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
 def _names(text: str) -> Iterator[tuple[str, str]]:
     for match in _NAME.finditer(text):
         name = match[match.lastgroup or 0]
-        if match["url"]:  # the host may be reached by another name
-            host, _, path = name.partition("://")[2].partition("/")
-            mark = path.partition("?")[0].rstrip("/") or host.rpartition(":")[2]
-        elif match["code"] and re.search(r"[<>{}*\[\]=$]|\.\.\.", name):  # a pattern, and not a name
-            continue
-        elif match["code"] and " " in name.partition("(")[0]:  # a command may be run with other options
-            mark = " ".join(word for word in name.split()[:2] if word[0].isalnum() and "/" not in word)
-        else:
-            mark = name.partition("(")[0].rstrip("/").rpartition("/")[2]
-        if len(mark) > 1 and not (match["path"] and _NO_FILE.search(name)):
+        if len(mark := _mark(name)) > 1 and not (match["path"] and _NO_FILE.search(name)):
             yield name, mark.lower()
+
+
+def _mark(name: str) -> str:
+    if re.search(r"[<>{}*\[\]=$#]|\.\.\.", name):  # a pattern or a reference, which no step would repeat
+        return ""
+    if re.fullmatch(r"https?://\S+", name):  # the host may be reached by another name
+        host, _, path = name.partition("://")[2].partition("/")
+        return path.partition("?")[0].rstrip("/") or host.rpartition(":")[2]
+    # A file may be reached from another folder, and a command be given other options or interpreter.
+    words = [word for word in name.partition("(")[0].split()[:2] if not word.startswith("-")]
+    files = [word.rstrip("/").rpartition("/")[2] for word in words if re.search(r"/|\w\.\w", word)]
+    return files[0] if files else " ".join(words)

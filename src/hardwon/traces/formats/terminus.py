@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hardwon.records import ToolCall
+from hardwon.records import Action, ToolCall
 from hardwon.traces.documents import parse_object
 from hardwon.traces.node import Node
 
 _ECHO_LENGTH = 40  # short enough that the terminal has not wrapped the line
+_CLAIM = "mark_task_complete"
 
 
 def split_prompt(prompt: str) -> tuple[str, str]:
@@ -27,6 +28,11 @@ def is_handoff(text: str) -> bool:
     return text.startswith("Here are the answers the other agent provided.")
 
 
+def is_claim(action: Action | None) -> bool:
+    """Whether the action says that the task is done."""
+    return isinstance(action, ToolCall) and action.name == _CLAIM
+
+
 def parse_reply(text: str) -> tuple[str, list[ToolCall]]:
     """The words and the calls of a reply that was logged raw. One that does not parse is all words."""
     reply = Node(parse_object(text))
@@ -37,7 +43,7 @@ def parse_reply(text: str) -> tuple[str, list[ToolCall]]:
         return text, []
     calls = [ToolCall("bash_command", command) for command in commands]
     if reply["task_complete"].value is True:
-        calls.append(ToolCall("mark_task_complete"))
+        calls.append(ToolCall(_CLAIM))
     words = (f"{key.title()}: {reply[key].value}" for key in ("analysis", "plan") if reply[key])
     return "\n".join(words), calls
 

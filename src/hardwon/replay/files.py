@@ -1,0 +1,118 @@
+"""Replay files one after another, in a store that is thrown away."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import astuple, replace
+from pathlib import Path
+
+from hardwon.config import Config, expand
+from hardwon.errors import NotFoundError, StoreError, TraceError
+from hardwon.memory import Memory
+from hardwon.models.protocol import Model
+from hardwon.replay.host import Host
+from hardwon.replay.report import Replay, Spoken
+from hardwon.store.spend import Totals
+from hardwon.text.quoting import without_guidance
+from hardwon.text.words import digest
+from hardwon.traces import TraceFile, scan
+from hardwon.traces.faults import Fault
+from hardwon.transfer.contents import WholeEpisode
+from hardwon.transfer.format import FORMAT, read_export
+from hardwon.transfer.progress import Progress, quiet
+from hardwon.transfer.runs import check_runs
+
+
+def replay(
+    paths: Iterable[str | os.PathLike[str]],
+    config: Config | None = None,
+    model: str | Model | None = None,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    apart: bool = False,
+    progress: Progress = quiet,
+    show: Callable[[Spoken | TraceError], None] = lambda result: None,
+) -> Replay:
+    """Replay the runs in files and folders, in order. A bad file is a result; a bad store or model raises.
+
+    The memory starts empty, or as a copy of `store`. Each run teaches the next, unless they are kept `apart`.
+    `show` is given each run and each bad file as soon as it is known.
+    """
+    config = _for_replay(Config.load() if config is None else config)
+    runs: list[Spoken] = []
+    errors: list[TraceError] = []
+    with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
+        path = Path(folder, "memory.db")
+        if store is not None:
+            _copy(expand(os.fspath(store)), path)
+        with Memory(path, scope=config.scope, model=model, config=config) as memory:
+            spent = []
+            for file in scan(paths):
+                try:
+                    recorded = _read(file, config)
+                except TraceError as error:
+                    errors.append(error)
+                    show(error)
+                    continue
+                with progress(f"Replaying {file.path.name}", sum(len(r.steps) for r in recorded)) as advance:
+                    for run in recorded:
+                        id = _make_room(memory, run)
+                        own = (
+                            memory.scoped(f"replay-{len(runs)}", inherit=[config.scope]) if apart else memory
+                        )
+                        task = without_guidance(run.info.task).strip() or run.info.task
+                        episode = own.episode(task, observation=without_guidance(run.info.observation), id=id)
+                        runs.append(Host(episode, run, file.path).play(advance))
+                        with memory._engine.store.read() as tx:
+                            spent.append(tx.spend.totals(own.scope, id))
+                        show(runs[-1])
+    return Replay(runs, errors, _sum(spent))
+
+
+def _for_replay(config: Config) -> Config:
+    """Nothing may be withheld, nor come late only because no agent takes time between the steps."""
+    return replace(config, holdout=0.0, background=False)
+
+
+def _read(file: TraceFile, config: Config) -> list[WholeEpisode]:
+    if file.error:
+        raise file.error
+    try:
+        if file.format == FORMAT:
+            return read_export(file.documents, lambda done: None).episodes
+        return check_runs(file.runs, config.scope, config.max_text_chars, None, lambda done: None).episodes
+    except Fault as fault:
+        raise fault.in_file(file.path) from None
+
+
+def _make_room(memory: Memory, run: WholeEpisode) -> str:
+    """The id to replay a run under. A stored copy of the run would be its future, and is erased."""
+    id = run.info.id
+    while True:
+        try:
+            stored = memory.resume(id)
+        except NotFoundError:
+            return id
+        if without_guidance(stored.task).strip() == without_guidance(run.info.task).strip():
+            memory.erase(episode=id)
+            return id
+        id = f"{run.info.id[:480]}~{digest(id, run.info.task)}"
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Through the database, so that the copy is whole even while another process writes."""
+    if not source.is_file():
+        raise StoreError(f"there is no store at {source}: check the path, or leave it out to start empty")
+    try:
+        with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
+            original.backup(copy)
+    except sqlite3.Error as error:
+        raise StoreError(f"{source} cannot be copied ({error}): check that it is a hardwon store") from None
+
+
+def _sum(spent: Sequence[Totals]) -> Totals:
+    return Totals(*map(sum, zip(astuple(Totals(0, 0, 0, 0, 0.0, 0)), *map(astuple, spent), strict=True)))
