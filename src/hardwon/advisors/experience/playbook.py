@@ -18,6 +18,7 @@ from hardwon.advisors.experience.routes import Neighbours, credence
 from hardwon.advisors.experience.routine import Routine
 from hardwon.advisors.experience.trail import USER, Trail, View
 from hardwon.records import Action
+from hardwon.text import actions
 
 _SHARPNESS = 6.0  # how much a likeness of observations counts
 _PER_LANDMARK = 0.03  # what a vote keeps for each landmark by which its progress differs
@@ -112,7 +113,11 @@ class Playbook:
                     backing[phrase] = vote, tally
         ranked = sorted(backing, key=lambda phrase: -votes[phrase])[:most]
         ranked = [phrase for phrase in ranked if votes[phrase] >= _RUNNER_UP * votes[ranked[0]]]
-        return [self._suggestion(phrase, backing[phrase][1], allowed) for phrase in ranked]
+        found: dict[str, Suggestion] = {}  # rebinding a quoted text can make two phrases one action
+        for phrase in ranked:
+            suggestion = self._suggestion(phrase, backing[phrase][1], allowed)
+            found.setdefault(actions.identity(suggestion.action), suggestion)
+        return list(found.values())
 
     def _tally(self, checked: bool) -> dict[Pattern, _Tally]:
         done = self.present.done

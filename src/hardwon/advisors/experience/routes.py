@@ -10,7 +10,14 @@ from functools import cached_property
 from itertools import pairwise
 
 from hardwon.advisors.experience import names
-from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
+from hardwon.advisors.experience.binding import (
+    Binding,
+    Comparison,
+    arguments,
+    compare,
+    mentions,
+    opening_word,
+)
 from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.freshness import Updates, find_updates
 from hardwon.advisors.experience.roles import Script
@@ -29,6 +36,8 @@ _MOST_STEPS = 3000  # read for one task, whatever the size of the store
 _LONGEST_RUN = 400
 _CACHED_STEPS = 12_000
 _LEAST_OVERLAP = 0.08
+_MOST_DISTANT = 12
+_SHORT_RUN = 30
 _LEAST_FIT = 0.5
 _MARGIN = 0.06  # runs that explain the task this much worse than the best are of another sort
 
@@ -146,6 +155,7 @@ class RouteFinder:
         task = without_guidance(task)
         cue = task_cue(task)
         found: dict[LessonKind, list[Route]] = {}
+        distant: list[Route] = []
         with self._store.read() as tx:
             for kind, limit in _CANDIDATES.items():
                 found[kind] = []
@@ -155,13 +165,14 @@ class RouteFinder:
                     assert past is not None
                     if (past.info.scope, past.info.id) == (scopes[0], episode):
                         continue
-                    if budget <= 0 or _overlap(cue, task_cue(past.info.task)) < _LEAST_OVERLAP:
+                    if budget <= 0:
                         continue
-                    run = self._read(tx, past)
-                    budget -= run.trail.length
-                    found[kind].append(
-                        Route(run, lesson, compare(run.trail.task, task, run.arguments, request=True))
-                    )
+                    near = _overlap(cue, task_cue(past.info.task)) >= _LEAST_OVERLAP
+                    if near or (kind == "procedure" and len(distant) < _MOST_DISTANT and _akin(past, task)):
+                        run = self._read(tx, past)
+                        budget -= run.trail.length
+                        comparison = compare(run.trail.task, task, run.arguments, request=True)
+                        (found[kind] if near else distant).append(Route(run, lesson, comparison))
 
         fitting = [
             route for routes in found.values() for route in routes if route.comparison.fit >= _LEAST_FIT
@@ -176,7 +187,7 @@ class RouteFinder:
             [replace(route, updates=updates) for route in successes],
             failures,
             [route.run for routes in found.values() for route in routes],
-            found["procedure"],
+            found["procedure"] + distant,
         )
 
     def _read(self, tx: Transaction, episode: StoredEpisode) -> PastRun:
@@ -196,6 +207,11 @@ class RouteFinder:
 
 def _overlap(one: list[str], other: list[str]) -> float:
     return len(set(one) & set(other)) / max(1, len(set(one) | set(other)))
+
+
+def _akin(past: StoredEpisode, task: str) -> bool:
+    """The same request in other words may still share a routine. Only a short run is worth the look."""
+    return past.info.steps <= _SHORT_RUN and opening_word(past.info.task) == opening_word(task)
 
 
 def _closest(routes: list[Route], bar: float = 0.0) -> list[Route]:

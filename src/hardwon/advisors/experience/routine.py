@@ -27,6 +27,7 @@ _AGREEMENT = 0.75
 _REBINDS = 0.9  # tasks that explain the present one this well are better served word for word
 _REPRODUCED = 0.5  # how much of what past runs did a rule must give back, or it is not their rule
 _PLACE_COSTS = 0.5, 0.0, 1.0, 100.0  # what each place down a list may be worth, in words of the task
+_LEAST_SHARE = 0.6  # of the wording that the past tasks have in common
 _BEST_FIT = 0.85
 _INERT = re.compile(r"\w[\w ./%+#@:-]*")
 
@@ -141,16 +142,17 @@ class Routine:
 
 
 def _likeness(task: str, routes: Sequence[Route]) -> float:
-    """How much the task has of the wording that these tasks share. It must ask for the same, if they do."""
-    tasks, most = [route.run.trail.task for route in routes], _AGREEMENT * len(routes)
-    [(request, n)] = Counter(map(opening_word, tasks)).most_common(1)
-    frame = {term for term, n in Counter(t for each in tasks for t in content(each)).items() if n >= most}
-    if not frame or (n >= most and opening_word(task) != request):
+    """How much the task has of the wording that these tasks share; 0 if it asks for something else."""
+    tasks = [route.run.trail.task for route in routes]
+    openings = Counter(map(opening_word, tasks))
+    varied = 2 * sum(n == 1 for n in openings.values()) >= len(tasks)  # so a new opening means nothing
+    refuses = not any(route.comparison.explained for route in routes)
+    if refuses or not (varied or opening_word(task) in openings):
         return 0.0
-    if not any(route.comparison.explained for route in routes):  # it forbids what they ask for
-        return 0.0
-    share = len(frame & content(task)) / len(frame)
-    return share if share >= _REPRODUCED else 0.0
+    spread = Counter(term for each in tasks for term in content(each))
+    frame = {term for term, n in spread.items() if n >= _AGREEMENT * len(tasks)}
+    share = len(frame & content(task)) / max(1, len(frame))
+    return share if share >= _LEAST_SHARE else 0.0
 
 
 def _steps(routes: Sequence[Route]) -> list[_Step]:
