@@ -40,7 +40,7 @@ def was_cut(text: str) -> bool:
 def quote(value: object, limit: int = 160) -> str:
     """A Markdown code span, with a fence longer than any run of backticks inside it."""
     text = printable(shorten(str(value).strip(), limit))
-    width = len(text.encode()) / max(1, len(text))  # the limit is in bytes, as the token budget is
+    width = len(text.encode()) / len(text) if text else 1  # the limit is in bytes, as the token budget is
     text = _defuse(shorten(text, max(12, int(limit / width))))
     if "`" not in text:
         return f"`{text}`"
