@@ -15,6 +15,7 @@ from hardwon.advisors.experience.credit import review_fixes
 from hardwon.engine import Engine, advising, intake, journal
 from hardwon.errors import InvalidInputError
 from hardwon.facts.corrections import correct
+from hardwon.facts.lasting import propose_lasting
 from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step, StepSource
 from hardwon.store.episodes import StoredEpisode
 from hardwon.validity import RULES
@@ -131,7 +132,10 @@ class Episode:
         """End the episode. Call it again to give the outcome late, or to correct it."""
         success, score = intake.outcome(success, score)
         with self._engine.store.write() as tx:
-            journal.finish(tx, journal.current(tx, self._stored.ref), success, score, datetime.now(UTC))
+            episode, now = journal.current(tx, self._stored.ref), datetime.now(UTC)
+            journal.finish(tx, episode, success, score, now)
+            if episode.info.finished_at is None:
+                propose_lasting(tx, episode, now, self._limit)
         if self._engine.vectors:
             self._engine.vectors.fill(self._scopes[:1], episode=self._stored.ref)
 

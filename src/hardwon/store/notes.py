@@ -13,6 +13,7 @@ from hardwon.store.database import Connection, Row, decode_time, marks
 from hardwon.store.ledger import CITATION, dump_source, load_source
 
 NoteKind: TypeAlias = Literal["status", "knowledge", "procedure", "reminder", "strategy"]
+ENTRIES: tuple[NoteKind, ...] = ("knowledge", "procedure")  # the bank, without its private status
 
 _NOTE = "number, kind, text, detail, step, at, revoked_step, reason"
 
