@@ -1,10 +1,17 @@
 import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from hardwon import Memory
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def unavailable(reason):
@@ -27,6 +34,45 @@ def require():
             unavailable(f"needs the '{extra}' extra")
 
     return check
+
+
+@pytest.fixture(scope="session")
+def small_model(require):
+    """The name of a real model that runs in this process."""
+    require("transformers", "torch")
+    return f"local:{SMALL_MODEL}"
+
+
+@pytest.fixture(scope="session")
+def model_server(require, small_model, tmp_path_factory):
+    """The name of the same model behind a real OpenAI-compatible server, `transformers serve`."""
+    require("pydantic_ai", "models")
+    if not all(map(find_spec, ("fastapi", "uvicorn"))):
+        unavailable("needs transformers[serving]")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        host, port = free.getsockname()
+    log = tmp_path_factory.mktemp("server") / "log"
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", SMALL_MODEL]
+    command += ["--host", host, "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    environment = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, env=environment) as server,
+    ):
+        try:
+            deadline = time.monotonic() + 600
+            while not listens(host, port):
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+            yield f"openai:{SMALL_MODEL}@http://{host}:{port}/v1"
+        finally:
+            server.kill()
+
+
+def listens(host, port):
+    with suppress(OSError), socket.create_connection((host, port), timeout=1):
+        return True
+    return False
 
 
 @pytest.fixture(autouse=True)

@@ -89,6 +89,9 @@ def test_the_file_is_looked_for_up_to_the_root_and_its_paths_start_there(reposit
         'store = "~/outside.db"',
         'store = "link/outside.db"',
         'embedder = "someone/model"',
+        'model = "openai:any@https://elsewhere.test/v1"',
+        'strategy_model = "local:."',
+        "token_cap = 2_000_000",
     ],
 )
 def test_a_file_cannot_reach_outside_its_folder_until_it_is_trusted(repository, tmp_path, monkeypatch, line):
@@ -98,6 +101,20 @@ def test_a_file_cannot_reach_outside_its_folder_until_it_is_trusted(repository, 
         Config.load()
     monkeypatch.setenv("HARDWON_CONFIG", str(repository / "hardwon.toml"))
     assert Config.load() != Config()
+
+
+def test_an_untrusted_file_may_lower_the_caps():
+    Path("hardwon.toml").write_text("token_cap = 5000\ncost_cap = 0.5")
+    assert Config.load() == Config(token_cap=5000, cost_cap=0.5)
+
+
+def test_a_local_models_folder_is_relative_to_the_file_that_names_it(tmp_path, monkeypatch):
+    (tmp_path / "project" / "writer").mkdir(parents=True)
+    Path("project/hardwon.toml").write_text('model = "local:maker/model"\nstrategy_model = "local:writer"')
+    monkeypatch.setenv("HARDWON_CONFIG", "project/hardwon.toml")
+    assert Config.load() == Config(
+        model="local:maker/model", strategy_model=f"local:{tmp_path / 'project/writer'}"
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -144,6 +161,17 @@ def test_a_bad_variable_is_named(monkeypatch, variable, value, named):
         {"max_text_chars": 2000.5},
         {"busy_timeout": "1"},
         {"reembed": "no"},
+        {"model": 5},
+        {"strategy_model": " "},
+        {"model_timeout": 0},
+        {"token_cap": None},
+        {"cost_cap": -0.5},
+        {"reminders": "often"},
+        {"reminder_window": 0},
+        {"reminder_interval": 1.5},
+        {"background": "yes"},
+        {"strategy": "best"},
+        {"strategy_k": 0},
     ],
 )
 def test_a_bad_setting_is_refused(setting):

@@ -26,6 +26,8 @@ def erase(engine: Engine, scope: str, episode: str | None, key: str | None, ever
             found = changes.erase(tx, scope, checks.key(key))
         else:
             found = tx.erasure.scope(scope)
+        if found:
+            tx.erasure.model_errors()
         tx.meta.revise()
     # Also when nothing was found, so that erasing again completes an erasure that was interrupted.
     engine.drop_caches()

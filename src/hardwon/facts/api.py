@@ -12,9 +12,9 @@ from hardwon.errors import InvalidInputError, NotFoundError
 from hardwon.facts import changes, checks
 from hardwon.facts.candidates import candidates
 from hardwon.facts.learning import learn
+from hardwon.facts.naming import ask_key, under_key
 from hardwon.records import Candidate, Fact, FactState, Hit, Origin, TrialCase
 from hardwon.search.facts import FactIndex, search_facts
-from hardwon.search.sentences import find_key
 from hardwon.store.fact_log import FactEvent
 
 
@@ -29,6 +29,7 @@ class Facts:
 
     def __init__(self, engine: Engine, scopes: tuple[str, ...]) -> None:
         self._store = engine.store
+        self._model = engine.model
         self._config = engine.config
         self._limit = engine.config.max_text_chars
         self._scopes = scopes
@@ -156,17 +157,18 @@ class Facts:
     def learn(
         self, text: str, *, replace: bool = False, source: Origin | None = None, at: datetime | None = None
     ) -> Fact:
-        """Store a sentence, under a key that is guessed from it.
+        """Store a sentence, under a key that is guessed from it, by the model if there is one.
 
         With `replace` it revokes the earlier sentences that it contradicts. Without, they stay in conflict.
         """
         sentence, source = checks.sentence(text, self._limit), checks.source(source, self._scope)
         replace = intake.flag("replace", replace)
+        at = None if at is None else intake.time("at", at)
+        key = ask_key(self._store, self._model, self._scopes, sentence) if self._model else None
         with self._store.write() as tx:
             now = datetime.now(UTC)
-            at = now if at is None else intake.time("at", at)
-            reading = find_key(sentence, FactIndex(tx.facts, self._scopes, now))
-            fact = learn(tx, self._scope, sentence, reading, replace=replace, source=source, at=at)
+            reading = under_key(key, sentence, FactIndex(tx.facts, self._scopes, now))
+            fact = learn(tx, self._scope, sentence, reading, replace=replace, source=source, at=at or now)
             return tx.facts.show(self._scopes, fact, now)
 
     def search(self, query: str, *, k: int = 10) -> builtins.list[Hit]:

@@ -7,8 +7,9 @@ import json
 import re
 from typing import Any
 
+STRING = r"""(?P<quote>["'])(?:\\.|(?!(?P=quote)).)*+(?P<end>(?P=quote))?"""
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_BRACES = re.compile(r"""(?s)[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""")
+_BRACES = re.compile(rf"(?s)[{{}}]|{STRING}")
 
 
 class _Constants(ast.NodeTransformer):

@@ -66,7 +66,9 @@ class _Loaded:
         has_tokenizer = Path(source, "tokenizer_config.json").is_file()
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(source if has_tokenizer else base)
         gpu = torch.cuda.is_available()
-        dtype = torch.bfloat16 if gpu and torch.cuda.is_bf16_supported() else torch.float32
+        # With AMX a CPU reads a prompt about three times as fast in bfloat16. Older versions cannot tell.
+        amx = getattr(torch.cpu, "get_capabilities", dict)().get("amx_bf16")
+        dtype = torch.bfloat16 if (torch.cuda.is_bf16_supported() if gpu else amx) else torch.float32
         model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=dtype)
         if adapter.is_file():
             from peft import PeftModel

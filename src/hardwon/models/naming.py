@@ -31,7 +31,7 @@ def open_model(given: str | Model) -> Adapter:
 
 
 def _named(name: str) -> Adapter:
-    if name.startswith("local:") and (source := name.removeprefix("local:").strip()):
+    if name.startswith("local:") and "://" not in name and (source := name.removeprefix("local:").strip()):
         from hardwon.models.local import Local
 
         return Local(source)

@@ -33,9 +33,10 @@ _JSON_CALL = (
 )
 _START = re.compile(
     rf"(?s)(?P<json>{_JSON_CALL})"
-    r"|<function=(?P<function>[^>\s]*)>(?P<body>.*?)(?:(?P<closed></function>)|(?=</?tool_call>|<function=)|\Z)"
+    r"|<function=(?P<function>[^>\s]*)>?(?P<body>.*?)(?:(?P<closed></function>)|(?=</?tool_call>|<function=)|\Z)"
     rf"|<tool_call>(?:(?!</?tool_call>|<function=|{_JSON_CALL}).)*(?:</tool_call>|(?=<tool_call>)|\Z)"
 )
+_NEXT = rf"</?tool_call>|```|<function=|{_JSON_CALL}"
 _PARAMETER = re.compile(r"(?s)<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>")
 _GAP = "\0"
 _SCAFFOLD = re.compile(
@@ -52,7 +53,7 @@ def read(request: ModelRequest, reply: ModelReply) -> ModelReply:
         for call in reply.calls
     ]
     if tools:
-        text, written = _take_calls(text, tools)
+        text, written = _take_calls(text, tools, reply.cut_off)
         found += [call for call in written if call not in found]  # some servers give a call both ways
     fenced = _FENCED.fullmatch(text)
     return replace(
@@ -63,17 +64,17 @@ def read(request: ModelRequest, reply: ModelReply) -> ModelReply:
     )
 
 
-def _take_calls(text: str, tools: Mapping[str, Tool]) -> tuple[str, list[_Found]]:
+def _take_calls(text: str, tools: Mapping[str, Tool], cut_off: bool) -> tuple[str, list[_Found]]:
     """The text that is left, and the calls."""
     kept, found, position = "", [], 0
-    for start, end, call in _written(text, tools):
+    for start, end, call in _written(text, tools, cut_off):
         kept += text[position:start] + _GAP
         found.append(call)
         position = end
     return (_SCAFFOLD.sub("\n", kept + text[position:]).strip() if found else text), found
 
 
-def _written(text: str, tools: Mapping[str, Tool]) -> Iterator[tuple[int, int, _Found]]:
+def _written(text: str, tools: Mapping[str, Tool], cut_off: bool) -> Iterator[tuple[int, int, _Found]]:
     """Each call is read alone, also in a list, so that a bad one costs only itself."""
     position = 0
     while match := _START.search(text, position):
@@ -87,9 +88,19 @@ def _written(text: str, tools: Mapping[str, Tool]) -> Iterator[tuple[int, int, _
             if call := _json_call(value, tools):
                 yield start, position, call
         else:
-            following = re.compile(rf"</?tool_call>|```|(?<=[\s,]){_JSON_CALL}").search(text, position)
-            position = following.start() if following else len(text)
+            position = _end_of_broken(text, start + 1, cut_off)
             yield start, position, "a call is not valid JSON, or is incomplete"
+
+
+def _end_of_broken(text: str, position: int, cut_off: bool) -> int:
+    """Where the next call may start. One that the broken call only quotes must not be made."""
+    for token in re.compile(rf"(?s)(?P<next>{_NEXT})|{lenient.STRING}").finditer(text, position):
+        if token["next"]:
+            return token.start()
+        # A string that never ends, in a reply that did: the quotes are out of step, and tell nothing.
+        if not token["end"] and not cut_off and (following := re.compile(_NEXT).search(text, position)):
+            return following.start()
+    return len(text)
 
 
 def _json_call(value: dict[str, Any], tools: Mapping[str, Tool]) -> _Found | None:

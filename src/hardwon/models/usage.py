@@ -16,7 +16,7 @@ def estimate(request: ModelRequest) -> int:
 
 def of(request: ModelRequest, reply: ModelReply) -> tuple[int, int]:
     """Input and output tokens."""
-    said = count_tokens(reply.text + "".join(map(str, reply.calls)))
+    said = count_tokens(reply.text + "".join(map(repr, reply.calls)))
     return (
         estimate(request) if reply.input_tokens is None else int(reply.input_tokens),
         min(said, request.max_tokens) if reply.output_tokens is None else int(reply.output_tokens),

@@ -7,8 +7,6 @@ from datetime import datetime
 
 from hardwon.store.database import Connection
 
-_CITING = "SELECT h.decision FROM citations c JOIN hints h ON h.ref = c.hint WHERE c.scope = ?"
-
 
 class Erasure:
     def __init__(self, db: Connection) -> None:
@@ -22,21 +20,21 @@ class Erasure:
             " (SELECT h.id FROM decisions d JOIN hints h ON h.decision = d.ref WHERE d.episode = ?)",
             ref,
         )
-        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING} AND c.episode = ?)", scope, id)
+        self._citing("c.scope = ? AND c.episode = ?", scope, id)
         self._episodes("ref = ?", ref)
         # Lessons without evidence are kept only for their history, which may speak of this episode.
         gone = self._lessons("scope = ? AND NOT EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)", scope)
         return [lesson for (lesson,) in taught if lesson not in gone]
 
     def citations_of_key(self, scope: str, key: str) -> None:
-        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING} AND c.key = ?)", scope, key)
+        self._citing("c.scope = ? AND c.key = ?", scope, key)
 
     def scope(self, scope: str) -> bool:
         """Says whether it held anything."""
-        self._db.execute(f"DELETE FROM decisions WHERE ref IN ({_CITING})", scope)
+        self._citing("c.scope = ?", scope)
         self._lessons("scope = ?", scope)
         held = self._db.execute("SELECT 1 FROM fact_events WHERE scope = ? LIMIT 1", scope)
-        for table in ("fact_events", "fact_terms", "facts"):
+        for table in ("fact_events", "fact_terms", "facts", "spend"):
             self._db.execute(f"DELETE FROM {table} WHERE scope = ?", scope)
         return self._episodes("scope = ?", scope) or bool(held)
 
@@ -50,6 +48,20 @@ class Erasure:
 
     def decisions(self, refs: Iterable[int]) -> None:
         self._db.execute_many("DELETE FROM decisions WHERE ref = ?", ((ref,) for ref in refs))
+
+    def model_errors(self) -> None:
+        """A server's error can quote the prompt, and any scope's prompt can hold what was erased."""
+        self._db.execute("UPDATE spend SET error = '(erased)' WHERE outcome = 'failed'")
+
+    def _citing(self, where: str, *parameters: object) -> None:
+        self._db.execute(
+            "DELETE FROM decisions WHERE ref IN"
+            f" (SELECT h.decision FROM citations c JOIN hints h ON h.ref = c.hint WHERE {where})",
+            *parameters,
+        )
+        self._db.execute(
+            f"DELETE FROM notes WHERE ref IN (SELECT note FROM note_citations c WHERE {where})", *parameters
+        )
 
     def _episodes(self, where: str, parameter: object) -> bool:
         passages = self._db.execute(

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from hardwon.records import EpisodeInfo, Step
 from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
 from hardwon.store.lessons import LessonEvent
+from hardwon.store.notes import Note
+from hardwon.store.spend import Call
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,8 @@ class WholeEpisode:
     steps: Sequence[Step]
     compactions: int = 0
     decisions: Sequence[Decision] = ()
+    notes: Sequence[Note] = ()
+    calls: Sequence[Call] = ()
     presumed: bool = False  # the outcome is the user's word for all runs, and not this run's own
 
 
@@ -39,7 +44,19 @@ class KeyHistory:
 
 
 @dataclass(frozen=True, slots=True)
+class ScopeSpend:
+    """The calls of a model that belong to no episode."""
+
+    scope: str
+    calls: Sequence[Call]
+
+
+Item: TypeAlias = WholeEpisode | LessonHistory | KeyHistory | ScopeSpend
+
+
+@dataclass(frozen=True, slots=True)
 class Contents:
     episodes: list[WholeEpisode] = field(default_factory=list)
     histories: list[LessonHistory] = field(default_factory=list)
     keys: list[KeyHistory] = field(default_factory=list)
+    spends: list[ScopeSpend] = field(default_factory=list)

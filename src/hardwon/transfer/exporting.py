@@ -16,7 +16,7 @@ from hardwon.engine import journal
 from hardwon.errors import InvalidInputError
 from hardwon.memory import Memory
 from hardwon.store import Transaction
-from hardwon.transfer.contents import KeyHistory, LessonHistory, WholeEpisode
+from hardwon.transfer.contents import Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.format import export_lines
 from hardwon.transfer.progress import Advance, Progress, quiet
 
@@ -33,7 +33,8 @@ def export_stream(
 ) -> int:
     """Write the memory's own scope, or every scope, as of one moment. Returns the number of episodes."""
     with memory._engine.store.read() as tx:
-        scopes = sorted({*tx.episodes.scopes(), *tx.fact_log.scopes()}) if all_scopes else [memory.scope]
+        tables = (tx.episodes, tx.fact_log, tx.spend)
+        scopes = sorted({s for table in tables for s in table.scopes()}) if all_scopes else [memory.scope]
         refs = {scope: tx.episodes.refs(scope) for scope in scopes}
         total = sum(map(len, refs.values()))
         with (progress or quiet)("Exporting", total) as advance:
@@ -60,20 +61,25 @@ def export_file(
         raise
 
 
-def _items(
-    tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance
-) -> Iterator[WholeEpisode | LessonHistory | KeyHistory]:
+def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance) -> Iterator[Item]:
     for scope, episodes in refs.items():
         for ref in episodes:
             stored = journal.current(tx, ref)
             yield WholeEpisode(
-                stored.info, tx.episodes.steps(ref), stored.compactions, tx.ledger.decisions(ref)
+                stored.info,
+                tx.episodes.steps(ref),
+                stored.compactions,
+                tx.ledger.decisions(ref),
+                tx.notes.history(ref),
+                tx.spend.calls(scope, ref),
             )
             advance(1)
         for ref, id in tx.lessons.with_events(scope):
             yield LessonHistory(scope, id, tx.lessons.events(ref))
         for key in tx.fact_log.keys(scope):
             yield KeyHistory(scope, key, tx.fact_log.events(scope, key))
+        if calls := tx.spend.calls(scope, None):
+            yield ScopeSpend(scope, calls)
 
 
 def _refuse_a_store(path: Path, location: str) -> None:

@@ -13,10 +13,10 @@ from hardwon.records import ToolCall
 from hardwon.traces import Document
 from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
-from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, WholeEpisode
+from hardwon.transfer.contents import Contents, Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.fact_schema import FactRecord
 from hardwon.transfer.progress import Advance
-from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, Record
+from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, Record, SpendRecord
 
 FORMAT = "hardwon"
 VERSION = 1
@@ -25,6 +25,7 @@ _TYPES: dict[str, type[Record]] = {
     "episode": EpisodeRecord,
     "lesson": LessonRecord,
     "fact": FactRecord,
+    "spend": SpendRecord,
     "end": EndRecord,
 }
 _DEEPEST_ARGUMENTS = MAX_DEPTH - 10  # the rest is for the records around them
@@ -33,7 +34,7 @@ _DEEPEST_ARGUMENTS = MAX_DEPTH - 10  # the rest is for the records around them
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udbff]|(?<![\ud800-\udbff])[\udc00-\udfff]")
 
 
-def export_lines(items: Iterable[WholeEpisode | LessonHistory | KeyHistory]) -> Iterator[bytes]:
+def export_lines(items: Iterable[Item]) -> Iterator[bytes]:
     """Nothing in them depends on when or where they were written, so equal content gives equal bytes."""
     yield _line({"format": FORMAT, "version": VERSION})
     records = 0
@@ -45,6 +46,8 @@ def export_lines(items: Iterable[WholeEpisode | LessonHistory | KeyHistory]) -> 
                 yield _line(LessonRecord.dump(item))
             case KeyHistory():
                 yield _line(FactRecord.dump(item))
+            case ScopeSpend():
+                yield _line(SpendRecord.dump(item))
         records += 1
     yield _line(EndRecord(records=records))
 
@@ -66,6 +69,8 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
                 contents.histories.append(record.load())
             case FactRecord() as record:
                 contents.keys.append(record.load())
+            case SpendRecord() as record:
+                contents.spends.append(record.load())
             case EndRecord(records=expected):
                 if expected != count:
                     raise Fault(f"the export was written with {expected:,} records, but has {count:,}", place)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +13,9 @@ from hardwon.facts import changes
 from hardwon.records import Source, Step, StepSource
 from hardwon.store import Store, Transaction
 from hardwon.store.ledger import Decision
-from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, WholeEpisode
+from hardwon.store.notes import Note
+from hardwon.store.spend import Call
+from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.matching import find_place
 from hardwon.transfer.progress import Advance
 
@@ -40,6 +42,7 @@ class Merge:
         self.without_outcome = 0
         self.remarks: Counter[str] = Counter()
         origins = [each.info.scope for each in contents.episodes] + [each.scope for each in contents.keys]
+        origins += [each.scope for each in contents.spends]
         self.scopes = {scope: into or scope for scope in origins}
         self._store = store
         self._contents = contents
@@ -49,9 +52,10 @@ class Merge:
         episodes = self._contents.episodes
         self._in_turns(episodes, self._merge_episode, advance)
         # After all episodes, since a hint can cite, and a lesson rest on, any of them.
-        self._in_turns((episode for episode in episodes if episode.decisions), self._merge_ledger)
+        self._in_turns((e for e in episodes if e.decisions or e.notes or e.calls), self._merge_ledger)
         self._in_turns(self._contents.histories, self._merge_history)
         self._in_turns(self._contents.keys, self._merge_key)
+        self._in_turns(self._contents.spends, self._merge_spend)
 
     def _in_turns(
         self,
@@ -116,6 +120,24 @@ class Merge:
             if (decision.at, decision.step, decision.request) not in known:
                 tx.ledger.add(ref, self._repointed(decision))
                 self.changed.add(ref)
+        self._merge_notes(tx, ref, episode.notes)
+        if _merge_calls(tx, self.scopes[episode.info.scope], ref, episode.calls):
+            self.changed.add(ref)
+
+    def _merge_notes(self, tx: Transaction, ref: int, notes: Sequence[Note]) -> None:
+        known: defaultdict[object, list[Note]] = defaultdict(list)
+        for note in tx.notes.history(ref):
+            known[note.at, note.kind, note.text].append(note)
+        for note in notes:
+            if not (twins := known[note.at, note.kind, note.text]):
+                tx.notes.add(ref, replace(note, sources=tuple(map(self._moved, note.sources))))
+                self.changed.add(ref)
+            elif (twin := twins.pop(0)).revoked_step is None and note.revoked_step is not None:
+                tx.notes.revoke(ref, [twin.number], note.revoked_step, note.reason)
+                self.changed.add(ref)
+
+    def _merge_spend(self, tx: Transaction, spend: ScopeSpend) -> None:
+        _merge_calls(tx, self.scopes[spend.scope], None, spend.calls)
 
     def _repointed(self, decision: Decision) -> Decision:
         entries = (
@@ -154,6 +176,16 @@ class Merge:
             if not any(other.hint == event.hint and other.at >= event.at for other in known):
                 tx.lessons.log(lesson.ref, event)
                 tx.meta.revise()
+
+
+def _merge_calls(tx: Transaction, scope: str, episode: int | None, calls: Sequence[Call]) -> bool:
+    """Says whether any was new."""
+    stored = Counter((call.at, call.purpose) for call in tx.spend.calls(scope, episode))
+    for call in calls:
+        stored[call.at, call.purpose] -= 1
+        if stored[call.at, call.purpose] < 0:
+            tx.spend.add(scope, episode, call)
+    return min(stored.values(), default=0) < 0
 
 
 def _says_more(new: Step, old: Step) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -24,6 +25,7 @@ from hardwon.records import (
     FactState,
     Hint,
     Role,
+    Source,
     Status,
     Step,
     StepSource,
@@ -31,8 +33,10 @@ from hardwon.records import (
 )
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
-from hardwon.text.redact import redact
-from hardwon.transfer.contents import LessonHistory, WholeEpisode
+from hardwon.store.notes import Note, NoteKind
+from hardwon.store.spend import Call, Outcome
+from hardwon.text.redact import redact, redact_json
+from hardwon.transfer.contents import LessonHistory, ScopeSpend, WholeEpisode
 
 
 def _time(value: object) -> datetime:
@@ -56,6 +60,10 @@ def _action(value: object) -> Action:
     return intake.action("it", value, sys.maxsize)
 
 
+def _detail(value: object) -> Any:
+    return redact_json(intake.json_value("it", value, sys.maxsize))
+
+
 # An export may have been edited, so it is redacted like any other input. It is not cut again.
 Text: TypeAlias = Annotated[str, AfterValidator(redact)]
 Name: TypeAlias = Annotated[str, AfterValidator(lambda value: intake.name("it", value))]
@@ -63,6 +71,7 @@ Time: TypeAlias = Annotated[datetime, PlainValidator(_time)]
 Deed: TypeAlias = Annotated[Action, PlainValidator(_action)]
 Whole: TypeAlias = Annotated[int, Field(ge=-(2**31), lt=2**31), BeforeValidator(_whole)]
 Count: TypeAlias = Annotated[Whole, Field(ge=0)]
+Tokens: TypeAlias = Annotated[int, Field(ge=0, lt=2**40), BeforeValidator(_whole)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -115,6 +124,17 @@ def _source(value: object) -> SourceRecord | FactSourceRecord:
     return (FactSourceRecord if cites_fact else SourceRecord).model_validate(value)
 
 
+Cited: TypeAlias = Annotated[SourceRecord | FactSourceRecord, PlainValidator(_source)]
+
+
+def _dump_sources(sources: Iterable[Source]) -> list[Record]:
+    return [(FactSourceRecord if isinstance(s, FactSource) else SourceRecord).of(s) for s in sources]
+
+
+def _load_sources(cited: Iterable[Cited]) -> tuple[Source, ...]:
+    return tuple((FactSource if isinstance(s, FactSourceRecord) else StepSource)(**s.fields()) for s in cited)
+
+
 class HintRecord(Record):
     id: Name
     advisor: str
@@ -124,30 +144,23 @@ class HintRecord(Record):
     score: Share
     verdict: Verdict
     age: float | None
-    sources: list[Annotated[SourceRecord | FactSourceRecord, PlainValidator(_source)]]
+    sources: list[Cited]
 
     @classmethod
     def dump(cls, entry: Entry) -> Self:
-        sources = [
-            (FactSourceRecord if isinstance(s, FactSource) else SourceRecord).of(s)
-            for s in entry.hint.sources
-        ]
+        sources = _dump_sources(entry.hint.sources)
         return cls.of(
             entry.hint, advisor=entry.advisor, verdict=entry.verdict, age=entry.age, sources=sources
         )
 
     def load(self) -> Entry:
-        sources = tuple(
-            FactSource(**s.fields()) if isinstance(s, FactSourceRecord) else StepSource(**s.fields())
-            for s in self.sources
-        )
         hint = Hint(
             id=self.id,
             kind=self.kind,
             text=self.text,
             score=self.score,
             actions=(*self.actions,),
-            sources=sources,
+            sources=_load_sources(self.sources),
         )
         return Entry(self.advisor, hint, self.verdict, self.age)
 
@@ -172,6 +185,37 @@ class DecisionRecord(Record):
         return Decision(**self.fields("hints"), entries=tuple(hint.load() for hint in self.hints))
 
 
+class NoteRecord(Record):
+    number: Count
+    kind: NoteKind
+    text: Text
+    detail: Annotated[dict[str, Any], AfterValidator(_detail)]
+    step: Count
+    at: Time
+    revoked_step: Count | None
+    reason: Text
+    sources: list[Cited]
+
+    def load(self) -> Note:
+        return Note(**self.fields("sources"), sources=_load_sources(self.sources))
+
+
+class CallRecord(Record):
+    purpose: Name
+    model: Text
+    step: Count | None
+    outcome: Outcome
+    input_tokens: Tokens
+    output_tokens: Tokens
+    cost: Annotated[float, Field(ge=0)] | None
+    seconds: float
+    error: Text
+    at: Time
+
+    def load(self) -> Call:
+        return Call(**self.fields())
+
+
 class EpisodeRecord(Record):
     type: Literal["episode"] = "episode"
     scope: Name
@@ -185,6 +229,8 @@ class EpisodeRecord(Record):
     compactions: Count
     steps: list[StepRecord]
     decisions: list[DecisionRecord]
+    notes: list[NoteRecord] = []
+    calls: list[CallRecord] = []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -202,14 +248,19 @@ class EpisodeRecord(Record):
             compactions=episode.compactions,
             steps=[StepRecord.of(step) for step in episode.steps],
             decisions=[DecisionRecord.dump(decision) for decision in episode.decisions],
+            notes=[NoteRecord.of(note, sources=_dump_sources(note.sources)) for note in episode.notes],
+            calls=[CallRecord.of(call) for call in episode.calls],
         )
 
     def load(self) -> WholeEpisode:
+        info = self.fields("type", "compactions", "steps", "decisions", "notes", "calls")
         return WholeEpisode(
-            EpisodeInfo(**self.fields("type", "compactions", "steps", "decisions"), steps=len(self.steps)),
+            EpisodeInfo(**info, steps=len(self.steps)),
             [Step(index, **step.fields()) for index, step in enumerate(self.steps)],
             self.compactions,
             [decision.load() for decision in self.decisions],
+            [note.load() for note in self.notes],
+            [call.load() for call in self.calls],
         )
 
 
@@ -232,6 +283,19 @@ class LessonRecord(Record):
 
     def load(self) -> LessonHistory:
         return LessonHistory(self.scope, self.id, [LessonEvent(**event.fields()) for event in self.events])
+
+
+class SpendRecord(Record):
+    type: Literal["spend"] = "spend"
+    scope: Name
+    calls: list[CallRecord]
+
+    @classmethod
+    def dump(cls, spend: ScopeSpend) -> Self:
+        return cls.of(spend, calls=[CallRecord.of(call) for call in spend.calls])
+
+    def load(self) -> ScopeSpend:
+        return ScopeSpend(self.scope, [call.load() for call in self.calls])
 
 
 class EndRecord(Record):
