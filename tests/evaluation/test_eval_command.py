@@ -117,7 +117,12 @@ def test_a_model_that_cannot_be_reached_gives_an_error_and_no_report(server):
 @pytest.mark.heavy
 def test_a_small_real_model_plays_a_step_with_a_strategy_of_its_own(require):
     require("transformers", "torch")
-    turns = {"human": "", "gpt": "search[Orlen]"}.items()
+    turns = [
+        ("human", "Begin."),
+        ("gpt", "search[Orlen]"),
+        ("human", "On the Velt."),
+        ("gpt", "finish[Velt]"),
+    ]
     run = {"task": "Which river flows through Orlen?", "turns": [{"from": a, "value": b} for a, b in turns]}
     Path("runs.jsonl").write_text(json.dumps(run))
     result = evaluate(

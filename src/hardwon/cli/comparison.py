@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 
 from hardwon.cli.common import console, counted
 from hardwon.errors import HardwonError
 from hardwon.evaluation.report import Report
 
+_FEW_ARMS = 6  # more do not fit side by side, and have too many pairs to read
 _SCORES = {"score": ".3f", "steps": ".1f", "spoke": ".1f", "tokens": ".1f"}
 _SYNTHESES = {"syntheses": ".1f"}
 _SPENDING = {
@@ -40,11 +41,17 @@ def print_report(report: Report) -> None:
             f" {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
         )
     if parts := next(iter(arms.values()))["parts"]:
-        by_part = Table("part", *arms, box=box.SIMPLE_HEAD)
-        for part in parts:
-            by_part.add_row(part, *(f"{arm['parts'].get(part, 0):.3f}" for arm in arms.values()))
+        cells = [["", *parts]]
+        cells += ([name, *(f"{arm['parts'].get(p, 0):.3f}" for p in parts)] for name, arm in arms.items())
+        headings, *rows = cells if len(arms) > _FEW_ARMS else zip(*cells, strict=True)
+        by_part = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD)
+        for row in rows:
+            by_part.add_row(*row)
         out.print(by_part)
+    first = next(iter(arms))
     for pair in result["pairs"]:
+        if len(arms) > _FEW_ARMS and pair["against"] != first:
+            continue
         out.print(
             f"{pair['arm']} against {pair['against']}: {pair['mean']:+.3f}, 95% interval {pair['low']:+.3f}"
             f" to {pair['high']:+.3f} (better on {pair['better']}, worse on {pair['worse']})"
