@@ -223,3 +223,25 @@ def test_feedback_puts_the_better_of_two_fixes_first(memory, run, advised):
     [hint] = run("Something else", failure).advise().hints
     memory.feedback(hint.id, ok=False)
     assert advised(run("Something else", failure))[0] != hint.actions[0]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("C-c", "KeyboardInterrupt", False), ("touch x", ""), ("C-c", "")],
+        [("grep x a", "", False), ("touch b", ""), ("grep x a", "x")],
+        [missing("a.py", "rich"), ("ls", ""), ("python -c 'import rich'", "")],
+        [missing("a.py", "rich"), ("ls", ""), ("./draw-rich-table.sh", "")],
+        [("python try_it.py", "KeyError: 'id'"), ("ls", ""), ("python try_it_again.py", "ok")],
+    ],
+    ids=["an interruption", "an empty search", "a look", "the task going on", "another script"],
+)
+def test_what_merely_followed_a_failure_is_no_fix(memory, run, steps):
+    run("An earlier task", *steps)
+    assert memory.lessons.list() == []
+
+
+def test_a_change_of_folder_is_no_part_of_a_correction(run, advised):
+    denied = "bash: ./{}: Permission denied".format
+    run("One", ("cd /a && ./a.sh", denied("a.sh")), ("cd /a && chmod +x ./a.sh && ./a.sh", "ok"))
+    assert advised(run("Another", ("./b.sh", denied("b.sh")))) == ["chmod +x ./b.sh && ./b.sh"]

@@ -91,3 +91,19 @@ def test_looking_is_told_from_changing(action):
 )
 def test_changing_is_not_taken_for_looking(action):
     assert not actions.only_reads(action)
+
+
+@pytest.mark.parametrize(
+    ("screen", "error"),
+    [
+        (
+            "me@box:~$ cat a\ncat: a: No such file or directory\nme@box:~$",
+            "cat: a: No such file or directory",
+        ),
+        ("me@box:~$ cat log\nstarted\nerror: an old one\nme@box:~$", None),
+        ("me@box:~$ cat > a <<EOF\n> error: a sample\n> EOF\nme@box:~$", None),
+        ("me@box:~$ echo failed: permission denied > a\nme@box:~$", None),
+    ],
+)
+def test_on_a_screen_each_command_is_judged_by_its_own_output(screen, error):
+    assert (error_line(screen) if looks_failed(screen) else None) == error

@@ -15,6 +15,8 @@ _DATA = re.compile(
 )
 _SEPARATOR = re.compile(r"[|;\n(`]|(?<![<>])&(?!>)")
 _PREFIX = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|[!{]|sudo|time|timeout|nohup|env|exec|xargs|then|else|do")
+_PREAMBLE = re.compile(r"(?:(?:cd|source|\.) \S+ && )*")
+_INTERRUPTS = ("C-c", "^C", "\x03")
 
 
 def command_line(action: Action) -> str:
@@ -29,6 +31,22 @@ def file_of(action: Action) -> str:
             if isinstance(value := action.arguments.get(name), str):
                 return value
     return ""
+
+
+def split_preamble(line: str) -> tuple[str, str]:
+    """The changes of folder or environment that open a line, and the rest."""
+    end = preamble.end() if (preamble := _PREAMBLE.match(line)) else 0
+    return line[:end], line[end:]
+
+
+def interrupts(action: Action) -> bool:
+    return command_line(action) in _INTERRUPTS
+
+
+def only_looks(action: Action) -> bool:
+    """As `only_reads`, but not misled by a preamble or by what is in quotes."""
+    line = command_line(action)
+    return actions.only_reads(code(split_preamble(line)[1]) if line else action)
 
 
 def code(line: str) -> str:

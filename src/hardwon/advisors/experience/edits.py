@@ -6,6 +6,7 @@ import re
 from difflib import SequenceMatcher
 
 from hardwon.records import Action, ToolCall
+from hardwon.text.shell import split_preamble
 
 _MOST_CHANGES = 3
 _MOST_WORDS = 8  # added or removed; more than that is a new action, not a corrected one
@@ -40,6 +41,11 @@ def transplant(failed: Action, worked: Action, present: Action) -> Action | None
 def _in_line(failed: str, worked: str, present: str) -> str | None:
     if max(map(len, (failed, worked, present))) > _LONGEST_LINE:
         return None
+    preamble, rest = split_preamble(failed)
+    if preamble and worked.startswith(preamble):  # it is no part of the change, nor a place to hang it on
+        own, present = split_preamble(present)
+        changed = _in_line(rest, worked.removeprefix(preamble), present)
+        return None if changed is None else own + changed
     old, new = failed.split(), worked.split()
     matcher = SequenceMatcher(None, old, new, autojunk=False)
     changes = [opcode for opcode in matcher.get_opcodes() if opcode[0] != "equal"]

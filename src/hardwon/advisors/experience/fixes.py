@@ -12,7 +12,7 @@ from functools import cached_property
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.trail import is_deed
 from hardwon.records import Action, Step
-from hardwon.text import actions
+from hardwon.text import actions, shell
 from hardwon.text.failures import error_line
 from hardwon.text.words import digest, terms, words
 
@@ -20,6 +20,8 @@ WINDOW = 32  # steps after a failure in which its fix may come
 _MOST_STEPS = 3
 _MOST_WORDS = 40
 _ALIKE = 0.55
+_SCRIPT = re.compile(r"\.(?:py|sh|js|ts|rb|pl|R)$")
+_INLINE_CODE = re.compile(r"(?:python[\d.]*|node|ruby) -[ce] ")
 _PASSING = re.compile(r"(?i)timed? ?out|temporar|try again|rate limit|connection reset|\b(?:429|50[234])\b")
 # fmt: off
 _ERROR_WORDS = frozenset({
@@ -82,14 +84,17 @@ class Attempt:
     def __init__(self, action: Action) -> None:
         self.action = action
         self.identity = actions.identity(action)
-        self.verb, self.things = names.phrase(action)
+        self.line = shell.split_preamble(shell.command_line(action))[1]
+        self.verb, self.things = names.phrase(self.line if " " in self.line else action)
         self.words = words(" ".join((self.verb, *self.things)))[:_MOST_WORDS]
-        self.reads = actions.only_reads(action)
+        self.reads = shell.only_looks(action)
 
     def likeness(self, other: Attempt) -> float:
         """How far two actions are attempts at the same thing, from 0 to 1."""
         if self.identity == other.identity:
             return 1.0
+        if shell.file_of(self.action) and actions.command(self.action) != actions.command(other.action):
+            return 0.0  # one mode of an editor is no attempt at another
         if 2 * len(set(self.words) & set(other.words)) < len(set(self.words)):
             return 0.0
         same = sum(
@@ -107,7 +112,8 @@ class Attempt:
 
 def find_fixes(steps: Sequence[Step], window: int = WINDOW) -> dict[int, Fix | None]:
     """For each failed step, the best account so far of how the run got past it."""
-    deeds = [(step, Attempt(_action(step))) for step in steps if is_deed(step)]
+    # An interruption fails by design, and mends nothing.
+    deeds = [(s, Attempt(_action(s))) for s in steps if is_deed(s) and not shell.interrupts(_action(s))]
     errors = {step.index: error_line(step.observation) for step, _ in deeds if not step.ok}
     return {
         step.index: _find_fix(
@@ -146,12 +152,12 @@ def _find_fix(
     failure: Step, failed: Attempt, after: list[tuple[Step, Attempt]], errors: dict[int, str]
 ) -> Fix | None:
     error = errors[failure.index]
+    if failed.reads and not error:  # a search that found nothing has its answer
+        return None
     later = [(s, a) for s, a in after if not _ran_together(s, failure)]
     end = next((s for s, a in later if a.identity == failed.identity), None)
     retried = end is not None
-    end = end or next(
-        (s for s, a in later if s.ok and (failed.reads or not a.reads) and failed.likeness(a) >= _ALIKE), None
-    )
+    end = end or next((s for s, a in later if s.ok and _is_correction(failed, a, error)), None)
     if any(errors.get(s.index) == error for s, _ in later if end is None or s.index <= end.index):
         return None  # it came back: nothing so far helped, and what helps from there is that failure's fix
     if end:
@@ -162,6 +168,7 @@ def _find_fix(
     if end is None:
         # Nothing shows that it worked. So it must answer the error, or come at once and be the end of it.
         at_once = changes and changes[0][0] is later[0][0] and len(later) <= 3
+        pointed = [s for s in pointed if not _works_on_another_file(_action(s), error)]
         guess = pointed[:1] or [s for s, _ in changes[:1] if at_once and not failed.reads]
         return Fix(failure, tuple(guess)) if guess else None
     if not retried:
@@ -174,16 +181,34 @@ def _find_fix(
     return Fix(failure, (*remedy, end))
 
 
+def _is_correction(failed: Attempt, other: Attempt, error: str) -> bool:
+    """To run another script is to move on, unless the error was about the first."""
+    if (other.reads and not failed.reads) or failed.likeness(other) < _ALIKE:
+        return False
+    script = next((thing.rpartition("/")[2] for thing in failed.things[:1] if _SCRIPT.search(thing)), "")
+    return script in error or script in " ".join((other.verb, *other.things))
+
+
+def _works_on_another_file(action: Action, error: str) -> bool:
+    """Whether it edits or runs a file that the error does not name, and so is the task going on."""
+    verb, things = names.phrase(action)
+    files = filter(None, [shell.file_of(action), *filter(_SCRIPT.search, (verb, *things))])
+    return any(file.rpartition("/")[2] not in error for file in files)
+
+
 def _pointed_at(
     error: str, failed: Attempt, changes: list[tuple[Step, Attempt]], everything: list[Attempt]
 ) -> list[Step]:
     """The changes that name what the error names. A word counts the less, the more of the steps use it."""
+    error = re.sub(r"^\S*/python[\d.]*: ", "", error)
     telling = {word for word in words(error) if len(word) > 1 and not (word.isdigit() and len(word) < 3)}
     telling -= _ERROR_WORDS | names.FUNCTION_WORDS
     if "not found" not in error:  # a program signs its errors with its name
         telling.discard(failed.verb)
 
     def named(attempt: Attempt) -> set[str]:
+        if _INLINE_CODE.search(attempt.line):  # it names the thing in order to look at it
+            return set()
         text = " ".join(attempt.words)
         return {word for word in telling if word in (text if len(word) > 3 else attempt.words)}
 

@@ -13,6 +13,7 @@ from hardwon.advisors.experience.precedents import stages
 from hardwon.advisors.experience.routes import Route, credence
 from hardwon.advisors.experience.trail import Move, Trail
 from hardwon.records import Action
+from hardwon.text.shell import interrupts
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,5 +77,5 @@ def _along(route: Route, playbook: Playbook, sound: set[object]) -> Iterator[Pit
         blamed += unusual[:1] if sound else unusual[-1:]
     along = stages(marks)
     for n in blamed:
-        if not route.is_aside(moves[n]):
+        if not (route.is_aside(moves[n]) or interrupts(moves[n].action)):
             yield Pitfall(route, moves[n], route.phrases[n], along[n].done)

@@ -153,7 +153,12 @@ def _adapt(
     pairs = dict(in_tasks.pairs) if in_tasks.fit >= 0.7 else {}
     like_action = in_actions.fit >= 0.7 or (same_verb and in_actions.explained == 1)
     pairs |= in_actions.pairs if like_action and not bulky else {}
-    pairs |= {old: new for old, new in in_errors.pairs.items() if " " not in new}
+    renamed = {old: new for old, new in in_errors.pairs.items() if " " not in new}
+    if any(
+        _is_part_of_a_file(old, used) and not _is_part_of_a_file(new, line) for old, new in renamed.items()
+    ):
+        return None  # "setup-pytest.sh" is no pattern for a "setup-pip.sh"
+    pairs |= renamed
     binding = Binding(pairs)
     remedy = [binding.action(step) for step in fix.preparation]
     if fix.confirmed:
@@ -165,6 +170,7 @@ def _adapt(
 
     # What the past task or command was about, and this one is not, must not be dragged along.
     past = {thing for thing in names.things(f"{past_line} {past_task[:1500]}") if names.is_identifier(thing)}
+    past |= {f"{folder}/" for thing in past for folder in thing.split("/")[:-1] if folder.strip(".")}
     named = {thing for step in remedy for thing in names.phrase(step).things}
     if any(thing not in f"{line} {task} {error}" for thing in named & past):
         return None
@@ -180,11 +186,16 @@ def _is_same_error(
     echoed = {old: new for old, new in in_errors.pairs.items() if not mentions(used, old)}
     for old in (*echoed, *in_errors.lost):
         # "pyyaml" was the fix for "yaml", and one missing program is not another.
-        hidden = len(old) > 3 and old.lower() in used.lower() and not mentions(used, old)
+        hidden = len(old) > 2 and old.lower() in used.lower() and not mentions(used, old)
         program = old.isalnum() and re.search(rf"(?:^|[|&;]\s*|sudo ){re.escape(old)}\b", past[0])
         if hidden or (program and "not found" in error):
             return False
     return not (_differs(in_errors.lost, *past) or _differs([*in_errors.gained, *echoed.values()], *present))
+
+
+def _is_part_of_a_file(name: str, text: str) -> bool:
+    files = (thing.rpartition("/")[2] for thing in names.things(text) if names.form(thing).startswith("."))
+    return any(name in stem and name != stem for stem in (file.rpartition(".")[0] for file in files))
 
 
 def _line(action: Action) -> str:

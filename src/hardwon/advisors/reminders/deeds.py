@@ -11,9 +11,7 @@ from hardwon.text.quoting import quote
 
 REACH = 48  # the steps that a look back may cover, which keeps its cost from growing with the run
 _INCIDENTAL = frozenset({"description", "duration", "explanation", "justification", "timeout", "timeout_ms"})
-_PREAMBLE = re.compile(r"\A(?:(?:cd|source|\.) \S+ && )+")
 _WAITS = re.compile(r"(?i)(?<![a-z])(?:sleep|wait|poll|watch)(?![a-z])")
-_INTERRUPTS = ("C-c", "^C", "\x03")
 
 
 def latest(steps: Sequence[Step]) -> Iterator[tuple[Step, Action]]:
@@ -40,21 +38,13 @@ def waits(action: Action) -> bool:
     return not (line or "").strip() or bool(_WAITS.search(shell.code(line or "")))
 
 
-def interrupts(action: Action) -> bool:
-    return shell.command_line(action) in _INTERRUPTS
-
-
-def only_looks(action: Action) -> bool:
-    line = shell.command_line(action)
-    return actions.only_reads(shell.code(_PREAMBLE.sub("", line)) if line else action)
-
-
 def label(action: Action, limit: int = 60) -> str:
     """An action, quoted as briefly as its agent would still know it."""
     if path := shell.file_of(action):
         assert isinstance(action, ToolCall)
         return quote(f"{actions.command(action) or action.name} {path}", limit)
-    text = " ".join((_PREAMBLE.sub("", shell.command_line(action)) or str(action))[: 4 * limit].split())
+    _, line = shell.split_preamble(shell.command_line(action))
+    text = " ".join((line or str(action))[: 4 * limit].split())
     return quote(text if len(text) <= limit else f"{text[: limit - 3]}…", limit)
 
 

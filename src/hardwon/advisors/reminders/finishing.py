@@ -71,18 +71,23 @@ class Requirements:
         name = action.name if isinstance(action, ToolCall) else ""
         done = " ".join([name, *actions.values(action)]).lower()
         seen = without_guidance(step.observation).lower() if step.ok else ""
-        named = [(mark, r) for mark, (r, _) in self._open.items() if mark in done or mark in seen]
-        if not named or not deeds.only_looks(action):
+        named = [(mark, r) for mark, (r, _) in self._open.items() if _has(done, mark) or _has(seen, mark)]
+        if not named or not shell.only_looks(action):
             return [mark for mark, _ in named]
         # To look for a thing in vain is not to touch it, nor is to see a file that was to be changed.
-        return [mark for mark, r in named if step.ok and (r.is_made or mark in done)]
+        return [mark for mark, r in named if step.ok and (r.is_made or _has(done, mark))]
+
+
+def _has(text: str, mark: str) -> bool:
+    """Not as the end of a longer name: "stdout.txt" is not "out.txt"."""
+    return mark in text and bool(re.search(rf"(?<![a-z]){re.escape(mark)}", text))
 
 
 def failing_check(situation: Situation) -> Iterator[Hint]:
     """The last test or build that was run, if it failed."""
     changed = False
     for step, action in deeds.latest(situation.steps):
-        if deeds.only_looks(action):
+        if shell.only_looks(action):
             continue
         if not _is_check(action):
             changed |= step.ok

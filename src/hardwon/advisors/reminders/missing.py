@@ -9,13 +9,15 @@ from hardwon.advisors.reminders import deeds
 from hardwon.records import Action, Hint, Situation, Step, ToolCall
 from hardwon.text import shell
 from hardwon.text.failures import error_line
-from hardwon.text.quoting import quote, without_guidance
+from hardwon.text.quoting import quote
 
+_MOST = 32
 _NOT_FOUND = re.compile(
     r"(?m)^(?:[^\s:]{1,200}: (?:(?:line )?\d+: )?)?([\w.+-]{1,40}): (?:command )?not found\s?$"
     r"|^zsh:(?:\d+:)? command not found: ([\w.+-]{1,40})\s?$"
     r"|^\S{0,200}python[\d.]{0,5}: No module named ([\w.]{1,40})\s?$"
 )
+_IN_SCRIPT = re.compile(r"(?m)^([^\s:]{1,200}): (?:line )?\d+: ([\w.+-]{1,40}): (?:command )?not found\s?$")
 _NO_SUCH_TOOL = re.compile(
     r"(?i)(?:unknown|no such|invalid|unrecognized) (?:tool|function)\b(?! (?:arg|input|param|call))"
     r"|\b(?:tool|function) \S+ (?:is |was )?(?:not found|not available|does not exist)"
@@ -42,14 +44,17 @@ class MissingTools:
             return
         found = _found_missing(step, step.action)
         if self._missing:
-            used = _tools(step.action) if step.ok and not step.partial else []
-            line = "" if found and _is_simple(step.action) else shell.command_line(step.action)
-            self._missing = {
-                tool: index
-                for tool, index in self._missing.items()
-                if not (tool in used or _may_provide(line, tool))
-            }
+            tools, line = _tools(step.action), shell.command_line(step.action)
+            never_ran = bool(found) and len(shell.commands(line)) == 1
+            for tool in list(self._missing):
+                is_there = tool in tools or (tool in line and f"/bin/{tool}" in step.observation)
+                if (is_there and step.ok and not step.partial) or (
+                    not never_ran and _may_provide(line, tool)
+                ):
+                    del self._missing[tool]
         self._missing |= dict.fromkeys(found, step.index)
+        while len(self._missing) > _MOST:
+            del self._missing[next(iter(self._missing))]
 
     def is_due(self, situation: Situation) -> bool:
         return situation.draft is not None
@@ -60,8 +65,8 @@ class MissingTools:
         line = shell.command_line(situation.draft)
         if _GUARD.search(shell.code(line)):
             return
-        for tool in _tools(situation.draft):
-            if tool in self._missing and not _may_provide(line, tool):
+        for tool in filter(self._missing.__contains__, _tools(situation.draft)):
+            if not _may_provide(f"{line} ".rpartition(f"{tool} ")[0], tool):
                 yield Hint(
                     id=tool,
                     kind="missing_tool",
@@ -75,33 +80,35 @@ def _tools(action: Action) -> list[str]:
     """The programs that an action runs, or else the tool that it calls."""
     if not (line := shell.command_line(action)):
         return [action.name] if isinstance(action, ToolCall) else []
-    return [
+    programs = (
         " ".join(words[:3]) if words[1:2] == ["-m"] and "python" in words[0] else words[0]
         for words in shell.commands(line)
-    ]
+    )
+    return list(dict.fromkeys([*re.findall(r"\bsudo(?= )", shell.code(line)), *programs]))
 
 
 def _found_missing(step: Step, action: Action) -> list[str]:
     if not (line := shell.command_line(action)):
-        refused = isinstance(action, ToolCall) and not step.ok and (error := error_line(step.observation))
-        return [action.name] if refused and action.name in error and _NO_SUCH_TOOL.search(error) else []
+        if not isinstance(action, ToolCall) or step.ok:
+            return []
+        error = error_line(step.observation)
+        return [action.name] if action.name in error and _NO_SUCH_TOOL.search(error) else []
     if not step.ok and (probe := re.fullmatch(r"(?:which|command -v) ([\w.+-]+)", line)):
         return [probe[1]]
     if "not found" not in step.observation and "No module named" not in step.observation:
         return []
+    # The line of a JSON reply is no line of the observation.
     output = step.observation if step.ok else f"{step.observation}\n{error_line(step.observation)}"
-    names = {"".join(groups) for groups in _NOT_FOUND.findall(without_guidance(output))}
+    names = {"".join(groups) for groups in _NOT_FOUND.findall(output)}
     # Only what the step itself ran counts: a log or a remote shell can say "not found" too.
-    return [tool for tool in _tools(action) if tool.rpartition(" ")[2] in names]
-
-
-def _is_simple(action: Action) -> bool:
-    return len(_tools(action)) == 1
+    tools = _tools(action)
+    in_scripts = [name for script, name in _IN_SCRIPT.findall(output) if script in tools and "/" in script]
+    return [tool for tool in tools if tool.rpartition(" ")[2] in names] + in_scripts
 
 
 def _may_provide(line: str, tool: str) -> bool:
     name = tool.rpartition(" ")[2]
-    if not line or deeds.only_looks(line):
+    if not line or shell.only_looks(line):
         return False
     if any(
         name in package or package in name

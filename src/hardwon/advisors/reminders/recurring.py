@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -17,44 +18,37 @@ from hardwon.text.words import digest
 _TIMES = 3  # a second meeting is often the check of a first idea
 _FRESH = 2  # actions for which a failure is still news, unless a batch holds more
 _LONG_AFTER = 100  # steps after which an error that was mended counts as a new one
+_CLOSE = 8
 _NAMED = 3
-_INTERRUPTED = "interrupted"
 _ALARM = re.compile(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
 _SUBJECT = re.compile(r"['\"‘`]([^\s'\"’`]{2,60})['\"’`]|\b([\w-]{2,60}\.[a-z]{1,4})\b")
 _TALLY = re.compile(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Trouble:
-    key: str
     line: str = ""  # as it was last worded
     steps: list[int] = field(default_factory=list)
+    tools: Counter[str] = field(default_factory=Counter)
     covered: bool = False  # a last line whose errors have a reminder of their own
-    at_once: bool = False
 
 
 class Recurrences:
     def __init__(self) -> None:
         self._troubles: dict[str, _Trouble] = {}
-        self._due: dict[int, list[_Trouble]] = {}  # by the step at which they came back
+        self._due: dict[int, dict[_Trouble, str]] = {}  # by the step at which they came back, with their ids
 
     def see(self, steps: Sequence[Step], step: Step) -> None:
         if step.action is None or step.ok or step.partial:
-            return
-        if deeds.interrupts(step.action):
-            self._note_if_due(step, self._count(steps, step, _INTERRUPTED, ""))
             return
         for line, last in error_lines(step.observation):
             key = fingerprint(line)
             if len(key.split()) < 3 and not _ALARM.search(key):  # so little says nothing without its action
                 key = digest(key, deeds.identity(step.action))
-            trouble = self._count(steps, step, key, line)
-            self._note_if_due(step, trouble)
+            trouble = self._count(steps, step, key, line, covered=False)
             # A build can fail for one cause after another, and name the same target each time.
             if last != line and _ALARM.search(last) and not _TALLY.search(last):
-                ending = self._count(steps, step, fingerprint(last), last)
-                ending.covered |= ending is not trouble and len(trouble.steps) >= _TIMES
-                self._note_if_due(step, ending)
+                self._count(steps, step, fingerprint(last), last, covered=len(trouble.steps) >= _TIMES)
 
     def is_due(self, situation: Situation) -> bool:
         return any(not step.ok for step in _fresh(situation.steps))
@@ -62,34 +56,38 @@ class Recurrences:
     def hints(self, situation: Situation) -> Iterator[Hint]:
         steps = situation.steps
         for step in _fresh(steps):
-            for trouble in self._due.get(step.index, ()):
+            for trouble, id in self._due.get(step.index, {}).items():
+                assert step.action is not None
+                word = _interruptions if shell.interrupts(step.action) else _account
                 if trouble.steps[-1] == step.index and _mended_at(steps, step.index) is None:
                     yield Hint(
-                        id=digest(trouble.key, trouble.steps[0]),
+                        id=id,
                         kind="recurring_error",
-                        text=_interruptions(steps, trouble)
-                        if trouble.key == _INTERRUPTED
-                        else _account(steps, trouble),
+                        text=word(steps, trouble),
                         sources=deeds.cite(situation, reversed(trouble.steps[-_TIMES:])),
                     )
 
-    def _count(self, steps: Sequence[Step], step: Step, key: str, line: str) -> _Trouble:
+    def _count(self, steps: Sequence[Step], step: Step, key: str, line: str, *, covered: bool) -> _Trouble:
         trouble = self._troubles.get(key)
         if trouble is None or (
             step.index - trouble.steps[-1] > _LONG_AFTER and _mended_at(steps, trouble.steps[-1]) is not None
         ):
-            trouble = self._troubles[key] = _Trouble(key)
-        if step.index not in trouble.steps[-1:]:
-            trouble.steps.append(step.index)
+            trouble = self._troubles[key] = _Trouble()
+        elif trouble.steps[-1] == step.index:
+            return trouble
+        tool = step.action.name if isinstance(step.action, ToolCall) else ""
+        trouble.steps.append(step.index)
+        trouble.tools[tool] += 1
         trouble.line = line
-        # Calls made together failed together: the agent has yet to see the error once.
-        trouble.at_once = step.batch is not None and steps[trouble.steps[0]].batch == step.batch
-        return trouble
+        trouble.covered |= covered
 
-    def _note_if_due(self, step: Step, trouble: _Trouble) -> None:
-        if len(trouble.steps) >= _TIMES and not (trouble.covered or trouble.at_once):
-            due = self._due.setdefault(step.index, [])
-            due += [] if any(other is trouble for other in due) else [trouble]
+        # Calls made together failed together: the agent has yet to see the error once.
+        at_once = step.batch is not None and steps[trouble.steps[0]].batch == step.batch
+        # Another tool may be a way round, as a shell is for a notebook. That it is none is news of its own.
+        in_tool = trouble.tools[tool] >= _TIMES
+        if (in_tool or len(trouble.steps) == _TIMES) and not (trouble.covered or at_once):
+            self._due.setdefault(step.index, {})[trouble] = digest(key, trouble.steps[0], in_tool and tool)
+        return trouble
 
 
 def _fresh(steps: Sequence[Step]) -> list[Step]:
@@ -123,7 +121,8 @@ def _account(steps: Sequence[Step], trouble: _Trouble) -> str:
         )
     changes = _changes(steps, trouble.steps[0], last, trouble)
     varied = len(set(map(deeds.identity, failed))) > 1
-    if tried := _aimed(changes, trouble) or ([] if varied else changes):
+    # Among different commands with one error, the steps between are mostly about something else.
+    if tried := _aimed(changes, trouble) or ([] if varied and last - before > _CLOSE else changes):
         return f"{text} It came back after {_list(tried)}."
     if varied:
         return f"{text} Already tried: {_variants(failed)}."
@@ -155,7 +154,7 @@ def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> 
         for step in steps[max(start, end - deeds.REACH) : end]
         if (action := step.action) is not None
         and step.index not in met
-        and not (actions.is_idle(action) or deeds.only_looks(action) or actions.command(action) == "")
+        and not (actions.is_idle(action) or shell.only_looks(action) or actions.command(action) == "")
     ]
 
 
@@ -173,6 +172,9 @@ def _variants(failed: Sequence[Action]) -> str:
         return _list(failed)
     names = dict.fromkeys(name for call in calls for name in call.arguments)
     varied = [n for n in names if any(c.arguments.get(n) != calls[0].arguments.get(n) for c in calls)]
+    if len(varied) == 1:
+        values = dict.fromkeys(quote(call.arguments.get(varied[0]), 40) for call in calls)
+        return f"{quote(varied[0], 30)} as {', '.join(values)}"
     return f"{quote(calls[0].name, 40)} with other values of {quote(', '.join(varied), 80)}"
 
 

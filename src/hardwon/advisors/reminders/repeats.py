@@ -28,7 +28,7 @@ _BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])|\bnohup\b|\s(?:-d|--detach)\b|\b(
 
 def repeated_failure(situation: Situation, draft: Action) -> Iterator[Hint]:
     """Speaks only if the draft failed, for no passing reason, and all that followed was looking."""
-    if deeds.waits(draft) or deeds.interrupts(draft):
+    if deeds.waits(draft) or shell.interrupts(draft):
         return
     identity = deeds.identity(draft)
     earlier = deeds.latest(situation.steps)
@@ -62,7 +62,7 @@ def _may_change(step: Step, action: Action) -> bool:
         return True
     # What fails whole leaves no mark, but the first commands of a line may have worked.
     effective = step.ok or len(shell.commands(shell.command_line(action))) > 1
-    return effective and not deeds.only_looks(action)
+    return effective and not shell.only_looks(action)
 
 
 def loop(situation: Situation) -> Iterator[Hint]:
@@ -98,4 +98,4 @@ def _alike(one: tuple[Step, Action], other: tuple[Step, Action]) -> bool:
 def _enough(cycle: list[tuple[Step, Action]]) -> int:
     if any(step.partial or deeds.waits(action) for step, action in cycle):
         return _ROUNDS_OF_WAITING
-    return _ROUNDS if len(cycle) > 1 or deeds.only_looks(cycle[0][1]) else _ROUNDS_OF_ONE_CHANGE
+    return _ROUNDS if len(cycle) > 1 or shell.only_looks(cycle[0][1]) else _ROUNDS_OF_ONE_CHANGE

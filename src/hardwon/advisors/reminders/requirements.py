@@ -40,7 +40,7 @@ _NAME = re.compile(
     r"|`(?P<code>[^`\n]{2,80})`"
     r"|\b[Pp]ort (?P<port>\d{2,5})\b"
     r"|(?<![\w@.:/<>{}*$\]-])(?P<path>(?:~|\.{1,2})?/[\w./-]*\w|[\w.-]+/[\w./-]*\.[a-z]\w{0,7}"
-    r"|\w[\w.-]*\w\.[a-z][a-z\d]{0,7})(?![\w@<{*(\[-]|[/.][\w<{*\[])"
+    r"|\w(?:[\w.-]*\w\.[a-z][a-z\d]{0,7}|\.[a-z]{2,4}))(?![\w@<{*(\[-]|[/.][\w<{*\[])"
     r"|\b(?:named|called) ['\"](?P<name>[\w. -]{2,60})['\"]"
 )
 _NO_FILE = re.compile(r"(?i)\.(?:com|org|net|io|ai|dev|edu|gov)$|^(?:node|next|vue|react|three|d3)\.js$")
