@@ -83,6 +83,21 @@ def test_the_window_and_the_interval_are_settings(path, config, rounds, window):
     assert model.edits[-1].prompt.count("process part") == window
 
 
+def test_a_batch_with_the_words_before_it_is_one_turn(path):
+    model = phases()
+    with Memory(path, model=model, config=Config(reminder_interval=1, reminder_window=2)) as memory:
+        episode = memory.episode(TASK)
+        for turn in range(3):
+            episode.message(f"plan {turn}", role="assistant")
+            episode.advise()
+            for part in range(3):
+                episode.record(f"process part{part}.csv", f"{turn} rows", batch=turn)
+            episode.advise()
+    *_, last = (request.prompt for request in model.edits)
+    assert (len(model.edits), last.count("process part")) == (4, 6)  # one more before the first step
+    assert [f"plan {turn}" in last for turn in range(3)] == [False, True, True]
+
+
 def test_a_deletion_and_a_new_status_keep_the_history(path):
     def status(text):
         return ToolCall("set_status", {"text": text})

@@ -15,12 +15,13 @@ from hardwon.text.words import terms
 
 _TASK_CHARS = 8000
 _MOST_ENTRIES = 50
+_STEPS_A_TURN = 6  # on average over a window, past which its oldest are left out
 
 
 @dataclass(frozen=True, slots=True)
 class Pace:
-    interval: int  # the most steps between two rounds
-    window: int  # the steps shown
+    interval: int  # the most turns between two rounds
+    window: int  # the turns shown
     chars: int  # of each action and each observation
 
 
@@ -36,11 +37,32 @@ def pace_of(config: Config) -> Pace:
     return replace(preset, interval=interval or preset.interval, window=window or preset.window)
 
 
+def turns(steps: Sequence[Step], since: int, most: int) -> list[int]:
+    """Where the latest turns from step `since` begin, newest first.
+
+    A turn is an action, a batch of them, or a message of the user. The agent's words open the next one.
+    """
+    starts: list[int] = []
+    batch = None
+    for index in range(len(steps) - 1, since - 1, -1):
+        step = steps[index]
+        if step.role in (None, "user") and (step.batch is None or step.batch != batch):
+            if len(starts) == most:
+                break
+            starts.append(index)
+            batch = step.batch
+        elif starts:
+            starts[-1] = index
+    return starts
+
+
 def brief(situation: Situation, entries: Sequence[Note], pace: Pace) -> str:
     opening = [f"Task: {quote(without_guidance(situation.task), _TASK_CHARS)}"]
-    if situation.observation and len(situation.steps) < pace.window:
+    starts = turns(situation.steps, 0, pace.window)
+    if situation.observation and len(starts) < pace.window:
         opening.append(f"At the start: {quote(without_guidance(situation.observation), pace.chars)}")
-    steps = [_step(step, pace.chars) for step in situation.steps[-pace.window :]]
+    shown = situation.steps[min(starts, default=0) :][-_STEPS_A_TURN * pace.window :]
+    steps = [_step(step, pace.chars) for step in shown]
     if situation.draft is not None:
         steps.append(f"The agent is about to do: {quote(situation.draft, pace.chars)}")
     if situation.finishing:

@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Generator, Iterator, Sequence
 
-from hardwon.advisors.reminders.bank.briefing import pace_of
+from hardwon.advisors.reminders.bank.briefing import pace_of, turns
 from hardwon.advisors.reminders.bank.rounds import Round
 from hardwon.config import Config
 from hardwon.errors import HardwonError, ModelError
@@ -19,8 +19,8 @@ from hardwon.text.quoting import quote
 from hardwon.text.words import digest, words
 
 _log = logging.getLogger("hardwon")
-_SPACING = 3  # steps after a round in which a signal starts no other; its own hint is given all the same
-_SHELF_LIFE = 4  # steps after which a reminder speaks of a run that has moved on
+_SPACING = 3  # turns after a round in which a signal starts no other; its own hint is given all the same
+_SHELF_LIFE = 4  # turns after which a reminder speaks of a run that has moved on
 _ROUNDS_RECALLED = 12
 _SIGNALS_RECALLED = 32
 _RELEVANCE = 0.9
@@ -67,7 +67,7 @@ class Keeper:
         return Round(self._store, self._model, self._pace, episode, situation, trigger, known, told)
 
     def _trigger(self, episode: StoredEpisode, situation: Situation, last: Note | None, signal: bool) -> str:
-        since = len(situation.steps) - (last.step if last else 0)
+        since = len(turns(situation.steps, last.step if last else 0, max(self._pace.interval, _SPACING)))
         if situation.finishing and not (last and last.detail["trigger"] == "finish" and since == 0):
             return "finish"
         if episode.compactions > (last.detail["compactions"] if last else 0):
@@ -99,7 +99,7 @@ class Keeper:
             note = next(iter(tx.notes.latest(episode.ref, "reminder")), None)
         if note is None:
             return ""
-        if note.text and now - note.step <= _SHELF_LIFE:
+        if note.text and len(turns(situation.steps, note.step, _SHELF_LIFE)) < _SHELF_LIFE:
             yield Hint(
                 id=digest(words(note.text)),
                 kind="reminder",
