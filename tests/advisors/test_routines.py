@@ -114,6 +114,11 @@ def test_two_runs_make_no_routine(learn, run, advised):
     assert advised(run(TASK)) == []
 
 
+def test_runs_that_only_begin_and_end_alike_make_no_routine(learn, run, advised):
+    learn(before_the_end=lambda id: [(f"tool{n}{id[-1]} --go", "ok") for n in range(12)])
+    assert advised(run(TASK)) == []
+
+
 def test_a_revoked_run_no_longer_counts(memory, learn, run, advised):
     learn()
     assert advised(run(TASK))

@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, median
 
 from hardwon.advisors.experience import names
@@ -22,49 +23,64 @@ from hardwon.records import Action
 from hardwon.text import actions
 from hardwon.text.words import terms
 
+_NEAREST = 4
 _FEWEST_RUNS = 3
 _AGREEMENT = 0.75
 _REBINDS = 0.9  # tasks that explain the present one this well are better served word for word
 _REPRODUCED = 0.5  # how much of what past runs did a rule must give back, or it is not their rule
 _PLACE_COSTS = 0.5, 0.0, 1.0, 100.0  # what each place down a list may be worth, in words of the task
 _LEAST_SHARE = 0.6  # of the wording that the past tasks have in common
+_LEAST_COVER = 1 / 3  # of the moves of a typical run
 _BEST_FIT = 0.85
 _INERT = re.compile(r"\w[\w ./%+#@:-]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Step:
     role: Role
     played: list[tuple[Route, Part]]  # the last time in each run
     foreseeable: bool  # False where each run had an argument of its own, which only the agent can supply
 
+    @cached_property
+    def place_cost(self) -> float | None:
+        """The balance of shared words and the list's order that gives back the past picks, if any."""
+        hits = dict.fromkeys(_PLACE_COSTS, 0)
+        for route, part in self.played:
+            entries = route.run.script.entries(part.scene[-1], self.role.mark)
+            for cost in hits:
+                hits[cost] += _ranked(entries, cost)[:1] == [part.argument]
+        best = max(hits, key=hits.__getitem__)
+        return best if hits[best] >= _REPRODUCED * len(self.played) else None
+
 
 class Routine:
-    def __init__(self, routes: Sequence[Route], trail: Trail) -> None:
-        self._trail, self._script = trail, Script(trail)
-        self._steps = _steps(routes)
-        self._precedents = [[_precedent(*played) for played in step.played] for step in self._steps]
+    def __init__(self, steps: Sequence[_Step], trail: Trail) -> None:
+        self._steps, self._trail, self._script = steps, trail, Script(trail)
+        self._precedents = [[_precedent(*played) for played in step.played] for step in steps]
         self.precedents = [precedent for each in self._precedents for precedent in each]
-        self.relevance = fmean(route.comparison.fit * credence(route.lesson) for route in routes)
+        self.relevance = fmean(p.route.comparison.fit * credence(p.route.lesson) for p in self.precedents)
 
     @classmethod
     def find(cls, routes: Sequence[Route], trail: Trail) -> Routine | None:
         """From successful runs of related tasks, if most of them search or pick alike."""
-        players: dict[Role, dict[str, Route]] = defaultdict(dict)
-        for route in routes:
-            if route.run.trail.task == trail.task:
-                return None
-            for part in route.run.script.parts:
-                if part.role.how in ("query", "picked"):
-                    players[part.role].setdefault(route.run.trail.task, route)
-        family = list(max(players.values(), key=len, default={}).values())
-        if len(family) < max(_FEWEST_RUNS, len({route.run.trail.task for route in routes}) / 2):
+        # Reading a run for its roles takes time, and most stores hold no routine: the nearest runs tell.
+        leading = Counter(role for route in routes[:_NEAREST] for role in _open_roles(route))
+        runs = {route.run.trail.task: route for route in reversed(routes)}
+        if not leading or trail.task in runs:
             return None
-        if median(route.comparison.explained for route in family) >= _REBINDS:
+        [(role, _)] = leading.most_common(1)
+        family = [route for route in reversed(runs.values()) if role in _open_roles(route)]
+        if len(family) < max(_FEWEST_RUNS, len(runs) / 2):
             return None
         fit = _BEST_FIT * _likeness(trail.task, family)
+        if not fit or median(route.comparison.explained for route in family) >= _REBINDS:
+            return None
         comparison = Comparison(shared=fit, unexplained=1 - fit)
-        return cls([Route(route.run, route.lesson, comparison) for route in family], trail) if fit else None
+        steps = _steps([Route(route.run, route.lesson, comparison) for route in family])
+        # Runs that only set out alike, as coding runs do by looking at a file, have no routine.
+        spelled = sum(len(step.played) for step in steps if step.foreseeable) / len(family)
+        length = median(len(route.run.script.parts) for route in family)
+        return cls(steps, trail) if spelled >= _LEAST_COVER * length else None
 
     def suggest(self, choices: Sequence[Action] | None) -> list[tuple[Action, list[Precedent]]]:
         """The ways to take the step that is due, best first."""
@@ -130,7 +146,8 @@ class Routine:
             case "query":
                 return _query(step, self._trail.task)
             case "picked":
-                return _ranked(step, script.entries(script.scene[-1], role.mark))
+                cost = step.place_cost
+                return [] if cost is None else _ranked(script.entries(script.scene[-1], role.mark), cost)
             case "named":
                 named = [field for field, mark in script.named(script.scene).items() if (mark,) == role.mark]
                 return [field for field in named if checked or _INERT.fullmatch(field)]
@@ -139,6 +156,11 @@ class Routine:
             case "fixed":
                 offered = all(_shows(part.scene, role) for _, part in step.played)
                 return [""] if checked or not offered or _shows(script.scene, role) else []
+
+
+def _open_roles(route: Route) -> list[Role]:
+    roles = (part.role for part in route.run.script.parts)
+    return list(dict.fromkeys(role for role in roles if role.how in ("query", "picked")))
 
 
 def _likeness(task: str, routes: Sequence[Route]) -> float:
@@ -207,17 +229,9 @@ def _query(step: _Step, task: str) -> list[str]:
     return [query] if query else []
 
 
-def _ranked(step: _Step, entries: Sequence[Entry]) -> list[str]:
-    """Weigh shared words against the list's own order, in the way that best gives back the past picks."""
-
-    def order(listed: Sequence[Entry], cost: float) -> list[str]:
-        scores = {id: shared - cost * place for place, (id, shared) in enumerate(listed) if shared}
-        return sorted(scores, key=lambda id: -scores[id])
-
-    past = [(r.run.script.entries(part.scene[-1], step.role.mark), part.argument) for r, part in step.played]
-    hits = {cost: sum(order(listed, cost)[:1] == [id] for listed, id in past) for cost in _PLACE_COSTS}
-    best = max(hits, key=hits.__getitem__)
-    return order(entries, best) if hits[best] >= _REPRODUCED * len(past) else []
+def _ranked(entries: Sequence[Entry], place_cost: float) -> list[str]:
+    scores = {id: shared - place_cost * place for place, (id, shared) in enumerate(entries) if shared}
+    return sorted(scores, key=lambda id: -scores[id])
 
 
 def _shows(scene: Sequence[View], role: Role) -> bool:

@@ -28,7 +28,7 @@ class Request(NamedTuple):
     options: tuple[str, ...] | None  # None for a template, which goes with any of the product's options
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Product:
     asin: str
     title: str
@@ -41,7 +41,7 @@ class Product:
     attributes: tuple[str, ...]
     requests: tuple[Request, ...]
 
-    @property
+    @cached_property
     def price(self) -> float:
         """What a buyer pays. WebShop draws it from the range."""
         return random.Random(self.asin).uniform(self.prices[0], self.prices[-1])
