@@ -41,7 +41,8 @@ Action: TypeAlias = str | ToolCall
 class Step:
     """An action with what came of it, or a turn of conversation.
 
-    A turn has a `role` and no `action`; its text is in `observation`.
+    A turn has a `role` and no `action`; its text is in `observation`. `page` is the text of the HTML that
+    came with a step, and `images` holds ids, for which `Episode.image` gives the bytes.
     """
 
     index: int
@@ -53,6 +54,9 @@ class Step:
     batch: str | None = None
     partial: bool = False
     at: datetime | None = None
+    page: str = ""
+    signals: Mapping[str, str] = field(default_factory=dict, hash=False)
+    images: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,9 +21,25 @@ def index_terms(*texts: str) -> list[str]:
 
 
 def step_terms(step: Step) -> list[str]:
+    return index_terms(signals_of(step), shown_by(step))
+
+
+def shown_by(step: Step) -> str:
+    """What was seen or said."""
+    return without_guidance(f"{step.observation}\n{step.page}" if step.page else step.observation)
+
+
+def signals_of(step: Step) -> str:
+    """What was done, and where."""
     # Not the printed call, whose escapes would join an "n" to the first word of every line.
-    name = getattr(step.action, "name", "")
-    return index_terms(name, *actions.values(step.action), step.observation)
+    parts = getattr(step.action, "name", ""), *actions.values(step.action), *step.signals.values()
+    return without_guidance("\n".join(filter(None, parts)))
+
+
+def place_of(step: Step) -> str:
+    """Equal for two looks at one thing: the page's address and title, or else the action."""
+    page = " ".join(filter(None, map(step.signals.get, ("url", "title"))))
+    return page or ("" if step.action is None else actions.identity(step.action))
 
 
 def read_passage(tx: Transaction, passage: Passage) -> tuple[StoredEpisode, str]:
@@ -32,5 +48,5 @@ def read_passage(tx: Transaction, passage: Passage) -> tuple[StoredEpisode, str]
     parts: tuple[object, ...] = episode.info.task, episode.info.observation
     if passage.step is not None:
         [step] = tx.episodes.steps(episode.ref, passage.step, passage.step + 1)
-        parts = step.action, step.observation
+        parts = step.action, *step.signals.values(), step.observation, step.page
     return episode, without_guidance("\n".join(str(part) for part in parts if part))

@@ -1,0 +1,44 @@
+"""What the graph is told of a step, and what it is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from hardwon.records import Step
+from hardwon.search.passages import place_of, shown_by, signals_of
+from hardwon.text import actions
+from hardwon.text.chunks import chunks
+from hardwon.text.words import words
+
+if TYPE_CHECKING:
+    from hardwon.search.history.rows import Array
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    passages: tuple[str, ...] = ()  # what was seen or said, in chunks
+    signals: str = ""  # the action, and the URL, title and target
+    action: str = ""  # its kind: the tool, or the first word
+    place: str = ""  # equal for two looks at one thing
+    user: bool = False
+    vectors: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, step: Step, vectors: Mapping[str, Array] | None = None) -> Self:
+        line = "" if step.action is None else actions.command(step.action) or ""
+        return cls(
+            passages=tuple(chunks(shown_by(step))),
+            signals=signals_of(step),
+            action=" ".join([getattr(step.action, "name", step.role or ""), *words(line[:64])[:1]]),
+            place=place_of(step),
+            user=step.role == "user",
+            vectors=vectors or {},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str = ""
+    vectors: Mapping[str, Array] = field(default_factory=dict)  # one unit vector for a modality
