@@ -71,8 +71,11 @@ def test_the_detours_of_past_runs_are_no_steps(learn, run, advised):
     assert advised(run(TASK, search("badges"), show("T-14"), assign("security"))) == [escalate("T-14")[0]]
 
 
-def test_it_waits_for_a_step_that_only_the_agent_can_write(learn, run, advised):
-    learn(before_the_end=lambda id: [(ToolCall("add_note", {"text": f"seen{id[-1]}"}), "ok")])
+@pytest.mark.parametrize("text", ["seen{}", "Summary\nof case {}"])
+def test_it_waits_for_a_step_that_only_the_agent_can_write(learn, run, advised, text):
+    learn(
+        before_the_end=lambda id: [(ToolCall("add_note", {"to": "log", "text": text.format(id[-1])}), "ok")]
+    )
     episode = run(TASK, search("badges"), show("T-14"), assign("security"))
     assert advised(episode) == []
     episode.record(ToolCall("add_note", {"text": "urgent"}), "ok")

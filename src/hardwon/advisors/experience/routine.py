@@ -38,7 +38,7 @@ _INERT = re.compile(r"\w[\w ./%+#@:-]*")
 @dataclass(frozen=True)
 class _Step:
     role: Role
-    played: list[tuple[Route, Part]]  # the last time in each run
+    played: list[tuple[Route, Part]]  # the last time in each run, with a typical one first
     foreseeable: bool  # False where each run had an argument of its own, which only the agent can supply
 
     @cached_property
@@ -194,7 +194,7 @@ def _steps(routes: Sequence[Route]) -> list[_Step]:
         )
 
     steps = [
-        _Step(role, list(played.values()), True)
+        _step(role, list(played.values()))
         for role, played in by_role.items()
         if len(played) >= _AGREEMENT * chances(role)
     ]
@@ -204,6 +204,20 @@ def _steps(routes: Sequence[Route]) -> list[_Step]:
         if len(played) >= _AGREEMENT * len(routes) and all(step.role.verb != verb for step in steps)
     ]
     return sorted(steps, key=lambda step: sum(_follows(step, other) for other in steps))
+
+
+def _step(role: Role, played: list[tuple[Route, Part]]) -> _Step:
+    """A role overlooks long values, such as a file's content. Where those differ, no run's can be reused."""
+
+    def rest(route: Route, part: Part) -> str:
+        action = route.run.trail.moves[part.move].action
+        action = Binding({part.argument: ""}).action(action) if part.argument else action
+        return (actions.command(action) or actions.identity(action)).casefold()
+
+    rests = [rest(*each) for each in played]
+    [(usual, n)] = Counter(rests).most_common(1)
+    played.insert(0, played.pop(rests.index(usual)))
+    return _Step(role, played, 2 * n > len(played))
 
 
 def _follows(step: _Step, other: _Step) -> bool:
