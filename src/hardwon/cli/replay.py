@@ -94,7 +94,7 @@ def _summary(found: Replay) -> Iterator[tuple[str, str]]:
         size = f"a median of {found.median_characters:,.0f} characters each time"
         yield "Added", f"about {counted(found.tokens, 'token')} to the agent's prompts, {size}"
     else:
-        yield "Spoke", "on no step: nothing went wrong twice, and no earlier run had anything to teach"
+        yield "Spoke", "on no step. It speaks when a run repeats itself, or an earlier run has a lesson"
     yield "Took", f"{found.seconds_per_step * 1000:,.1f} ms a step"
     model = found.model
     if model.calls:

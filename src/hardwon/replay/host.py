@@ -80,7 +80,7 @@ class Host:
             self._spoken.faults[guidance.reason] += 1
         if guidance.text:
             self._spoken.blocks.append(guidance.text)
-        for hint in guidance.hints:
+        for hint in sorted(guidance.hints, key=lambda hint: self._subject(hint, among)):
             index = self._subject(hint, among)
             step = self._run.steps[index]
             self._spoken.reminders.append(

@@ -155,7 +155,7 @@ def _find_fix(
     if failed.reads and not error:  # a search that found nothing has its answer
         return None
     later = [(s, a) for s, a in after if not _ran_together(s, failure)]
-    end = next((s for s, a in later if a.identity == failed.identity), None)
+    end = next((s for s, a in later if actions.same(a.action, failed.action)), None)
     retried = end is not None
     end = end or next((s for s, a in later if s.ok and _is_correction(failed, a, error)), None)
     if any(errors.get(s.index) == error for s, _ in later if end is None or s.index <= end.index):
@@ -168,6 +168,7 @@ def _find_fix(
     if end is None:
         # Nothing shows that it worked. So it must answer the error, or come at once and be the end of it.
         at_once = changes and changes[0][0] is later[0][0] and len(later) <= 3
+        at_once = at_once and later[0][0].index <= failure.index + 2  # or the user has had a say
         pointed = [s for s in pointed if not _works_on_another_file(_action(s), error)]
         guess = pointed[:1] or [s for s, _ in changes[:1] if at_once and not failed.reads]
         return Fix(failure, tuple(guess)) if guess else None
@@ -176,6 +177,8 @@ def _find_fix(
     if _PASSING.search(error):  # it may well have cleared by itself, and no file had a part in that
         changes = [(s, a) for s, a in changes if not any(map(names.is_identifier, a.things))]
     remedy = pointed or [s for s, _ in changes[-_MOST_STEPS:]]
+    if not (remedy or _PASSING.search(error)) and any(not a.reads for s, a in after if s.index < end.index):
+        return None  # a change made in one batch with either try may be the fix, so it was no plain retry
     if not end.ok:  # a new error: the first one is mended, but the retry is no part of the fix
         return Fix(failure, tuple(remedy)) if remedy else None
     return Fix(failure, (*remedy, end))

@@ -164,8 +164,8 @@ def _adapt(
     if fix.confirmed:
         failed, worked = binding.action(fix.failed_action), binding.action(fix.actions[-1])
         retry = action if actions.same(failed, worked) else transplant(failed, worked, action)
-        if retry is None and not remedy:
-            return None
+        if not remedy and (retry is None or (retry is not action and actions.same(retry, action))):
+            return None  # the correction has no counterpart here
         remedy.append(action if retry is None else retry)
 
     # What the past task or command was about, and this one is not, must not be dragged along.

@@ -22,6 +22,7 @@ _CLOSE = 8
 _NAMED = 3
 _ALARM = re.compile(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
 _SUBJECT = re.compile(r"['\"‘`]([^\s'\"’`]{2,60})['\"’`]|\b([\w-]{2,60}\.[a-z]{1,4})\b")
+_MOVES = re.compile(r"cd \S+")
 _TALLY = re.compile(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
 
 
@@ -116,17 +117,15 @@ def _account(steps: Sequence[Step], trouble: _Trouble) -> str:
     mended = _mended_at(steps, before)
     if mended is not None and mended < last:
         cure = _changes(steps, before, mended, trouble)
-        return (
-            f"{text} Last time it went away after {_list(_aimed(cure, trouble) or cure)}." if cure else text
-        )
+        return f"{text} Last time it went away after {_list(_telling(cure, trouble))}." if cure else text
     changes = _changes(steps, trouble.steps[0], last, trouble)
     varied = len(set(map(deeds.identity, failed))) > 1
-    # Among different commands with one error, the steps between are mostly about something else.
-    if tried := _aimed(changes, trouble) or ([] if varied and last - before > _CLOSE else changes):
-        return f"{text} It came back after {_list(tried)}."
+    # Between different commands that are far apart, the steps are mostly about something else.
+    if _aimed(changes, trouble) or (changes and not (varied and last - before > _CLOSE)):
+        return f"{text} It came back after {_list(_telling(changes, trouble))}."
     if varied:
         return f"{text} Already tried: {_variants(failed)}."
-    return f"{text} Each try was the same, with no change between."
+    return f"{text} It has only been retried as it was."
 
 
 def _interruptions(steps: Sequence[Step], trouble: _Trouble) -> str:
@@ -146,11 +145,11 @@ def _started(earlier: Iterator[tuple[Step, Action]]) -> Action | None:
     return action
 
 
-def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> list[Action]:
+def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> list[tuple[Step, Action]]:
     """What was done between two steps that could have made a difference."""
     met = set(trouble.steps[-deeds.REACH :])
     return [
-        action
+        (step, action)
         for step in steps[max(start, end - deeds.REACH) : end]
         if (action := step.action) is not None
         and step.index not in met
@@ -158,11 +157,22 @@ def _changes(steps: Sequence[Step], start: int, end: int, trouble: _Trouble) -> 
     ]
 
 
-def _aimed(changes: Sequence[Action], trouble: _Trouble) -> list[Action]:
-    """Those that name what the error names: the thing in its quotes, or else a file."""
+def _aimed(changes: Sequence[tuple[Step, Action]], trouble: _Trouble) -> list[Action]:
+    """Those that name what the error names: the thing in its quotes, or a file."""
     subjects = [quoted or file for quoted, file in _SUBJECT.findall(trouble.line)]
-    told = ((action, shell.file_of(action) or shell.command_line(action)[:200]) for action in changes)
+    told = ((action, shell.file_of(action) or shell.command_line(action)[:200]) for _, action in changes)
     return [action for action, text in told if any(subject in text for subject in subjects)]
+
+
+def _telling(changes: Sequence[tuple[Step, Action]], trouble: _Trouble) -> list[Action]:
+    """Those aimed at the error, or else those that worked and are not the routine before each try."""
+    times = Counter(deeds.identity(action) for _, action in changes)
+    new = [
+        action
+        for step, action in changes
+        if step.ok and times[deeds.identity(action)] == 1 and not _MOVES.fullmatch(shell.command_line(action))
+    ]
+    return _aimed(changes, trouble) or new or [action for _, action in changes]
 
 
 def _variants(failed: Sequence[Action]) -> str:
