@@ -94,7 +94,7 @@ def test_the_token_cap_holds_for_each_episode(open_memory):
 def test_calls_outside_episodes_share_an_allowance_for_the_scope_and_day(open_memory, wait):
     memory = open_memory(ScriptedModel(BILLED), token_cap=200)
     ask(memory, episode=None)
-    assert "today" in refusal(memory, episode=None)
+    assert "a day outside episodes" in refusal(memory, episode=None)
     ask(memory.scoped("other"), episode=None)
     wait(86_400)
     ask(memory, episode=None)

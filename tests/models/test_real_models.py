@@ -1,5 +1,4 @@
 import copy
-import sys
 from dataclasses import replace
 
 import pytest
@@ -39,7 +38,7 @@ def test_a_real_model_answers_is_billed_and_says_when_it_was_cut_off(request, na
 
 def test_a_local_model_stops_at_its_deadline_and_is_loaded_once(small_model, monkeypatch):
     open_model(small_model).complete(replace(REQUEST, max_tokens=1))
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr("transformers.AutoModelForCausalLM.from_pretrained", None)
     with pytest.raises(ModelError, match="timed out"):
         open_model(small_model).complete(replace(REQUEST, prompt="word " * 7000, timeout=0.01))
     with pytest.raises(ModelError, match="reads 8,192"):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from base64 import b64encode
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
@@ -39,19 +41,18 @@ class Hosted(Adapter):
         if not all(map(find_spec, ("pydantic_ai", "anthropic" if provider == "anthropic" else "openai"))):
             raise MissingExtraError.needed_for(f"The model {self.name!r}", "models")
         self._key_variable = f"{provider.upper()}_API_KEY"
-        self._clients: dict[int, Model] = {}  # by process, since a fork must not share connections
 
     def load(self) -> None:
-        if os.getpid() not in self._clients:
-            self._clients.setdefault(os.getpid(), self._connect())
+        self._client()
 
     def complete(self, request: ModelRequest) -> ModelReply:
         from pydantic_ai import exceptions
 
         from hardwon.models import loop
 
+        client = self._client()
         try:
-            return self._reply(request, loop.run(self._ask(request), request.timeout))
+            return self._reply(request, loop.run(self._ask(client, request), request.timeout))
         except TimeoutError:
             raise late(self.name, request.timeout) from None
         except exceptions.ModelHTTPError as error:
@@ -66,18 +67,9 @@ class Hosted(Adapter):
             raise CallError(f"{self.name} gave a reply that cannot be read: {detail}", billed=True) from None
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        """From the prices that were installed with pydantic-ai. Nothing is fetched."""
-        from genai_prices import Usage, calc_price
+        return _price(self._provider, self._model, input_tokens, output_tokens)
 
-        if self._provider == "ollama":
-            return 0.0
-        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
-        try:
-            return float(calc_price(usage, self._model, provider_id=self._provider).total_price)
-        except LookupError:
-            return None
-
-    async def _ask(self, request: ModelRequest) -> ModelResponse:
+    async def _ask(self, client: Model, request: ModelRequest) -> ModelResponse:
         from pydantic_ai import ModelSettings, direct, messages, models, tools
 
         system = [messages.SystemPromptPart(request.system)] if request.system else []
@@ -94,7 +86,7 @@ class Hosted(Adapter):
         if self._provider != "anthropic":  # whose API no longer takes one
             settings["temperature"] = request.temperature
         return await direct.model_request(
-            self._clients[os.getpid()],
+            client,
             [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])],
             model_settings=settings,
             model_request_parameters=models.ModelRequestParameters(function_tools=offered),
@@ -123,23 +115,11 @@ class Hosted(Adapter):
             cost=priced if used.cost is None else float(used.cost),
         )
 
-    def _connect(self) -> Model:
-        from base64 import b64encode
-
+    def _client(self) -> Model:
         key = os.environ.get(self._key_variable, "").strip()
         if not key and self._official and self._provider != "ollama":
             raise CallError(f"{self.name} needs a key: set {self._key_variable}")
-        # The SDKs insist on a key, and their retries would ignore our deadline.
-        options: dict[str, Any] = {"base_url": self._url, "api_key": key or "none", "max_retries": 0}
-        if self._login:
-            options["default_headers"] = {
-                "Authorization": f"Basic {b64encode(self._login.encode()).decode()}"
-            }
-        if self._provider == "anthropic":
-            return _anthropic(self._model, options)
-        # Only OpenAI's own models, which are those with a price, need its newer name for max_tokens.
-        newer = self._provider == "openai" and (self._official or self.price(1, 1) is not None)
-        return _openai(self._provider, self._model, options, newer)
+        return _connect(os.getpid(), self._provider, self._model, self._url, key, self._login)
 
     def _hidden(self, text: str) -> str:
         """A server may repeat a key that has no shape that redaction knows."""
@@ -147,6 +127,29 @@ class Hosted(Adapter):
         for secret in filter(None, secrets):
             text = text.replace(secret, MASK)
         return text
+
+
+def _price(provider: str, model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """From the prices that were installed with pydantic-ai. Nothing is fetched."""
+    from genai_prices import Usage, calc_price
+
+    if provider == "ollama":
+        return 0.0
+    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+    try:
+        return float(calc_price(usage, model, provider_id=provider).total_price)
+    except LookupError:
+        return None
+
+
+@cache
+def _connect(process: int, provider: str, model: str, url: str, key: str, login: str) -> Model:
+    """Memories share a client's connections, but a forked process must not."""
+    # The SDKs insist on a key, and their retries would ignore our deadline.
+    options: dict[str, Any] = {"base_url": url, "api_key": key or "none", "max_retries": 0}
+    if login:
+        options["default_headers"] = {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+    return _anthropic(model, options) if provider == "anthropic" else _openai(provider, model, options)
 
 
 def _anthropic(model: str, options: dict[str, Any]) -> Model:
@@ -157,7 +160,7 @@ def _anthropic(model: str, options: dict[str, Any]) -> Model:
     return AnthropicModel(model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**options)))
 
 
-def _openai(provider: str, model: str, options: dict[str, Any], newer: bool) -> Model:
+def _openai(provider: str, model: str, options: dict[str, Any]) -> Model:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.models.openrouter import OpenRouterModel
@@ -165,6 +168,10 @@ def _openai(provider: str, model: str, options: dict[str, Any], newer: bool) -> 
     from pydantic_ai.providers import infer_provider_class
 
     source = infer_provider_class(provider)(openai_client=AsyncOpenAI(**options))  # type: ignore[call-arg]
+    # Only OpenAI's own models, which are those with a price, take its newer name for max_tokens.
+    newer = provider == "openai" and (
+        options["base_url"] == _URLS[provider] or bool(_price(provider, model, 1, 1))
+    )
     # It would drop the tag of an unclosed thinking block and keep the thoughts, so it is told of no real tag.
     profile = OpenAIModelProfile(
         thinking_tags=("<\0>", "</\0>"), openai_chat_supports_max_completion_tokens=newer

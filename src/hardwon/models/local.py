@@ -24,6 +24,18 @@ _loaded: dict[str, _Loaded] = {}
 _loading = threading.Lock()
 
 
+def _unlock() -> None:
+    """A fork leaves behind the thread that may hold a lock."""
+    global _loading
+    _loading = threading.Lock()
+    for model in _loaded.values():
+        model.turn = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)
+
+
 class Local(Adapter):
     """`source` is a repository on the Hugging Face Hub, or a folder with a model or a PEFT adapter."""
 
@@ -67,7 +79,7 @@ class _Loaded:
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(source if has_tokenizer else base)
         gpu = torch.cuda.is_available()
         # With AMX a CPU reads a prompt about three times as fast in bfloat16. Older versions cannot tell.
-        amx = getattr(torch.cpu, "get_capabilities", dict)().get("amx_bf16")
+        amx = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("amx_bf16")
         dtype = torch.bfloat16 if (torch.cuda.is_bf16_supported() if gpu else amx) else torch.float32
         model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=dtype)
         if adapter.is_file():
@@ -75,7 +87,7 @@ class _Loaded:
 
             model = PeftModel.from_pretrained(model, source)
         self._model = model.to("cuda" if gpu else "cpu").eval()
-        self._turn = threading.Lock()
+        self.turn = threading.Lock()
         self._deadline = 0.0
         # Between layers and not between tokens, since reading a long prompt is one long pass.
         for stack in self._model.modules():
@@ -84,13 +96,13 @@ class _Loaded:
 
     def generate(self, request: ModelRequest) -> ModelReply:
         deadline = time.monotonic() + request.timeout
-        if not self._turn.acquire(timeout=request.timeout):
+        if not self.turn.acquire(timeout=request.timeout):
             raise TimeoutError
         try:
             self._deadline = deadline
             return self._generate(request)
         finally:
-            self._turn.release()
+            self.turn.release()
 
     def _generate(self, request: ModelRequest) -> ModelReply:
         import torch

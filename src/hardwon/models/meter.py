@@ -102,10 +102,10 @@ class Meter:
                 )
             owner = stored.ref if stored else None
             if stored:
-                spent, allowance = tx.spend.totals(scope, episode), "this episode"
+                spent, allowance = tx.spend.totals(scope, episode), "one episode"
             else:
                 midnight = call.at.replace(hour=0, minute=0, second=0, microsecond=0)
-                spent, allowance = tx.spend.outside_episodes(scope, midnight), "today outside episodes"
+                spent, allowance = tx.spend.outside_episodes(scope, midnight), "a day outside episodes"
             breaker = Breaker(tx, self.name, call.at)
             if why := self._over_cap(call, spent, allowance):
                 tx.spend.refuse(scope, owner, replace(call, outcome="capped", error=why))

@@ -40,7 +40,7 @@ _NEXT = rf"</?tool_call>|```|<function=|{_JSON_CALL}"
 _PARAMETER = re.compile(r"(?s)<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>")
 _GAP = "\0"
 _SCAFFOLD = re.compile(
-    r'(?:</?tool_call>|```(?:json)?|\{?"\w+":|[\s\[\]{},])*\0(?:</?tool_call>|```|[\s\[\]},\0])*'
+    r'(?:</?tool_call>|```(?:json)?|"\w+":|[\s\[\]{},])*\0(?:</?tool_call>|```|[\s\[\]},\0])*'
 )
 
 

@@ -15,8 +15,9 @@ from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
 from hardwon.transfer.contents import Contents, Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.fact_schema import FactRecord
+from hardwon.transfer.fields import Record
 from hardwon.transfer.progress import Advance
-from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, Record, SpendRecord
+from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, SpendRecord
 
 FORMAT = "hardwon"
 VERSION = 1

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from datetime import datetime
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
     model_validator,
@@ -19,7 +15,6 @@ from pydantic import (
 
 from hardwon.engine import intake
 from hardwon.records import (
-    Action,
     EpisodeInfo,
     FactSource,
     FactState,
@@ -29,63 +24,13 @@ from hardwon.records import (
     Status,
     Step,
     StepSource,
-    ToolCall,
 )
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
 from hardwon.store.notes import Note, NoteKind
 from hardwon.store.spend import Call, Outcome
-from hardwon.text.redact import redact, redact_json
 from hardwon.transfer.contents import LessonHistory, ScopeSpend, WholeEpisode
-
-
-def _time(value: object) -> datetime:
-    try:
-        parsed = datetime.fromisoformat(value if isinstance(value, str) else "")
-    except ValueError:
-        raise ValueError("expected an ISO 8601 time, such as 2026-01-31T09:30:00Z") from None
-    return intake.time("it", parsed)
-
-
-def _whole(value: object) -> object:
-    """Some tools rewrite 1 as 1.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _action(value: object) -> Action:
-    if isinstance(value, dict) and value.keys() == {"name", "arguments"}:
-        value = ToolCall(**value)
-    elif not isinstance(value, str):
-        raise ValueError("expected text, or an object with name and arguments")
-    return intake.action("it", value, sys.maxsize)
-
-
-def _detail(value: object) -> Any:
-    return redact_json(intake.json_value("it", value, sys.maxsize))
-
-
-# An export may have been edited, so it is redacted like any other input. It is not cut again.
-Text: TypeAlias = Annotated[str, AfterValidator(redact)]
-Name: TypeAlias = Annotated[str, AfterValidator(lambda value: intake.name("it", value))]
-Time: TypeAlias = Annotated[datetime, PlainValidator(_time)]
-Deed: TypeAlias = Annotated[Action, PlainValidator(_action)]
-Whole: TypeAlias = Annotated[int, Field(ge=-(2**31), lt=2**31), BeforeValidator(_whole)]
-Count: TypeAlias = Annotated[Whole, Field(ge=0)]
-Tokens: TypeAlias = Annotated[int, Field(ge=0, lt=2**40), BeforeValidator(_whole)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @classmethod
-    def of(cls, source: object, /, **given: Any) -> Self:
-        """From a stored value with fields of the same names. What is stored needs no checking."""
-        names = (name for name in cls.model_fields if name not in given and name != "type")
-        return cls.model_construct(**given, **{name: getattr(source, name) for name in names})
-
-    def fields(self, *without: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields if name not in without}
+from hardwon.transfer.fields import Count, Deed, Json, Name, Record, Share, Text, Time, Tokens, Whole
 
 
 class StepRecord(Record):
@@ -189,7 +134,7 @@ class NoteRecord(Record):
     number: Count
     kind: NoteKind
     text: Text
-    detail: Annotated[dict[str, Any], AfterValidator(_detail)]
+    detail: Json
     step: Count
     at: Time
     revoked_step: Count | None
@@ -229,8 +174,8 @@ class EpisodeRecord(Record):
     compactions: Count
     steps: list[StepRecord]
     decisions: list[DecisionRecord]
-    notes: list[NoteRecord] = []
-    calls: list[CallRecord] = []
+    notes: list[NoteRecord] = Field(default_factory=list)
+    calls: list[CallRecord] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
