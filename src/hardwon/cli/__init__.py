@@ -26,6 +26,7 @@ COMMANDS = {
     "replay": ("replay", "Show what memory would have said in recorded runs."),
     "train": ("train", "Train a small model to write strategies."),
     "eval": ("evaluate", "Compare an agent with memory off and on."),
+    "compare": ("compare", "Compare two Harbor jobs, task by task."),
 }
 _INTERRUPTED = 130  # as a shell reports SIGINT
 

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+cd /app
+sed -n 's/^port=//p' service.conf > port.txt
