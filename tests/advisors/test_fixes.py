@@ -245,3 +245,10 @@ def test_a_change_of_folder_is_no_part_of_a_correction(run, advised):
     denied = "bash: ./{}: Permission denied".format
     run("One", ("cd /a && ./a.sh", denied("a.sh")), ("cd /a && chmod +x ./a.sh && ./a.sh", "ok"))
     assert advised(run("Another", ("./b.sh", denied("b.sh")))) == ["chmod +x ./b.sh && ./b.sh"]
+
+
+def test_running_a_test_again_after_an_edit_is_not_warned_of(run):
+    failure, edit = ("pytest tests", "E   KeyError: 'id'"), ("sed -i s/a/b/ app.py", "")
+    narrowed = run("Mend it", failure, ("pytest tests -k other", "1 passed"), edit)
+    assert narrowed.advise(draft="pytest tests").status == "silent"
+    assert run("Mend another", ("pytest tests", "ok"), edit).advise(draft="pytest tests").status == "silent"

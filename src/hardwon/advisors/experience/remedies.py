@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.edits import transplant
-from hardwon.advisors.experience.fixes import Fix, action_cue, failure_cue
+from hardwon.advisors.experience.fixes import WINDOW, Fix, action_cue, failure_cue
 from hardwon.advisors.experience.freshness import find_updates
 from hardwon.advisors.experience.routes import credence
 from hardwon.records import Action, Situation, Source, Step, StepSource
@@ -78,10 +78,11 @@ def _matches(
 ) -> Iterator[Remedy]:
     for lesson in tx.lessons.match(situation.scopes, "fix", list(dict.fromkeys(cue)), _CANDIDATES):
         episode, fix = load_fix(tx, tx.lessons.evidence(lesson.ref, 1)[0])
-        if not fix.confirmed and (lesson.scope, episode.info.id) == (situation.scopes[0], situation.episode):
+        own = (lesson.scope, episode.info.id) == (situation.scopes[0], situation.episode)
+        if own and not fix.confirmed:
             continue  # a guess from this very run, which the failure has just told against
         if error is None:
-            adapted = _foresee(fix, action)
+            adapted = None if own or _was_tried(action, situation) else _foresee(fix, action)
         else:
             adapted = _adapt(fix, episode.info.task, situation.task, action, error)
         if adapted is None:
@@ -119,6 +120,11 @@ def _replays_an_id(between: Sequence[Step], remedy: Sequence[Action], situation:
         *(f"{step.action} {step.observation}" for step in situation.steps[-8:] if looked_up),
     ]
     return any(not any(mentions(text, id) for text in met) for id in looked_up)
+
+
+def _was_tried(draft: Action, situation: Situation) -> bool:
+    """To run it again after an edit is right, and with no edit it is the reminders' business."""
+    return any(step.action and actions.same(step.action, draft) for step in situation.steps[-WINDOW:])
 
 
 def _foresee(fix: Fix, draft: Action) -> tuple[tuple[Action, ...], float] | None:
