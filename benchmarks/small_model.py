@@ -21,6 +21,8 @@ DATA = ROOT.parent / "shared/data"
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 ARMS = "off,on,static,adaptive,low,high,auto,synapse,reasoningbank,max,matched"
 TASKS = 2
+# Few questions are alike, so HotpotQA has the first seed that draws one with evidence for a strategy.
+SEEDS = {"alfworld": 0, "webshop": 0, "hotpotqa": 2}
 LONGEST = 8  # steps of a run to learn from, as the model reads slowly
 
 
@@ -31,7 +33,7 @@ def successes(name, data):
             yield from map(json.loads, file)
         return
     train = open_suite(name, data, "train")
-    for run in runner.compare(train, runner.choose(train, ["off"], 150, 0), ["off"]).outcomes["off"]:
+    for run in runner.compare(train, runner.choose(train, ["off"], 300, 0), ["off"]).outcomes["off"]:
         if run.score == 1:
             turns = [("human", run.opening)]
             for moment in run.transcript:
@@ -43,7 +45,7 @@ def small_experience(name, data):
     """The two nearest runs to each task, by its text alone: ReasoningBank pays a call for every run."""
     runs = [run for run in successes(name, data) if len(run["turns"]) <= 2 * LONGEST + 1]
     suite, nearest = open_suite(name, data, None), set()
-    for task in runner.choose(suite, ["off"], TASKS, 0):
+    for task in runner.choose(suite, ["off"], TASKS, SEEDS[name]):
         goal = suite.worlds.world(task).task.split()
         likeness = [SequenceMatcher(None, goal, run["task"].split()).ratio() for run in runs]
         nearest.update(sorted(range(len(runs)), key=likeness.__getitem__)[-2:])
@@ -60,12 +62,13 @@ def evaluate(name, folder):
     command = [
         *(sys.executable, "-m", "hardwon", "eval", name, "--data", data, "--experience", experience),
         *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "--k", 1, "--max-steps", 3, "--max-tokens", 32),
-        *("--out", ROOT / "results" / f"small-model-{name}"),
+        *("--seed", SEEDS[name], "--out", ROOT / "results" / f"small-model-{name}"),
     ]
     subprocess.run(list(map(str, command)), check=True)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["alfworld", "webshop", "hotpotqa"]:
+    del sys.path[0]  # or alfworld.py, beside this script, would hide the package
+    for name in sys.argv[1:] or SEEDS:
         with tempfile.TemporaryDirectory() as folder:
             evaluate(name, Path(folder))

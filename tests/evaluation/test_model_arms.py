@@ -146,11 +146,11 @@ def test_a_reply_with_no_action_tag_is_the_action(store, reply, action):
     assert outcome.usage.malformed == outcome.steps == 4
 
 
-@pytest.mark.parametrize(("arm", "calls"), [("high", 2), ("low", 2), ("max", 2)])
-def test_a_nonsensical_strategy_is_counted_and_never_shown(store, arm, calls):
+@pytest.mark.parametrize("arm", ["high", "low", "max"])
+def test_a_nonsensical_strategy_is_counted_and_never_shown(store, arm):
     model = Agent(yes=range(4), strategy="Bananas are yellow.")
     outcome = run(store, arm, model)
-    assert (outcome.usage.calls, outcome.usage.malformed) == (4 * calls, 4)
+    assert (outcome.usage.calls, outcome.usage.malformed, outcome.spoke) == (8, 4, 0)
     assert not any("<hardwon>" in request.prompt for request in model.requests)
 
 

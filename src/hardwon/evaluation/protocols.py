@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from hardwon import Guidance, Hint
+from hardwon import Hint
 from hardwon.evaluation.model_actor import CONSULT, REFRESH, ModelActor
 from hardwon.evaluation.run import Run
 
@@ -24,11 +24,11 @@ def _hosted(run: Run, actor: ModelActor) -> Iterator[str]:
     """A host that knows nothing of the modes. The last strategy or plan stays in view, as in a chat."""
     standing: list[Hint] = []
     while True:
-        guidance = run.advise()
+        hints = run.advise().hints
         # A bare next step comes only when the strategy has ended and no other could be written.
-        ended = any(hint.kind == "next_step" for hint in guidance.hints)
-        standing = _lasting(guidance) or ([] if ended else standing)
-        yield actor.ask(run, [*standing, *(h for h in guidance.hints if h.kind not in _LASTING)]).action
+        ended = any(hint.kind == "next_step" for hint in hints)
+        standing = [hint for hint in hints if hint.kind in _LASTING] or ([] if ended else standing)
+        yield actor.ask(run, [*standing, *(h for h in hints if h.kind not in _LASTING)]).action
 
 
 def _retrieved(run: Run, actor: ModelActor) -> Iterator[str]:
@@ -39,13 +39,13 @@ def _retrieved(run: Run, actor: ModelActor) -> Iterator[str]:
 
 def _max(run: Run, actor: ModelActor) -> Iterator[str]:
     while True:
-        yield actor.ask(run, _lasting(run.advise())).action
+        yield actor.ask(run, run.strategy()).action
 
 
 def _high(run: Run, actor: ModelActor) -> Iterator[str]:
     while True:
         draft = actor.ask(run, question=CONSULT)
-        strategy = _lasting(run.advise(draft=draft.action, refresh=True)) if draft.yes else []
+        strategy = run.strategy(draft=draft.action, refresh=True) if draft.yes else []
         yield (actor.ask(run, strategy) if strategy else draft).action
 
 
@@ -53,7 +53,7 @@ def _low(run: Run, actor: ModelActor) -> Iterator[str]:
     strategy: list[Hint] = []
     while True:
         if not strategy or (answer := actor.ask(run, strategy, REFRESH)).yes:
-            strategy = _lasting(run.advise(refresh=True))
+            strategy = run.strategy(refresh=True)
             answer = actor.ask(run, strategy)
         yield answer.action
 
@@ -70,10 +70,6 @@ def _matched(run: Run, actor: ModelActor) -> Iterator[str]:
             before, answer = spent, actor.review(run, answer, number)
         yield answer.action
     yield from _unaided(run, actor)
-
-
-def _lasting(guidance: Guidance) -> list[Hint]:
-    return [hint for hint in guidance.hints if hint.kind in _LASTING]
 
 
 PROTOCOLS: dict[str, Callable[[Run, ModelActor], Iterator[str]]] = {

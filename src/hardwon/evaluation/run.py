@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from hardwon import Guidance, HardwonError, Hint, Memory
 from hardwon.evaluation.suite import Moment, Outcome
 from hardwon.evaluation.usage import Tally, Usage
 from hardwon.evaluation.world import World
+from hardwon.gate import render
 from hardwon.text.words import count_tokens
 
 
@@ -22,7 +25,7 @@ class Run:
         self.transcript: list[Moment] = []
         self._memory = memory
         self._episode = memory.episode(world.task, observation=self.opening)
-        self._heard: list[Hint] = []
+        self._heard: list[Sequence[Hint]] = []  # in this step
         self._tokens = 0
 
     @property
@@ -30,24 +33,22 @@ class Run:
         return self.world.done or len(self.transcript) >= self.max_steps
 
     def advise(self, *, draft: str | None = None, refresh: bool = False) -> Guidance:
-        calls = self.tally.usage.calls
-        guidance = self._episode.advise(choices=self.world.choices, draft=draft, refresh=refresh)
-        if self.tally.fault:
-            raise self.tally.fault
-        faulty = guidance.status == "failed" or (guidance.status == "spoke" and guidance.reason)
-        if faulty and self.tally.usage.calls > calls:
-            self.tally.add(Usage(malformed=1))
-        elif faulty:  # it would pass for a result
-            raise MemoryFaultError(guidance.reason)
-        self._heard += guidance.hints
-        self._tokens += count_tokens(guidance.text)
+        guidance = self._ask(draft, refresh)
+        self._heard.append(guidance.hints)
         return guidance
+
+    def strategy(self, *, draft: str | None = None, refresh: bool = False) -> list[Hint]:
+        """Only a strategy, without the hints that stand in for one that could not be written."""
+        hints = [hint for hint in self._ask(draft, refresh).hints if hint.kind == "strategy"]
+        self._heard.append(hints)
+        return hints
 
     def take(self, action: str) -> None:
         world = self.world
         world.act(action)
         self._episode.record(action, world.observation, ok=world.ok)
-        hints = tuple(hint.text for hint in self._heard)
+        hints = tuple(hint.text for said in self._heard for hint in said)
+        self._tokens += sum(count_tokens(render(said)) for said in self._heard)
         self.transcript.append(Moment(hints, action, world.observation, world.ok, self.tally.usage.tokens))
         self._heard = []
 
@@ -68,3 +69,15 @@ class Run:
             opening=self.opening,
             transcript=tuple(self.transcript),
         )
+
+    def _ask(self, draft: str | None, refresh: bool) -> Guidance:
+        calls = self.tally.usage.calls
+        guidance = self._episode.advise(choices=self.world.choices, draft=draft, refresh=refresh)
+        if self.tally.fault:
+            raise self.tally.fault
+        faulty = guidance.status == "failed" or (guidance.status == "spoke" and guidance.reason)
+        if faulty and self.tally.usage.calls > calls:
+            self.tally.add(Usage(malformed=1))
+        elif faulty:  # it would pass for a result
+            raise MemoryFaultError(guidance.reason)
+        return guidance
