@@ -20,6 +20,7 @@ _RANGES = {
     "min_relevance": (0, 1),
     "cooldown": (0, 1_000_000),
     "holdout": (0, 1),
+    "hint_holdout": (0, 1),
     "model_timeout": (0.01, 86_400),
     "token_cap": (0, None),
     "cost_cap": (0, None),
@@ -29,7 +30,7 @@ _RANGES = {
     "max_text_chars": (1000, None),
     "busy_timeout": (0, 2_000_000),
 }
-_FRACTIONAL = ("min_relevance", "holdout", "model_timeout", "cost_cap", "busy_timeout")
+_FRACTIONAL = ("min_relevance", "holdout", "hint_holdout", "model_timeout", "cost_cap", "busy_timeout")
 _OPTIONAL = ("cost_cap", "reminder_window", "reminder_interval", "strategy")
 _CHOICES = {
     "retrieval": ("adaptive", "static"),
@@ -61,6 +62,8 @@ class Config:
     """Steps for which a kind of hint rests after one was shown and not followed."""
     holdout: float = 0.0
     """The share of episodes in which guidance is logged but withheld, for comparison."""
+    hint_holdout: float = 0.0
+    """The chance that each lesson, fact or kind of reminder is withheld from an episode, to judge it."""
     retrieval: Literal["adaptive", "static"] = "adaptive"
     """Whether experience is retrieved at every step, or once, as a plan at the start."""
     revocation: Revocation = "robust"

@@ -17,6 +17,7 @@ from hardwon.errors import InvalidInputError
 from hardwon.facts.corrections import correct
 from hardwon.facts.lasting import propose_lasting
 from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step, StepSource
+from hardwon.retiring import retire_harmful
 from hardwon.store.episodes import StoredEpisode
 from hardwon.validity import RULES
 
@@ -136,6 +137,7 @@ class Episode:
             journal.finish(tx, episode, success, score, now)
             if episode.info.finished_at is None:
                 propose_lasting(tx, episode, now, self._limit)
+            retire_harmful(tx, episode, now)
         if self._engine.vectors:
             self._engine.vectors.fill(self._scopes[:1], episode=self._stored.ref)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from hardwon.config import Config
@@ -10,7 +10,7 @@ from hardwon.records import Action, FactSource, Hint, Situation, Source, Status
 from hardwon.store.ledger import Entry, Verdict
 from hardwon.text import actions
 from hardwon.text.quoting import enclose, quote
-from hardwon.text.words import count_tokens, digest
+from hardwon.text.words import count_tokens
 
 _SELF_PACED = {
     "strategy",
@@ -41,10 +41,13 @@ class Ruling:
 
 
 def decide(
-    proposals: Sequence[tuple[str, Hint]], situation: Situation, heard: Heard, config: Config
+    proposals: Sequence[tuple[str, Hint]],
+    situation: Situation,
+    heard: Heard,
+    config: Config,
+    withholds: Callable[[Hint], bool] = lambda hint: False,
 ) -> Ruling:
     """Give each (advisor, hint) a verdict, the most relevant first."""
-    held_out = _is_held_out(situation, config.holdout)
     resting = _resting_kinds(situation, heard)
     said = set() if situation.refresh else set(heard.ids)
     passed: list[Hint] = []
@@ -62,7 +65,7 @@ def decide(
         elif count_tokens(render([*passed, hint])) > config.token_budget:
             verdict = "budget"
         else:
-            verdict = "withheld" if held_out else "shown"
+            verdict = "withheld" if withholds(hint) else "shown"
             passed.append(hint)
             said.add(hint.id)
         entries.append(Entry(advisor, hint, verdict))
@@ -71,8 +74,8 @@ def decide(
         return Ruling(
             "silent", _WHY_SILENT[entries[0].verdict] if entries else "nothing fits", tuple(entries)
         )
-    if held_out:
-        return Ruling("withheld", "this episode is held out for comparison", tuple(entries))
+    if all(entry.verdict != "shown" for entry in entries):
+        return Ruling("withheld", "it is held out for comparison", tuple(entries))
     return Ruling("spoke", "", tuple(entries))
 
 
@@ -99,8 +102,3 @@ def _resting_kinds(situation: Situation, heard: Heard) -> set[str]:
             actions.same(action, other) for action in taken for other in suggested
         )
     return {kind for kind, passed_over in ignored.items() if passed_over} - _SELF_PACED
-
-
-def _is_held_out(situation: Situation, share: float) -> bool:
-    # Drawn from the id, so that every process gives an episode the same lot.
-    return int(digest("holdout", situation.scopes[0], situation.episode), 16) < share * 16**16

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from hardwon.memory import Memory
 from hardwon.models.breaker import Breaker
+from hardwon.proof import Proof, collect_proof
 from hardwon.store import Transaction
 from hardwon.store.spend import Totals
 
@@ -31,6 +32,7 @@ class Stats:
     lessons: dict[str, int]  # the active ones by kind, and the revoked
     ledger: dict[str, int]  # decisions by status, and the tokens of guidance
     last_failure: str | None
+    proof: Proof
     model: ModelStats
     embedder: str | None  # the one whose vectors the store holds
     missing_vectors: int
@@ -48,6 +50,7 @@ def collect(memory: Memory) -> Stats:
             lessons=tx.lessons.counts(scope),
             ledger=tx.ledger.counts(scope),
             last_failure=tx.ledger.last_failure(scope),
+            proof=collect_proof(tx, scope),
             model=_model(tx, scope),
             embedder=json.loads(embedder)["name"] if embedder else None,
             missing_vectors=tx.passages.count_without_vector([scope]) if embedder else 0,

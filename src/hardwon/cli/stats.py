@@ -7,8 +7,10 @@ from collections.abc import Mapping
 import click
 
 from hardwon.cli import common
+from hardwon.proof import Proof
+from hardwon.sequential import Effect
 from hardwon.stats import ModelStats, collect
-from hardwon.text.quoting import printable
+from hardwon.text.quoting import printable, shorten
 
 
 @click.command("stats")
@@ -33,6 +35,7 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
         "Lessons": _listed(stats.lessons),
         "Guidance": _listed(stats.ledger),
         "Last failure": stats.last_failure or "none",
+        **_proof_rows(stats.proof),
         **_model_rows(stats.model),
         "Embedder": f"{stats.embedder} (missing vectors: {stats.missing_vectors:,})"
         if stats.embedder
@@ -41,6 +44,27 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
     width = max(map(len, rows))
     for label, value in rows.items():
         click.echo(f"{click.style(label.ljust(width), bold=True)}  {printable(value)}")
+    for credit in stats.proof.credit:
+        text = printable(shorten(credit.text, 100))
+        click.echo(
+            f"\n{credit.unit} {printable(credit.id)} ({credit.state}): {text}\n  {_effect(credit.effect)}"
+        )
+
+
+def _proof_rows(proof: Proof) -> dict[str, str]:
+    effects = {"Effect of memory": proof.memory, "Effect of a hint": proof.hint}
+    rows = {label: _effect(effect) for label, effect in effects.items() if effect}
+    if proof.waiting:
+        rows["No outcome yet"] = f"{common.counted(proof.waiting, 'episode')} of the comparison"
+    return rows or {"Effect of memory": "not measured: set holdout to compare"}
+
+
+def _effect(effect: Effect) -> str:
+    arms = {"with": effect.shown, "without": effect.withheld}
+    counts = (f"{name}: {arm.score or 0:.2f} over {arm.n:,}" for name, arm in arms.items())
+    return (
+        f"{effect.verdict}: {effect.mean:+.2f} ({effect.low:+.2f} to {effect.high:+.2f}; {', '.join(counts)})"
+    )
 
 
 def _model_rows(model: ModelStats) -> dict[str, str]:

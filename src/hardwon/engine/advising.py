@@ -15,6 +15,7 @@ from hardwon.advisors import Advisor
 from hardwon.advisors.experience.freshness import find_updates, stands
 from hardwon.engine import Engine, intake
 from hardwon.errors import HardwonError, InvalidInputError
+from hardwon.holdout import Lottery
 from hardwon.records import FactSource, FactState, Guidance, Hint, Situation, Source, Status, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
@@ -45,7 +46,8 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
             tx.ledger.said(episode.ref, compactions, [hint.id for _, hint in proposals]),
             tx.ledger.said_since(episode.ref, compactions, step - engine.config.cooldown),
         )
-        ruling = gate.decide(proposals, situation, heard, engine.config)
+        lottery = Lottery(tx, episode, engine.config)
+        ruling = gate.decide(proposals, situation, heard, engine.config, lottery.withholds)
         status, reason = _with_faults(ruling, faults)
         guidance = _guidance(status, reason, ruling.entries)
         now = datetime.now(UTC)
@@ -69,7 +71,7 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
 
 def preview(engine: Engine, situation: Situation) -> Guidance:
     proposals, faults = _propose(engine, situation, None)
-    ruling = gate.decide(proposals, situation, gate.Heard(), replace(engine.config, holdout=0.0))
+    ruling = gate.decide(proposals, situation, gate.Heard(), engine.config)
     return _guidance(*_with_faults(ruling, faults), ruling.entries)
 
 

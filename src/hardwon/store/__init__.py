@@ -13,6 +13,7 @@ from hardwon.store.fact_log import FactLog
 from hardwon.store.facts import FactTable
 from hardwon.store.ledger import Ledger
 from hardwon.store.lessons import LessonTable
+from hardwon.store.lots import Lots
 from hardwon.store.meta import Meta
 from hardwon.store.notes import Notes
 from hardwon.store.passages import Passages
@@ -27,6 +28,7 @@ class Transaction:
         self.passages = Passages(db)
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)
+        self.lots = Lots(db)
         self.notes = Notes(db)
         self.spend = Spend(db)
         self.facts = FactTable(db)

@@ -28,13 +28,14 @@ class Erasure:
 
     def citations_of_key(self, scope: str, key: str) -> None:
         self._citing("c.scope = ? AND c.key = ?", scope, key)
+        self._db.execute("DELETE FROM lots WHERE scope = ? AND key = ?", scope, key)
 
     def scope(self, scope: str) -> bool:
         """Says whether it held anything."""
         self._citing("c.scope = ?", scope)
         self._lessons("scope = ?", scope)
         held = self._db.execute("SELECT 1 FROM fact_events WHERE scope = ? LIMIT 1", scope)
-        for table in ("fact_events", "fact_terms", "facts", "spend"):
+        for table in ("fact_events", "fact_terms", "facts", "spend", "lots"):
             self._db.execute(f"DELETE FROM {table} WHERE scope = ?", scope)
         return self._episodes("scope = ?", scope) or bool(held)
 

@@ -128,6 +128,20 @@ CREATE TABLE citations (
     PRIMARY KEY (hint, place)
 );
 
+CREATE TABLE lots (
+    ref {key},
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    unit TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    key TEXT NOT NULL,
+    chance DOUBLE PRECISION NOT NULL,
+    withheld INTEGER NOT NULL,
+    at BIGINT NOT NULL,
+    UNIQUE (episode, unit, scope, name)
+);
+CREATE INDEX lots_by_subject ON lots (name);
+
 CREATE TABLE notes (
     ref {key},
     episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,

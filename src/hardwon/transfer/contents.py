@@ -10,6 +10,7 @@ from hardwon.records import EpisodeInfo, Step
 from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
 from hardwon.store.lessons import LessonEvent
+from hardwon.store.lots import Lot
 from hardwon.store.notes import Note
 from hardwon.store.spend import Call
 
@@ -22,6 +23,7 @@ class WholeEpisode:
     decisions: Sequence[Decision] = ()
     notes: Sequence[Note] = ()
     calls: Sequence[Call] = ()
+    lots: Sequence[Lot] = ()
     presumed: bool = False  # the outcome is the user's word for all runs, and not this run's own
 
 

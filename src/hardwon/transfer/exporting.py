@@ -72,6 +72,7 @@ def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance)
                 tx.ledger.decisions(ref),
                 tx.notes.history(ref),
                 tx.spend.calls(scope, ref),
+                tx.lots.of_episode(ref),
             )
             advance(1)
         for ref, id in tx.lessons.with_events(scope):

@@ -52,7 +52,9 @@ class Merge:
         episodes = self._contents.episodes
         self._in_turns(episodes, self._merge_episode, advance)
         # After all episodes, since a hint can cite, and a lesson rest on, any of them.
-        self._in_turns((e for e in episodes if e.decisions or e.notes or e.calls), self._merge_ledger)
+        self._in_turns(
+            (e for e in episodes if e.decisions or e.notes or e.calls or e.lots), self._merge_ledger
+        )
         self._in_turns(self._contents.histories, self._merge_history)
         self._in_turns(self._contents.keys, self._merge_key)
         self._in_turns(self._contents.spends, self._merge_spend)
@@ -121,6 +123,8 @@ class Merge:
                 tx.ledger.add(ref, self._repointed(decision))
                 self.changed.add(ref)
         self._merge_notes(tx, ref, episode.notes)
+        for lot in episode.lots:
+            tx.lots.add(ref, replace(lot, scope=self.scopes.get(lot.scope, lot.scope)))
         if _merge_calls(tx, self.scopes[episode.info.scope], ref, episode.calls):
             self.changed.add(ref)
 

@@ -27,6 +27,7 @@ from hardwon.records import (
 )
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
+from hardwon.store.lots import Lot, Unit
 from hardwon.store.notes import Note, NoteKind
 from hardwon.store.spend import Call, Outcome
 from hardwon.transfer.contents import LessonHistory, ScopeSpend, WholeEpisode
@@ -161,6 +162,16 @@ class CallRecord(Record):
         return Call(**self.fields())
 
 
+class LotRecord(Record):
+    unit: Unit
+    scope: str
+    name: str
+    key: str
+    chance: Share
+    withheld: bool
+    at: Time
+
+
 class EpisodeRecord(Record):
     type: Literal["episode"] = "episode"
     scope: Name
@@ -176,6 +187,7 @@ class EpisodeRecord(Record):
     decisions: list[DecisionRecord]
     notes: list[NoteRecord] = Field(default_factory=list)
     calls: list[CallRecord] = Field(default_factory=list)
+    lots: list[LotRecord] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -195,10 +207,11 @@ class EpisodeRecord(Record):
             decisions=[DecisionRecord.dump(decision) for decision in episode.decisions],
             notes=[NoteRecord.of(note, sources=_dump_sources(note.sources)) for note in episode.notes],
             calls=[CallRecord.of(call) for call in episode.calls],
+            lots=[LotRecord.of(lot) for lot in episode.lots],
         )
 
     def load(self) -> WholeEpisode:
-        info = self.fields("type", "compactions", "steps", "decisions", "notes", "calls")
+        info = self.fields("type", "compactions", "steps", "decisions", "notes", "calls", "lots")
         return WholeEpisode(
             EpisodeInfo(**info, steps=len(self.steps)),
             [Step(index, **step.fields()) for index, step in enumerate(self.steps)],
@@ -206,6 +219,7 @@ class EpisodeRecord(Record):
             [decision.load() for decision in self.decisions],
             [note.load() for note in self.notes],
             [call.load() for call in self.calls],
+            [Lot(**lot.fields()) for lot in self.lots],
         )
 
 

@@ -1,0 +1,86 @@
+"""The lots that the hold-out has drawn. With the episodes' outcomes they are a randomised trial."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple, TypeAlias
+
+from hardwon.store.database import Connection, decode_time
+
+Unit: TypeAlias = Literal["episode", "lesson", "fact", "kind"]
+
+_SUBJECT = "l.unit, l.scope, l.name, l.key"
+# A graded episode counts by its score, and any other by its verdict.
+_TRIALS = (
+    f"SELECT {_SUBJECT}, l.chance, l.withheld, coalesce(e.score, e.success), e.ref"
+    " FROM lots l JOIN episodes e ON e.ref = l.episode WHERE e.scope = ?"
+)
+_IN_ORDER = "ORDER BY e.finished_at, e.ref, l.ref"
+
+
+class Subject(NamedTuple):
+    """What is withheld or not: all of an episode's guidance, or whatever rests on one memory."""
+
+    unit: Unit
+    scope: str = ""
+    name: str = ""  # a lesson's or a fact's id, or a kind of hint
+    key: str = ""  # a fact's
+
+
+@dataclass(frozen=True, slots=True)
+class Lot:
+    unit: Unit
+    scope: str
+    name: str
+    key: str
+    chance: float  # that it would be withheld
+    withheld: bool
+    at: datetime
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.unit, self.scope, self.name, self.key)
+
+
+class Trial(NamedTuple):
+    subject: Subject
+    chance: float
+    withheld: bool
+    outcome: float | None
+    episode: int
+
+
+class Lots:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def add(self, episode: int, lot: Lot) -> None:
+        self._db.execute(
+            "INSERT INTO lots (episode, unit, scope, name, key, chance, withheld, at)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(episode, *astuple(lot)),
+        )
+
+    def of_episode(self, episode: int) -> list[Lot]:
+        rows = self._db.execute(
+            f"SELECT {_SUBJECT}, chance, withheld, at FROM lots l WHERE episode = ? ORDER BY ref", episode
+        )
+        return [
+            Lot(unit, scope, name, key, chance, bool(withheld), decode_time(at))
+            for unit, scope, name, key, chance, withheld, at in rows
+        ]
+
+    def trials(self, scope: str) -> list[Trial]:
+        """Those of the scope's episodes, in the order in which these finished."""
+        return self._trials(f"{_TRIALS} {_IN_ORDER}", scope)
+
+    def trials_of(self, scope: str, subject: Subject, since: datetime) -> list[Trial]:
+        where = "l.unit = ? AND l.scope = ? AND l.name = ? AND l.at > ?"
+        return self._trials(f"{_TRIALS} AND {where} {_IN_ORDER}", scope, *subject[:3], since)
+
+    def _trials(self, sql: str, *parameters: object) -> list[Trial]:
+        return [
+            Trial(Subject(*subject), chance, bool(withheld), outcome, episode)
+            for *subject, chance, withheld, outcome, episode in self._db.execute(sql, *parameters)
+        ]
