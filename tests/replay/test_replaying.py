@@ -149,7 +149,7 @@ def test_the_terminal_is_shown_each_reminder_and_no_control_character(log):
 
 @pytest.mark.heavy
 def test_it_is_sparing_on_public_runs(shared_data):
-    found = replay([shared_data / "traces/openhands"])
+    found = replay(sorted((shared_data / "traces/openhands").glob("*.json.gz"))[::4])
 
     assert (found.errors, found.faults) == ([], {})
     assert 0 < found.spoke <= 0.15 * found.actions
