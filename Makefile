@@ -36,7 +36,7 @@ bench-step: .venv/installed-local
 	$(BIN)/python benchmarks/step_cost.py $(ARGS)
 
 bench-alfworld: .venv/installed-alfworld
-	$(BIN)/python benchmarks/alfworld.py $(ARGS)
+	$(BIN)/python benchmarks/alfworld_arms.py $(ARGS)
 
 bench-facts: .venv/installed-local
 	$(BIN)/python benchmarks/facts_cost.py

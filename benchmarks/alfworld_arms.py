@@ -1,6 +1,6 @@
 """Unpack the ALFWorld games and compare the arms on them. Runs are saved in results/ as they finish.
 
-Usage: python benchmarks/alfworld.py [SPLIT] [options of hardwon eval]
+Usage: python benchmarks/alfworld_arms.py [SPLIT] [options of hardwon eval]
 """
 
 import os
