@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
+import os
 from collections.abc import Callable, Coroutine, Generator, Iterable
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from hardwon.episode import Episode
 from hardwon.facts import Facts
 from hardwon.lessons import Lessons
 from hardwon.memory import Memory
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,7 +24,16 @@ T = TypeVar("T")
 async def _in_thread(call: Callable[[], R]) -> R:
     import asyncio  # loaded already by whoever awaits this, and slow to load for those who never will
 
-    return await asyncio.to_thread(call)
+    run = functools.partial(contextvars.copy_context().run, call)
+    return await asyncio.get_running_loop().run_in_executor(_workers(os.getpid()), run)
+
+
+@functools.cache
+def _workers(process: int) -> Executor:
+    """A call may wait long for a model, which in the loop's own small pool would hold up the agent."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(64, "hardwon")
 
 
 class _Wrapper(Generic[T]):
