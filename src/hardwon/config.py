@@ -39,7 +39,8 @@ _CHOICES = {
     "strategy": get_args(StrategyMode),
 }
 _MODELS = ("model", "strategy_model")
-_TEXT = {"store", "scope", "embedder", *_MODELS, *_CHOICES}
+_LISTS = ("exclude_tools", "exclude_paths")
+_TEXT = {"store", "scope", "embedder", "check", *_MODELS, *_CHOICES}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,6 +65,14 @@ class Config:
     """The share of episodes in which guidance is logged but withheld, for comparison."""
     hint_holdout: float = 0.0
     """The chance that each lesson, fact or kind of reminder is withheld from an episode, to judge it."""
+    shadow: bool = False
+    """Learn, and log what would be said, but say nothing."""
+    exclude_tools: tuple[str, ...] = ()
+    """Patterns for the names of tools whose calls a connector does not record."""
+    exclude_paths: tuple[str, ...] = ()
+    """Patterns for paths. A connector does not record a call that names one."""
+    check: str | None = None
+    """A command that the hooks run when the agent finishes. Its exit status is the episode's outcome."""
     retrieval: Literal["adaptive", "static"] = "adaptive"
     """Whether experience is retrieved at every step, or once, as a plan at the start."""
     revocation: Revocation = "robust"
@@ -105,13 +114,20 @@ class Config:
                 wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
                 kind = "a whole number" if whole else "a number"
                 raise ConfigError(f"{name} must be {kind} {wanted}, not {value!r}")
-        for name in ("reembed", "background"):
+        for name in ("reembed", "background", "shadow"):
             if not isinstance(value := getattr(self, name), bool):
                 raise ConfigError(f"{name} must be True or False, not {value!r}")
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices and not (value is None and name in _OPTIONAL):
                 listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
                 raise ConfigError(f"{name} must be {listed}, not {value!r}")
+        for name in _LISTS:
+            value = getattr(self, name)
+            if not isinstance(value, tuple | list) or not all(
+                isinstance(each, str) and each for each in value
+            ):
+                raise ConfigError(f"{name} must be a list of patterns, not {value!r}")
+            object.__setattr__(self, name, tuple(value))
         for name in _MODELS:
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value.strip()):
                 raise ConfigError(f"{name} must be a model's name, such as 'openai:gpt-4.1-mini'")
@@ -127,7 +143,8 @@ class Config:
         for field in dataclasses.fields(cls):
             variable = f"HARDWON_{field.name.upper()}"
             if value := os.environ.get(variable):
-                config = _apply(config, {field.name: value}, variable)
+                listed = [each.strip() for each in value.split(",")]
+                config = _apply(config, {field.name: listed if field.name in _LISTS else value}, variable)
         return config
 
 
@@ -203,6 +220,8 @@ def _from_file(path: Path, *, trusted: bool) -> Config:
             folder = path.absolute().parent / model.removeprefix("local:")
             if model.startswith("local:") and os.path.isdir(folder):  # noqa: PTH112 - it takes any text
                 config = _apply(config, {name: f"local:{folder}"}, str(path))
+    if config.check is not None:
+        risky.append("a command to run")
     if config.token_cap > Config().token_cap:  # there is no cost cap by default, so a file can only lower it
         risky.append("a higher token_cap")
     if risky and not trusted:
@@ -219,7 +238,7 @@ def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
         advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
         raise ConfigError(f"{origin}: unknown setting {name!r}: {advice}")
     try:
-        if all(name in _TEXT and isinstance(value, str) for name, value in settings.items()):
+        if all(isinstance(value, str) == (name in _TEXT) for name, value in settings.items()):
             return dataclasses.replace(config, **settings)
         return _parse(known | settings)
     except ConfigError as error:
@@ -227,7 +246,7 @@ def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
 
 
 def _parse(settings: dict[str, Any]) -> Config:
-    # Imported here because most processes set only a store, and pydantic would double their start-up time.
+    # Only numbers and flags that are given as text need pydantic, which would double the start-up time.
     from pydantic import TypeAdapter, ValidationError
 
     try:

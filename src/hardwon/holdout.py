@@ -23,6 +23,8 @@ class Lottery:
         self._tx, self._episode, self._config = tx, episode, config
 
     def withholds(self, hint: Hint) -> bool:
+        if self._config.shadow:
+            return True
         whole = self._draw(Subject("episode"), self._config.holdout)
         return whole or self._draw(subject_of(hint), self._config.hint_holdout)
 

@@ -75,7 +75,7 @@ def replay(
 
 def _for_replay(config: Config) -> Config:
     """Nothing may be withheld, nor come late only because no agent takes time between the steps."""
-    return replace(config, holdout=0.0, hint_holdout=0.0, background=False)
+    return replace(config, holdout=0.0, hint_holdout=0.0, shadow=False, background=False)
 
 
 def _read(file: TraceFile, config: Config) -> list[WholeEpisode]:
