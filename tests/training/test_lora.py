@@ -78,6 +78,7 @@ def test_the_adapter_loads_back_as_the_strategy_model(base, deploy, train, path)
     with Memory(path, advisors=["experience"], config=config) as memory:
         guidance = memory.episode("Deploy app77 to staging", observation="$").advise()
     assert (guidance.reason, "Next: `make build`." in guidance.text) == ("", True)
+    assert "is an adapter" in train("--model", name, "--out", "again", status=1).stderr
 
 
 def test_the_loss_is_on_the_reply_alone_with_or_without_the_prompts_logits(base):

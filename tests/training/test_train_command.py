@@ -107,7 +107,8 @@ def test_a_run_resumes_from_its_last_whole_checkpoint(tmp_path):
     whole = checkpoint(run, 10)
     checkpoint(run, 11, '{"global_st')
 
-    assert Run(run.folder, chats.read(run.folder / "rows.jsonl"), Settings()).last_checkpoint() == whole
+    assert Run(run.folder, chats.read(run.folder / "rows.jsonl"), Settings()).begin() == whole
+    assert list(run.checkpoints.iterdir()) == [whole]
 
 
 def test_a_checkpoint_is_refused_to_other_rows_or_settings_with_the_flags_that_resume_it(tmp_path):

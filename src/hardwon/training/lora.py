@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import logging
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from statistics import fmean
@@ -17,6 +18,7 @@ from hardwon.text.quoting import shorten
 from hardwon.training.chats import Chat
 from hardwon.training.run import Result, Run
 
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read as the libraries load
 try:
     import peft
     import torch
@@ -46,8 +48,10 @@ def train(run: Run, report: Report, *, device: str | None = None, checkpoint_sec
     model = _load(
         transformers.AutoModelForCausalLM, settings.model, dtype=torch.bfloat16 if bf16 else torch.float32
     )
-    limit = min(settings.max_tokens, getattr(model.config, "max_position_embeddings", settings.max_tokens))
-    examples = _fitting([encode(tokenizer, row) for row in run.rows], limit)
+    if getattr(model, "peft_config", None):  # the new adapter would load without it
+        raise InvalidInputError(f"{settings.model} is an adapter: give its base model as --model")
+    context = getattr(model.config, "max_position_embeddings", None) or settings.max_tokens
+    examples = _fitting([encode(tokenizer, row) for row in run.rows], min(settings.max_tokens, context))
     batch = settings.batch_size or min(_LARGEST_BATCH, max(1, len(examples) // _UPDATES))
     updates = math.ceil(len(examples) / batch) * settings.epochs
     skips_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
@@ -89,11 +93,10 @@ def train(run: Run, report: Report, *, device: str | None = None, checkpoint_sec
     )
     trainer.remove_callback(transformers.PrinterCallback)
 
-    run.begin()
-    checkpoint = run.last_checkpoint()
+    checkpoint = run.begin()
     try:
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-    except torch.OutOfMemoryError as error:
+    except torch.cuda.OutOfMemoryError as error:
         raise ModelError(
             f"the {device} ran out of memory: lower --max-tokens, or train a smaller --model"
         ) from error

@@ -50,10 +50,15 @@ class Run:
         self._record = asdict(settings) | {"rows": hashlib.sha256(self._lines).hexdigest()}
         self._check()
 
-    def begin(self) -> None:
+    def begin(self) -> Path | None:
+        """Returns the checkpoint to go on from. A broken one goes, or the trainer might keep it instead."""
+        checkpoint = self.last_checkpoint()
+        for other in set(self.checkpoints.glob("checkpoint-*")) - {checkpoint}:
+            shutil.rmtree(other)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._write(self._record)
         chats.write(self.folder / "rows.jsonl", self._lines)
+        return checkpoint
 
     def last_checkpoint(self) -> Path | None:
         """The trainer's state is written last, so a checkpoint that was cut short has none."""
