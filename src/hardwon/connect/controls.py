@@ -1,0 +1,86 @@
+"""What the user has told every connector to leave alone: some tools and paths, or for a while everything."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hardwon.config import Config, expand
+from hardwon.errors import StoreError
+from hardwon.records import Action, ToolCall
+from hardwon.store.sqlite import IN_MEMORY
+from hardwon.text import actions
+
+if TYPE_CHECKING:
+    from hardwon.memory import Memory
+
+_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
+_WORD = re.compile(r"""(?:\\ |[^\s'"`=:,;|&<>()@])+""")
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
+_LONGEST_PATH = 4096
+
+
+class Controls:
+    """The pause is a file beside the store, so every process sees it, even while the store is locked."""
+
+    def __init__(self, config: Config, store: str) -> None:
+        on_disk = store != IN_MEMORY and "://" not in store
+        self._flag = Path(f"{os.path.realpath(expand(store))}.paused") if on_disk else None
+        self._tools = _any_of(config.exclude_tools)
+        self._paths = _any_of(f"*/{_glob(pattern)}/*" for pattern in config.exclude_paths)
+
+    @classmethod
+    def of(cls, memory: Memory) -> Controls:
+        return cls(memory._engine.config, memory._engine.store.database.location)
+
+    @property
+    def paused(self) -> bool:
+        """Whether to record and say nothing. It is read afresh each time."""
+        return self._flag is not None and os.path.lexists(self._flag)
+
+    def pause(self) -> None:
+        if self._flag is None:
+            raise StoreError("only a store in a file can be paused: give its path")
+        self._flag.touch()
+
+    def resume(self) -> None:
+        if self._flag is not None:
+            self._flag.unlink(missing_ok=True)
+
+    def excludes(self, action: Action, folder: str = "") -> bool:
+        """Whether a call, and its result, must stay out of the store. `folder` is where it ran, if known."""
+        if self._tools and isinstance(action, ToolCall) and self._tools.match(action.name):
+            return True
+        if self._paths is None:
+            return False
+        paths = (_normal(word, folder) for word in set(_words(action)))
+        return any(self._paths.match(f"/{path}/") for path in paths)
+
+
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str] | None:
+    either = "|".join(map(fnmatch.translate, patterns))
+    return re.compile(either, re.IGNORECASE) if either else None
+
+
+def _glob(pattern: str) -> str:
+    """A pattern matches whole names anywhere in a path, so its outer wildcard folders say nothing."""
+    return _normal(pattern, "").removeprefix("**/").removesuffix("/**").replace("/**/", "*/").strip("/")
+
+
+def _words(action: Action) -> Iterator[str]:
+    """Everything that might be a path. No tool's arguments are known here, so it errs towards too much."""
+    for value in actions.values(action):
+        if "\n" not in value and len(value) <= _LONGEST_PATH:
+            yield value
+        yield from (single or double for single, double in _QUOTED.findall(value))
+        yield from (word.replace("\\ ", " ") for word in _WORD.findall(value))
+
+
+def _normal(path: str, folder: str) -> str:
+    path = _HOME.sub(lambda _: str(expand("~")), path).replace("\\", "/")
+    return posixpath.normpath(posixpath.join(folder.replace("\\", "/"), path))
