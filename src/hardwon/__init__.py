@@ -26,6 +26,7 @@ from hardwon.records import (
     Guidance,
     Hint,
     Hit,
+    Image,
     Lesson,
     Situation,
     Step,
@@ -33,6 +34,7 @@ from hardwon.records import (
     ToolCall,
 )
 from hardwon.search.embedders import Embedder
+from hardwon.search.image_encoders import ImageEncoder
 
 __all__ = [
     "Advisor",
@@ -51,6 +53,8 @@ __all__ = [
     "HardwonError",
     "Hint",
     "Hit",
+    "Image",
+    "ImageEncoder",
     "InvalidInputError",
     "Lesson",
     "Memory",

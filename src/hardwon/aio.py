@@ -59,6 +59,8 @@ class AsyncEpisode(_Wrapper[Episode]):
     record = _awaited(Episode.record)
     message = _awaited(Episode.message)
     advise = _awaited(Episode.advise)
+    recall = _awaited(Episode.recall)
+    image = _awaited(Episode.image)
     compacted = _awaited(Episode.compacted)
     finish = _awaited(Episode.finish)
 

@@ -27,6 +27,7 @@ _RANGES = {
     "reminder_window": (1, 1_000_000),
     "reminder_interval": (1, 1_000_000),
     "strategy_k": (1, 1000),
+    "history_window": (1, 1_000_000),
     "max_text_chars": (1000, None),
     "busy_timeout": (0, 2_000_000),
 }
@@ -40,7 +41,7 @@ _CHOICES = {
 }
 _MODELS = ("model", "strategy_model")
 _LISTS = ("exclude_tools", "exclude_paths")
-_TEXT = {"store", "scope", "embedder", "check", *_MODELS, *_CHOICES}
+_TEXT = {"store", "scope", "embedder", "image_encoder", "ranker", "check", *_MODELS, *_CHOICES}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +56,12 @@ class Config:
     """The embedder, when `Memory` is not given one."""
     reembed: bool = False
     """Replace the store's vectors when they come from another embedder, instead of refusing to open."""
+    image_encoder: str | None = None
+    """The image encoder, when `Memory` is not given one."""
+    ranker: str | None = None
+    """A file from `hardwon train ranker`, for `recall` to rank with."""
+    history_window: int = 20
+    """The latest steps that the agent is taken to see. The history advisor brings back only older ones."""
     token_budget: int = 300
     """The most that one piece of guidance may cost."""
     min_relevance: float = 0.5
@@ -128,6 +135,8 @@ class Config:
             ):
                 raise ConfigError(f"{name} must be a list of patterns, not {value!r}")
             object.__setattr__(self, name, tuple(value))
+        if self.ranker is not None and not (isinstance(self.ranker, str) and self.ranker.strip()):
+            raise ConfigError(f"ranker must be the path of a file, as text, not {self.ranker!r}")
         for name in _MODELS:
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value.strip()):
                 raise ConfigError(f"{name} must be a model's name, such as 'openai:gpt-4.1-mini'")
@@ -212,7 +221,9 @@ def _from_file(path: Path, *, trusted: bool) -> Config:
             risky.append("a store outside its folder")
         if "://" not in config.store:
             config = dataclasses.replace(config, store=str(local))
-    if config.embedder not in (None, "local"):
+    if config.ranker is not None:
+        config = dataclasses.replace(config, ranker=str(path.absolute().parent / expand(config.ranker)))
+    if {config.embedder, config.image_encoder} - {None, "local"}:
         risky.append("a model to download")
     for name in _MODELS:
         if (model := getattr(config, name)) is not None:

@@ -6,17 +6,17 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Self
 
 from hardwon.advisors.experience.credit import review_fixes
-from hardwon.engine import Engine, advising, intake, journal
-from hardwon.errors import InvalidInputError
+from hardwon.engine import Engine, advising, intake, journal, pictures
+from hardwon.errors import InvalidInputError, NotFoundError
 from hardwon.facts.corrections import correct
 from hardwon.facts.lasting import propose_lasting
-from hardwon.records import Action, EpisodeInfo, Guidance, Role, Situation, Step, StepSource
+from hardwon.records import Action, EpisodeInfo, Guidance, Hit, Role, Situation, Step, StepSource
 from hardwon.retiring import retire_harmful
 from hardwon.store.episodes import StoredEpisode
 from hardwon.validity import RULES
@@ -63,6 +63,9 @@ class Episode:
         observation: str,
         *,
         ok: bool | None = None,
+        images: Iterable[pictures.Picture] | pictures.Picture = (),
+        html: str | None = None,
+        signals: Mapping[str, object] | None = None,
         call_id: str | None = None,
         batch: str | None = None,
         at: datetime | None = None,
@@ -72,9 +75,21 @@ class Episode:
 
         `ok=None` is inferred from the observation. A repeated `call_id` is stored once, but replaces a step
         that was `partial`. Steps of one `batch` ran in parallel, so none is another's fix.
+        `images` are paths, bytes or PIL images. Of `html`, the text that a reader would see is kept.
+        `signals` are short values by name, such as "url", "title" and "target".
         """
         step = intake.deed(
-            action, observation, self._limit, ok=ok, call_id=call_id, batch=batch, partial=partial, at=at
+            action,
+            observation,
+            self._limit,
+            ok=ok,
+            images=images,
+            html=html,
+            signals=signals,
+            call_id=call_id,
+            batch=batch,
+            partial=partial,
+            at=at,
         )
         return self._add(step)
 
@@ -123,6 +138,24 @@ class Episode:
             reason = advising.describe(error)
             _log.warning("no advice: %s", reason)
             return Guidance("failed", reason)
+
+    def recall(self, query: str, *, image: pictures.Picture | None = None, k: int = 10) -> list[Hit]:
+        """The `k` steps of this episode that best match the query, the image, or both."""
+        query, k = intake.text("the query", query, self._limit), intake.count("k", k)
+        like = None if image is None else pictures.check("the image", image)
+        with self._engine.store.read() as tx:
+            episode = journal.current(tx, self._stored.ref)
+        return self._engine.history.recall(episode, query, like, k)
+
+    def image(self, id: str) -> bytes:
+        """The file of one of a step's `images`."""
+        with self._engine.store.read() as tx:
+            data = tx.images.data(self._scopes[0], intake.name("an image's id", id))
+        if data is None:
+            raise NotFoundError(
+                f"scope {self._scopes[0]!r} has no image {id!r}: take the id from a step's images"
+            )
+        return data
 
     def compacted(self) -> None:
         """The agent's context was cut, so what was said may be said again."""

@@ -22,6 +22,7 @@ from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
 from hardwon.search.embedders import Embedder
 from hardwon.search.facts import blend, search_facts
 from hardwon.search.hybrid import search_steps
+from hardwon.search.image_encoders import ImageEncoder
 from hardwon.validity import RULES
 
 
@@ -32,6 +33,7 @@ class Memory:
     Everything is written to `scope`. The scopes in `inherit` are read as well, and never written.
     `model` is a name such as "openai:gpt-4.1-mini", or a `Model` of your own; none is needed.
     `embedder` is "local", the name or folder of an ONNX encoder, or a callable from texts to vectors.
+    `image_encoder` is "local", the name or folder of a vision model, or an `ImageEncoder` of your own.
     `advisors` holds names of built-in advisors and instances of your own; by default all the built-in ones.
     """
 
@@ -43,11 +45,12 @@ class Memory:
         inherit: Iterable[str] = (),
         model: str | Model | None = None,
         embedder: str | Embedder | None = None,
+        image_encoder: str | ImageEncoder | None = None,
         advisors: Iterable[str | Advisor] | None = None,
         config: Config | None = None,
     ) -> None:
         self._scopes = intake.scopes(scope, inherit)
-        self._engine = Engine(store, model, embedder, advisors, config)
+        self._engine = Engine(store, model, embedder, advisors, config, image_encoder)
         self._owns_engine = True
 
     @property

@@ -38,11 +38,22 @@ Action: TypeAlias = str | ToolCall
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    """An image of a step. Steps are read without their `data`, which `Episode.image` gives for the `id`."""
+
+    id: str  # the SHA-256 of its bytes
+    media_type: str
+    width: int
+    height: int
+    data: bytes = field(default=b"", repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """An action with what came of it, or a turn of conversation.
 
     A turn has a `role` and no `action`; its text is in `observation`. `page` is the text of the HTML that
-    came with a step, and `images` holds ids, for which `Episode.image` gives the bytes.
+    came with a step.
     """
 
     index: int
@@ -56,7 +67,7 @@ class Step:
     at: datetime | None = None
     page: str = ""
     signals: Mapping[str, str] = field(default_factory=dict, hash=False)
-    images: tuple[str, ...] = ()
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

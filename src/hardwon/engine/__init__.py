@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hardwon.advisors import Advisor
@@ -18,9 +19,11 @@ from hardwon.models.naming import open_model
 from hardwon.models.protocol import Model
 from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
+from hardwon.search.image_encoders import HubImageEncoder, ImageEncoder
 from hardwon.store import Store
 
 if TYPE_CHECKING:
+    from hardwon.search.history.recalling import History
     from hardwon.search.vectors import Vectors
 
 BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
@@ -38,6 +41,7 @@ class Engine:
         embedder: str | Embedder | None,
         advisors: Iterable[str | Advisor] | None,
         config: Config | None,
+        image_encoder: str | ImageEncoder | None = None,
     ) -> None:
         # Every argument is checked before the store is opened, so that a mistake creates nothing.
         self.config = Config.load() if config is None else config
@@ -54,6 +58,9 @@ class Engine:
         chat = None if model is None else open_model(model)
         writer = None if self.config.strategy_model is None else open_model(self.config.strategy_model)
         encoder = _embedder(self.config.embedder if embedder is None else embedder)
+        self.image_encoder = _image_encoder(
+            self.config.image_encoder if image_encoder is None else image_encoder
+        )
         self._wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
         self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
@@ -70,11 +77,19 @@ class Engine:
                 self.close()
                 raise
 
+    @cached_property
+    def history(self) -> History:
+        """Made on the first recall, since it needs numpy."""
+        from hardwon.search.history.recalling import History
+
+        return History.configured(self.store, self.vectors, self.image_encoder, self.config.ranker)
+
     def drop_caches(self) -> None:
         """Let go of every copy of stored text and vectors. All of it can be read again."""
         replaced, self.advisors = self.advisors, self._make_advisors()
         self._close_built_in(replaced)
         sentences.drop_caches()
+        vars(self).pop("history", None)
         if self.vectors:
             self.vectors.drop_caches()
 
@@ -99,6 +114,16 @@ def _embedder(given: str | Embedder | None) -> Embedder | None:
     if given is None or callable(given):
         return given
     raise InvalidInputError(f"embedder must be 'local', a model's name or a callable, not {given!r}")
+
+
+def _image_encoder(given: str | ImageEncoder | None) -> ImageEncoder | None:
+    if isinstance(given, str) and given:
+        return HubImageEncoder(given)
+    if given is None or (isinstance(given, ImageEncoder) and not isinstance(given, type)):
+        return given
+    raise InvalidInputError(
+        f"image_encoder must be 'local', a model's name, or have name and encode_images, not {given!r}"
+    )
 
 
 def _advisors(given: Iterable[str | Advisor]) -> list[str | Advisor]:

@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Any, get_args
 
+from hardwon.engine import pictures
 from hardwon.errors import InvalidInputError
-from hardwon.records import Action, Role, Step, ToolCall
+from hardwon.records import Action, Image, Role, Step, ToolCall
 from hardwon.text import actions
 from hardwon.text.failures import looks_failed
 from hardwon.text.quoting import cut
@@ -18,6 +19,7 @@ from hardwon.text.redact import redact, redact_json
 
 _LONGEST_NAME = 512
 _DEEPEST = 100
+_MOST_SIGNALS, _LONGEST_SIGNAL = 64, 2000
 
 
 def name(what: str, value: object) -> str:
@@ -108,6 +110,9 @@ def deed(
     limit: int,
     *,
     ok: object = None,
+    images: object = (),
+    html: object = None,
+    signals: object = None,
     call_id: object = None,
     batch: object = None,
     partial: object = False,
@@ -128,7 +133,26 @@ def deed(
         batch=None if batch is None else name("batch", str(batch) if isinstance(batch, int) else batch),
         partial=flag("partial", partial),
         at=time("at", at),
+        page=_page(html, limit),
+        signals=labels("signals", signals),
+        images=_images(images),
     )
+
+
+def labels(what: str, value: object) -> dict[str, str]:
+    """Short texts by name. A value that is other JSON is spelled out, and one that is None is dropped."""
+    given = json_value(what, {} if value is None else value, _LONGEST_SIGNAL)
+    if not isinstance(given, dict) or len(given) > _MOST_SIGNALS:
+        raise InvalidInputError(
+            f"{what} must map up to {_MOST_SIGNALS} names, such as 'url', 'title' and 'target', to values"
+        )
+    return {
+        redact(name(f"a name in {what}", key)): cut(
+            item if isinstance(item, str) else json.dumps(item, ensure_ascii=False), _LONGEST_SIGNAL
+        )
+        for key, item in redact_json(given).items()
+        if item is not None
+    }
 
 
 def turn(said: object, role: Role, limit: int, at: object = None) -> Step:
@@ -137,6 +161,22 @@ def turn(said: object, role: Role, limit: int, at: object = None) -> Step:
             f"role must be 'user', 'assistant' or 'system', not {_show(role)}: tool output goes to record()"
         )
     return Step(-1, None, text("the message", said, limit), role=role, at=time("at", at))
+
+
+def _page(html: object, limit: int) -> str:
+    if html is None:
+        return ""
+    if not isinstance(html, str):
+        raise InvalidInputError(f"html must be text, not {_show(html)}")
+    from hardwon.text.markup import text_of  # its table of entities is slow to load
+
+    return text("html", text_of(html), limit)
+
+
+def _images(given: object) -> tuple[Image, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes | bytearray | memoryview)
+    each = list(given) if several else [] if given is None else [given]  # type: ignore[call-overload]
+    return tuple(pictures.check(f"image {number}", image) for number, image in enumerate(each, 1))
 
 
 def _parse_arguments(arguments: str) -> object:

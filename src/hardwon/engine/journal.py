@@ -32,6 +32,7 @@ def append(tx: Transaction, episode: StoredEpisode, steps: Sequence[Step]) -> in
     numbered = [replace(step, index=index) for index, step in enumerate(steps, first)]
     tx.episodes.append(episode.ref, numbered)
     for step in numbered:
+        tx.images.add(episode.info.scope, episode.ref, step)
         tx.passages.add(episode.ref, step.index, step_terms(step))
     _relearn(tx, episode, first)
     return first
@@ -41,6 +42,8 @@ def complete(tx: Transaction, episode: StoredEpisode, stored: Step, step: Step) 
     """Put a later report of a call in the place of its partial one."""
     step = replace(step, index=stored.index, batch=step.batch or stored.batch)
     tx.episodes.replace(episode.ref, step)
+    tx.images.remove(episode.ref, step.index)
+    tx.images.add(episode.info.scope, episode.ref, step)
     tx.passages.remove(episode.ref, step.index)
     tx.passages.add(episode.ref, step.index, step_terms(step))
     _relearn(tx, episode, step.index)

@@ -25,6 +25,11 @@ class Embedder(Protocol):
     def __call__(self, texts: list[str], /) -> ArrayLike | Sequence[Sequence[float]]: ...
 
 
+def name_of(embedder: Embedder) -> str:
+    """What trained weights know it by."""
+    return str(getattr(embedder, "name", "a callable"))
+
+
 class OnnxEmbedder:
     """Mean-pooled token states. The model is fetched and loaded on first use."""
 

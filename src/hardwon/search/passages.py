@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 
 from hardwon.records import Step
+from hardwon.search.sentences.tokens import FUNCTION_WORDS
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.passages import Passage
 from hardwon.text import actions
 from hardwon.text.quoting import without_guidance
-from hardwon.text.words import terms
+from hardwon.text.words import terms, words
 
 _MOST_REPEATS = 3  # more add nothing to a rank, and a log can repeat a word thousands of times
 
@@ -22,6 +23,11 @@ def index_terms(*texts: str) -> list[str]:
 
 def step_terms(step: Step) -> list[str]:
     return index_terms(signals_of(step), shown_by(step))
+
+
+def telling(text: str) -> list[str]:
+    """The terms of a text, without those that only hold an English sentence together."""
+    return terms(" ".join(word for word in words(text) if word not in FUNCTION_WORDS))
 
 
 def shown_by(step: Step) -> str:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hardwon.errors import EmbedderError, StoreError
-from hardwon.search.embedders import Embedder, OnnxEmbedder
+from hardwon.search.embedders import Embedder, OnnxEmbedder, name_of
 from hardwon.search.passages import read_passage
 from hardwon.store import Store, Transaction
 from hardwon.store.passages import Passage
@@ -48,6 +49,7 @@ class _Matrix:
 
 class Vectors:
     def __init__(self, store: Store, embedder: Embedder, *, reembed: bool) -> None:
+        self.name = name_of(embedder)
         self._store = store
         self._embedder = embedder
         self._reembed = reembed
@@ -88,8 +90,8 @@ class Vectors:
     def nearest(self, scopes: Sequence[str], query: str, limit: int) -> list[tuple[int, float]]:
         """Passages by cosine. Some may since have been replaced or erased."""
         try:
-            self._ensure_ours()
-            [wanted] = self._embed([shorten(query, _EMBEDDED_CHARS)])
+            self.ensure_ours()
+            [wanted] = self.embed([shorten(query, _EMBEDDED_CHARS)])
         except EmbedderError as error:
             _log.warning("%s; this search used words alone", error)
             return []
@@ -108,52 +110,40 @@ class Vectors:
             self._matrices.clear()
 
     def _fill_batch(self, batch: list[Passage], texts: list[str]) -> None:
-        self._ensure_ours()
+        self.ensure_ours()
         with self._store.read() as tx:
             known = {text: tx.passages.vector_of_text(digest(text)) for text in texts}
         new = [text for text, vector in known.items() if vector is None]
         try:
-            known |= {text: row.tobytes() for text, row in zip(new, self._embed(new), strict=True)}
+            known |= {text: row.tobytes() for text, row in zip(new, self.embed(new), strict=True)}
         except EmbedderError:
             # One text that the embedder cannot take must not hold back the others for ever.
-            self._embed([_PROBE])  # but an embedder that is down is not asked once for each
+            self.embed([_PROBE])  # but an embedder that is down is not asked once for each
             known |= {text: self._embed_alone(text) for text in new}
         with self._store.write() as tx:
-            self._require_claim(tx)
+            self.require_claim(tx)
             for passage, text in zip(batch, texts, strict=True):
                 if (vector := known[text]) is not None:
                     tx.passages.add_vector(passage.ref, digest(text), vector)
 
     def _embed_alone(self, text: str) -> bytes | None:
         try:
-            return bytes(self._embed([text])[0].tobytes())
+            return bytes(self.embed([text])[0].tobytes())
         except EmbedderError as error:
             _log.warning("%s; one step has no vector yet, and is found by its words", error)
             return None
 
-    def _embed(self, texts: list[str]) -> NDArray[np.float32]:
+    def embed(self, texts: list[str]) -> NDArray[np.float32]:
         if not texts:
             return np.empty((0, 0), np.float32)
-        try:
-            rows = np.asarray(self._embedder(texts), _FLOAT)
-        except EmbedderError:
-            raise
-        except Exception as error:  # the user's code, which may raise anything
-            raise EmbedderError(
-                f"the embedder failed: {type(error).__name__}: {redact(str(error))}"
-            ) from error
         size = len(json.loads(self._claim).get("probe", ())) if self._claim else 0
-        if rows.ndim != 2 or len(rows) != len(texts) or not rows.size or size not in (0, rows.shape[1]):
-            raise EmbedderError(f"the embedder gave an array of shape {rows.shape} for {len(texts)} texts")
-        if not np.isfinite(rows).all():
-            raise EmbedderError("the embedder gave a vector that is not finite")
-        unit: NDArray[np.float32] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-        return unit
+        with blaming("the embedder"):
+            return unit_rows("the embedder", self._embedder(texts), len(texts), size)
 
     def _identify(self) -> dict[str, object]:
         if isinstance(self._embedder, OnnxEmbedder):
             return {"name": self._embedder.name}
-        return {"name": "a callable", "probe": self._embed([_PROBE])[0].tolist()}
+        return {"name": "a callable", "probe": self.embed([_PROBE])[0].tolist()}
 
     def _check(self, identity: dict[str, object]) -> None:
         with self._store.read() as tx:
@@ -170,16 +160,17 @@ class Vectors:
                         )
                     claim = json.dumps(identity)
                     tx.passages.drop_vectors()
+                    tx.graphs.drop_embeddings()
                     tx.meta.set("embedder", claim)
         self._claim = claim
 
-    def _ensure_ours(self) -> None:
+    def ensure_ours(self) -> None:
         if self._claim is None:
             self._check(self._identify())
         with self._store.read() as tx:
-            self._require_claim(tx)
+            self.require_claim(tx)
 
-    def _require_claim(self, tx: Transaction) -> None:
+    def require_claim(self, tx: Transaction) -> None:
         if tx.meta.get("embedder") != self._claim:
             raise EmbedderError("another process has re-embedded the store with a different embedder")
 
@@ -194,9 +185,30 @@ class Vectors:
         return matrix
 
 
+@contextmanager
+def blaming(encoder: str) -> Iterator[None]:
+    try:
+        yield
+    except EmbedderError:
+        raise
+    except Exception as error:  # the user's code, which may raise anything
+        raise EmbedderError(f"{encoder} failed: {type(error).__name__}: {redact(str(error))}") from error
+
+
+def unit_rows(encoder: str, given: object, count: int, size: int = 0) -> NDArray[np.float32]:
+    """What an encoder gave for `count` inputs, checked and scaled. A `size` of 0 admits any."""
+    rows = np.asarray(given, _FLOAT)
+    if rows.ndim != 2 or len(rows) != count or not rows.size or size not in (0, rows.shape[1]):
+        raise EmbedderError(f"{encoder} gave an array of shape {rows.shape} for {count} inputs")
+    if not np.isfinite(rows).all():
+        raise EmbedderError(f"{encoder} gave a vector that is not finite")
+    unit: NDArray[np.float32] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return unit
+
+
 def _binds(tx: Transaction, stored: dict[str, object]) -> bool:
     """A model that never gave a vector, such as one with a misspelt name, does not hold the store."""
-    return "probe" in stored or tx.passages.has_vectors()
+    return "probe" in stored or tx.passages.has_vectors() or tx.graphs.has_embeddings()
 
 
 def _is_same(stored: dict[str, object], present: dict[str, object]) -> bool:

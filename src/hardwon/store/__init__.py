@@ -11,6 +11,8 @@ from hardwon.store.episodes import Episodes
 from hardwon.store.erasure import Erasure
 from hardwon.store.fact_log import FactLog
 from hardwon.store.facts import FactTable
+from hardwon.store.graphs import Graphs
+from hardwon.store.images import Images
 from hardwon.store.ledger import Ledger
 from hardwon.store.lessons import LessonTable
 from hardwon.store.lots import Lots
@@ -25,6 +27,8 @@ class Transaction:
     def __init__(self, db: Connection) -> None:
         self.meta = Meta(db)
         self.episodes = Episodes(db)
+        self.images = Images(db)
+        self.graphs = Graphs(db)
         self.passages = Passages(db)
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from hardwon.records import Action, EpisodeInfo, Step
+from hardwon.records import Action, EpisodeInfo, Image, Step
 from hardwon.store.database import Connection, Row, decode_time, marks
 from hardwon.text import actions
 
 _EPISODE = (
-    "ref, rewrites, compactions, id, scope, task, observation, steps, started_at, finished_at, success, score"
+    "ref, rewrites, compactions, compacted_at,"
+    " id, scope, task, observation, steps, started_at, finished_at, success, score"
 )
-_STEP = "step, action, observation, ok, role, call_id, batch, partial, at"
+_STEP = "step, action, observation, ok, role, call_id, batch, partial, at, page, signals, images"
+_AT_ONCE = 500  # parameters of one statement
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,7 @@ class StoredEpisode:
     ref: int
     rewrites: int  # rises when a stored step changes, so that a cached copy can tell
     compactions: int
+    compacted_at: int  # the number of steps at the latest one
     info: EpisodeInfo
 
 
@@ -74,7 +77,11 @@ class Episodes:
         )
 
     def compacted(self, ref: int, times: int = 1) -> None:
-        self._db.execute("UPDATE episodes SET compactions = compactions + ? WHERE ref = ?", times, ref)
+        self._db.execute(
+            "UPDATE episodes SET compactions = compactions + ?, compacted_at = steps WHERE ref = ?",
+            times,
+            ref,
+        )
 
     def append(self, ref: int, steps: Sequence[Step]) -> None:
         self._insert(ref, steps)
@@ -91,6 +98,18 @@ class Episodes:
             *(ref, start, stop),
         )
         return [_step(row) for row in rows]
+
+    def chosen(self, ref: int, indexes: Sequence[int]) -> dict[int, Step]:
+        """In order of time."""
+        wanted, rows = sorted(indexes), []
+        for start in range(0, len(wanted), _AT_ONCE):
+            some = wanted[start : start + _AT_ONCE]
+            rows += self._db.execute(
+                f"SELECT {_STEP} FROM steps WHERE episode = ? AND step IN {marks(some)} ORDER BY step",
+                ref,
+                *some,
+            )
+        return {row[0]: _step(row) for row in rows}
 
     def first_failure(self, ref: int, start: int) -> int | None:
         sql = "SELECT min(step) FROM steps WHERE episode = ? AND step >= ? AND ok = 0"
@@ -118,22 +137,8 @@ class Episodes:
 
     def _insert(self, ref: int, steps: Sequence[Step]) -> None:
         self._db.execute_many(
-            f"INSERT INTO steps (episode, {_STEP}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    ref,
-                    s.index,
-                    dump_action(s.action),
-                    s.observation,
-                    s.ok,
-                    s.role,
-                    s.call_id,
-                    s.batch,
-                    s.partial,
-                    s.at,
-                )
-                for s in steps
-            ),
+            f"INSERT INTO steps (episode, {_STEP}) VALUES (?{', ?' * len(_STEP.split())})",
+            ((ref, *_row(step)) for step in steps),
         )
 
 
@@ -146,7 +151,7 @@ def load_action(stored: str | None) -> Action | None:
 
 
 def _episode(row: Row) -> StoredEpisode:
-    ref, rewrites, compactions, id, scope, task, observation, steps, started, finished, success, score = row
+    id, scope, task, observation, steps, started, finished, success, score = row[4:]
     info = EpisodeInfo(
         id=id,
         scope=scope,
@@ -158,11 +163,21 @@ def _episode(row: Row) -> StoredEpisode:
         success=None if success is None else bool(success),
         score=score,
     )
-    return StoredEpisode(ref, rewrites, compactions, info)
+    return StoredEpisode(row[0], row[1], row[2], row[3], info)
+
+
+def _row(step: Step) -> Row:
+    images = [(image.id, image.media_type, image.width, image.height) for image in step.images]
+    return (
+        *(step.index, dump_action(step.action), step.observation, step.ok, step.role),
+        *(step.call_id, step.batch, step.partial, step.at, step.page),
+        json.dumps(step.signals, ensure_ascii=False) if step.signals else None,
+        json.dumps(images) if images else None,
+    )
 
 
 def _step(row: Row) -> Step:
-    index, action, observation, ok, role, call_id, batch, partial, at = row
+    index, action, observation, ok, role, call_id, batch, partial, at, page, signals, images = row
     return Step(
         index,
         load_action(action),
@@ -173,4 +188,7 @@ def _step(row: Row) -> Step:
         batch,
         bool(partial),
         decode_time(at),
+        page,
+        json.loads(signals) if signals else {},
+        tuple(Image(*image) for image in json.loads(images)) if images else (),
     )

@@ -1,4 +1,4 @@
-"""Delete for good. The schema does not cascade to word indexes, lessons or citations, so this does."""
+"""Delete for good. The schema does not cascade to word indexes, lessons, images or citations."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from hardwon.store.database import Connection
+from hardwon.store.images import Images
 
 
 class Erasure:
@@ -69,6 +70,8 @@ class Erasure:
             f"SELECT ref FROM passages WHERE episode IN (SELECT ref FROM episodes WHERE {where})", parameter
         )
         self._db.unindex("passage_words", (ref for (ref,) in passages))
+        for (ref,) in self._db.execute(f"SELECT ref FROM episodes WHERE {where}", parameter):
+            Images(self._db).remove(ref)
         return bool(self._db.execute(f"DELETE FROM episodes WHERE {where} RETURNING ref", parameter))
 
     def _lessons(self, where: str, scope: str) -> set[int]:

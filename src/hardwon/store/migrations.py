@@ -16,6 +16,7 @@ CREATE TABLE episodes (
     steps INTEGER NOT NULL DEFAULT 0,
     rewrites INTEGER NOT NULL DEFAULT 0,
     compactions INTEGER NOT NULL DEFAULT 0,
+    compacted_at INTEGER NOT NULL DEFAULT 0,
     started_at BIGINT NOT NULL,
     finished_at BIGINT,
     success INTEGER,
@@ -35,9 +36,44 @@ CREATE TABLE steps (
     batch TEXT,
     partial INTEGER NOT NULL,
     at BIGINT NOT NULL,
+    page TEXT NOT NULL DEFAULT '',
+    signals TEXT,
+    images TEXT,
     PRIMARY KEY (episode, step)
 );
 CREATE UNIQUE INDEX steps_by_call ON steps (episode, call_id) WHERE call_id IS NOT NULL;
+
+CREATE TABLE images (
+    ref {key},
+    scope TEXT NOT NULL,
+    id TEXT NOT NULL,
+    data {bytes} NOT NULL,
+    UNIQUE (scope, id)
+);
+
+CREATE TABLE image_uses (
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    step INTEGER NOT NULL,
+    image BIGINT NOT NULL REFERENCES images,
+    PRIMARY KEY (episode, step, image)
+) {clustered};
+CREATE INDEX image_uses_by_image ON image_uses (image);
+
+CREATE TABLE encodings (
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    modality TEXT NOT NULL,
+    vector {bytes} NOT NULL,
+    PRIMARY KEY (episode, digest)
+);
+CREATE INDEX encodings_by_digest ON encodings (digest);
+
+CREATE TABLE graphs (
+    episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
+    maker TEXT NOT NULL,
+    state {bytes} NOT NULL,
+    PRIMARY KEY (episode, maker)
+);
 
 CREATE TABLE passages (
     ref {key},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,15 +66,19 @@ class Graph:
 
     def add(self, seen: Observation) -> None:
         """Add the next step. In a modality, either every node has vectors or none has."""
-        action, place = (fingerprint(text.encode(errors="replace")) for text in (seen.action, seen.place))
-        texts = {"text": seen.passages, "signals": (seen.signals,) if seen.signals else (), "image": ()}
-        for modality, layer in self._layers.items():
-            given = seen.vectors.get(modality, ())
-            vectors = np.atleast_2d(np.asarray(given, np.float32)) if len(given) else None
-            if texts[modality] or vectors is not None:
-                passages = [terms(text, characters=True) for text in texts[modality]]
-                layer.add(len(self), passages, vectors, (action, place))
+        self._add_node("text", len(self), seen, seen.passages)
+        self._add_node("signals", len(self), seen, (seen.signals,) if seen.signals else ())
+        self.add_images(len(self), seen)
         self._users.extend([seen.user])
+
+    def add_images(self, step: int, seen: Observation) -> None:
+        """Images are slow to encode, so they may come after their steps, in order and from `images_due`."""
+        self._add_node("image", step, seen, ())
+
+    @property
+    def images_due(self) -> int:
+        layer = self._layers.get("image")
+        return len(self) if layer is None else int(layer["steps"][-1:].sum()) + bool(len(layer["steps"]))
 
     def rank(self, query: Query, k: int = 10) -> list[Ranked]:
         """The best steps, and of equals the newest. A step that nothing ties to the query is left out."""
@@ -108,20 +112,21 @@ class Graph:
         layer = self._layers[modality]
         return layer.pairs(np.flatnonzero(layer["earlier"].ravel() >= 0))
 
-    def passage(self, step: int, passages: tuple[str, ...], query: Query) -> str:
-        """Which of a step's passages answers the query best."""
-        if len(passages) < 2 or (layer := self._layers.get("text")) is None:
-            return passages[0] if passages else ""
-        weights = {term.text: term.weight for term in layer.words.weigh(terms(query.text), _MOST_TERMS)}
-        held = np.array([sum(weights.get(t, 0.0) for t in set(terms(p, characters=True))) for p in passages])
-        held /= held.max() or 1.0
-        if (probe := self._probe(layer, query)) is not None:
-            node = layer["steps"].searchsorted(step)
-            products = (
-                layer["rows"][layer["members"][layer["starts"][node] : layer["starts"][node + 1]]] @ probe
-            )
-            held[: len(products)] += 2 * products[: len(held)]
-        return passages[held.argmax()]
+    def passages(self, query: Query, steps: Mapping[int, Sequence[str]]) -> dict[int, str]:
+        """Which of each step's passages answers the query best."""
+        chosen = {step: passages[0] for step, passages in steps.items() if passages}
+        if (layer := self._layers.get("text")) is None:
+            return chosen
+        weighed, probe = layer.words.weigh(terms(query.text), _MOST_TERMS), self._probe(layer, query)
+        for step, passages in steps.items():
+            if len(passages) > 1:
+                node = int(layer["steps"].searchsorted(step))
+                fits = layer.words.coverage(weighed, node, passages)
+                if probe is not None:
+                    rows = layer["members"][layer["starts"][node] : layer["starts"][node + 1]]
+                    fits += layer["rows"][rows] @ probe / layer["copies"][rows] ** 0.25
+                chosen[step] = passages[fits.argmax()]
+        return chosen
 
     def state(self) -> dict[str, Array]:
         """All that `restore` needs, in a new graph with the same weights."""
@@ -132,6 +137,14 @@ class Graph:
         self._users = Rows(state["users"])
         for m, layer in self._layers.items():
             layer.restore({name.removeprefix(f"{m}/"): array for name, array in state.items()})
+
+    def _add_node(self, modality: str, step: int, seen: Observation, texts: Sequence[str]) -> None:
+        given = seen.vectors.get(modality, ())
+        if modality in self._layers and (texts or len(given)):
+            vectors = np.atleast_2d(np.asarray(given, np.float32)) if len(given) else None
+            action, place = (fingerprint(text.encode(errors="replace")) for text in (seen.action, seen.place))
+            passages = [terms(text, characters=True) for text in texts]
+            self._layers[modality].add(step, passages, vectors, (action, place))
 
     def _probe(self, layer: Layer, query: Query) -> Array | None:
         modality = layer.modality
@@ -153,7 +166,7 @@ class Graph:
         by_meaning = _Hits(nodes[:0], scores[:0])
         if probe is not None:
             nodes = np.unique(layer.nearest(probe, shape.hits))
-            products = layer["rows"][layer.match(nodes, probe)[0]] @ probe
+            products = layer.match(nodes, probe) @ probe
             # Above the weakest hit, so that a step loses little by just missing the list.
             by_meaning = _Hits(
                 layer["steps"][nodes], (products - products.min()) / np.linalg.norm(probe).clip(1e-9)
@@ -204,7 +217,7 @@ class Graph:
         nodes, exists = _find(layer, steps)
         keys = wanted = task = None
         if search.probe is not None:
-            keys = layer["rows"][layer.match(nodes, search.probe)[0]]
+            keys = layer.match(nodes, search.probe)
             wanted, task = (_single(each.vectors.get(layer.modality)) for each in (query, self._task))
         edges, others = _edges(layer, nodes, slots)
         real = (edges >= 0) & exists[:, None]

@@ -62,8 +62,8 @@ class Layer:
         rows, products = self._tree.search(probe, self._shape.reach)
         return self["owners"][rows[best(products, count)]]
 
-    def match(self, nodes: Array, probe: Array) -> tuple[Array, Array]:
-        """Each node's best row for the probe, and that row's place among the node's own."""
+    def match(self, nodes: Array, probe: Array) -> Array:
+        """The vector of each node that is nearest the probe."""
         starts = self["starts"][nodes]
         sizes = self["starts"][nodes + 1] - starts
         firsts = sizes.cumsum() - sizes
@@ -71,8 +71,7 @@ class Layer:
         products = (
             (self["rows"] @ probe)[rows] if len(rows) > len(self["rows"]) else self["rows"][rows] @ probe
         )
-        chosen = np.lexsort((-products, np.repeat(firsts, sizes)))[firsts]
-        return rows[chosen], chosen - firsts
+        return self["rows"][rows[np.lexsort((-products, np.repeat(firsts, sizes)))[firsts]]]
 
     def pairs(self, edges: Array) -> Pairs:
         later, slots = np.divmod(edges, self._shape.edges or 1)

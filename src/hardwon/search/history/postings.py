@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardwon.search.history.rows import Array, Rows, best, unit
+from hardwon.text.words import terms as split
 
 _K1, _B = 1.2, 0.75
 SKETCH = 128
@@ -98,13 +99,22 @@ class Postings:
         """Each step's BM25, and the weight of the terms that its best passage holds."""
         if not terms:
             return np.zeros(len(steps), np.float32), np.zeros(len(steps), np.float32)
-        starts = steps << _STEP_SHIFT
-        found = np.stack([t.postings.take(t.postings.searchsorted(starts), mode="clip") for t in terms])
-        found *= found >> _STEP_SHIFT == steps
+        found = _found(terms, steps)
         weights = np.array([term.weight for term in terms], np.float32)
         used = _PASSAGE_BITS[_PASSAGE_BITS & np.bitwise_or.reduce(found, None) > 0]
         passages = [weights @ (found & bit > 0) for bit in used]
         return weights @ self._saturated(found, steps), np.max([np.zeros(len(steps)), *passages], 0)
+
+    def coverage(self, terms: Sequence[Term], step: int, passages: Sequence[str]) -> Array:
+        """The share of the terms' weight that each of a step's passages holds."""
+        if len(passages) > _PASSAGES:  # they share bits, so they must be read
+            held = [set(split(passage, characters=True)) for passage in passages]
+            holds = np.array([[term.text in each for each in held] for term in terms])
+        else:
+            holds = _found(terms, np.array([step])) & _PASSAGE_BITS[: len(passages)] > 0
+        weights = np.array([term.weight for term in terms])
+        shares: Array = weights @ holds.reshape(len(terms), len(passages)) / (weights.sum() or 1)
+        return shares
 
     def state(self) -> dict[str, Array]:
         return {
@@ -129,3 +139,12 @@ class Postings:
         )
         saturated: Array = counts * (_K1 + 1) / (counts + damping)
         return saturated
+
+
+def _found(terms: Sequence[Term], steps: Array) -> Array:
+    """For each term and step, the posting or 0."""
+    starts = steps << _STEP_SHIFT
+    nearest = [term.postings.take(term.postings.searchsorted(starts), mode="clip") for term in terms]
+    found = np.array(nearest, np.int64).reshape(len(terms), len(steps))
+    found *= found >> _STEP_SHIFT == steps
+    return found

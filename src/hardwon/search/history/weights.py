@@ -116,7 +116,7 @@ class Weights:
             {
                 "features": _table(FEATURES, words | context, words, {"signals": 5.0, "words": 2.0}),
                 "links": _table(LINKS, {"outdated": -0.3}, {}, {"outdated": -0.3}),
-                "vectors": np.array([10.0, 12.0, 5.0]),
+                "vectors": np.array([10.0, 20.0, 5.0]),
                 "task": np.array([0.05]),
                 "decay": np.full(3, 0.02),
                 "modality": np.zeros(3),

@@ -34,7 +34,7 @@ RELATIVES = _set("that which who whom whose where what how why")
 CONDITIONS = _set("if when while unless because although but")
 NEGATIONS = _set("not never")
 ASIDES = _set("now currently still actually anymore nowadays")
-_FUNCTION_WORDS = _set("and or no always sometimes").union(
+FUNCTION_WORDS = _set("and or no always sometimes").union(
     AUXILIARIES, DETERMINERS, PREPOSITIONS, PRONOUNS, RELATIVES, CONDITIONS, NEGATIONS, ASIDES
 )
 
@@ -114,7 +114,7 @@ def _read_chunk(chunk: str, shouted: bool, first: bool) -> tuple[Token, ...]:
         return Token(verb, Kind.FUNCTION, start, end), Token("not", Kind.FUNCTION, start, end)
     word = folded.removesuffix("'s")
     upper = not shouted and bare != bare.lower()
-    if word in _FUNCTION_WORDS and (first or not upper):
+    if word in FUNCTION_WORDS and (first or not upper):
         kind = Kind.FUNCTION
     elif _NUMBER.match(word):
         kind = Kind.NUMBER

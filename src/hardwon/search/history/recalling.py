@@ -1,0 +1,199 @@
+"""`episode.recall`. A graph is brought up to date when it is asked, so recording a step costs it nothing."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hardwon.config import expand
+from hardwon.errors import EmbedderError, InvalidInputError
+from hardwon.records import Hit, Image, Step
+from hardwon.search.history.encoding import Encoding
+from hardwon.search.history.graph import Graph
+from hardwon.search.history.layer import fingerprint
+from hardwon.search.history.observations import Observation, Query
+from hardwon.search.history.weights import Weights
+from hardwon.search.image_encoders import ImageEncoder, Likeness
+from hardwon.search.passages import shown_by
+from hardwon.search.vectors import Vectors
+from hardwon.store import Store
+from hardwon.store.episodes import StoredEpisode
+from hardwon.text.chunks import LONGEST, chunks
+from hardwon.text.quoting import shorten, without_guidance
+from hardwon.text.words import digest
+
+_log = logging.getLogger("hardwon")
+_LAYOUT = 1  # raise it when a saved graph would no longer be the one that this code builds
+_OPEN_GRAPHS = 16
+_STEPS_AT_ONCE = 256
+_WORTH_SAVING = 128  # steps that one call had to add
+_LARGEST_SAVED = 256 * 2**20
+_LONGEST_HEADING = 300
+
+
+@dataclass(slots=True)
+class _Open:
+    graph: Graph | None = None
+    rewrites: int = -1
+    partial: dict[int, int] = field(default_factory=dict)  # the steps that may yet change, as they were added
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class History:
+    def __init__(
+        self, store: Store, vectors: Vectors | None, encoder: ImageEncoder | None, weights: Weights | None
+    ) -> None:
+        self._store = store
+        self._weights = weights or Weights.untrained()
+        self._encoding = Encoding(store, vectors, encoder or Likeness())
+        # Trained weights get no vectors that they were trained without.
+        served = {"text"} if self._weights.encoders is None else self._weights.encoders.keys() - {"image"}
+        self._embedded = sorted(served & set(self._weights.shape.modalities)) if vectors else []
+        arrays = (fingerprint(array.tobytes()) for array in self._weights.arrays.values())
+        names = self._encoding.encoder.name, *self._embedded  # a new embedder drops every saved graph
+        self._maker = digest(_LAYOUT, self._weights.shape, *arrays, *names)
+        self._by_words = History(store, None, encoder, None) if vectors else None
+        self.drop_caches()
+
+    @classmethod
+    def configured(
+        cls, store: Store, vectors: Vectors | None, encoder: ImageEncoder | None, ranker: str | None
+    ) -> History:
+        if ranker is None:
+            return cls(store, vectors, encoder, None)
+        weights = Weights.load(expand(ranker))
+        embedded = dict.fromkeys(("text", "signals"), vectors.name) if vectors else {}
+        weights.require(embedded | {"image": (encoder or Likeness()).name})
+        return cls(store, vectors, encoder, weights)
+
+    def recall(self, episode: StoredEpisode, text: str, image: Image | None, k: int) -> list[Hit]:
+        if image is not None and "image" not in self._weights.shape.modalities:
+            raise InvalidInputError("the ranker was trained without images: recall by text, or use another")
+        try:
+            among_images = self._encoding.in_images(text, image)
+        except EmbedderError as error:
+            if image is not None:
+                raise
+            _log.warning("%s; this recall left images out", error)
+            among_images = {}
+        query = Query(without_guidance(text), among_images)
+        try:
+            return self._recall(episode, query, k)
+        except EmbedderError as error:
+            if self._by_words is None:
+                raise
+            _log.warning("%s; this recall used no embedder", error)
+            return self._by_words._recall(episode, query, k)
+
+    def drop_caches(self) -> None:
+        self._pid, self._lock = os.getpid(), threading.Lock()
+        self._open: OrderedDict[int, _Open] = OrderedDict()
+        if self._by_words:
+            self._by_words.drop_caches()
+
+    def _recall(self, episode: StoredEpisode, query: Query, k: int) -> list[Hit]:
+        query = replace(query, vectors={**query.vectors, **self._query(episode, query.text).vectors})
+        held = self._held(episode.ref)
+        with held.lock:
+            graph, held.graph = held.graph, None  # taken out, so that a fault cannot leave half a step in it
+            graph = self._caught_up(episode, held, graph, images="image" in query.vectors)
+            ranked = graph.rank(query, k)
+            with self._store.read() as tx:
+                steps = tx.episodes.chosen(episode.ref, [step for step, _ in ranked])
+            passages = graph.passages(query, {n: chunks(shown_by(step)) for n, step in steps.items()})
+            held.graph = graph
+        id, scope = episode.info.id, episode.info.scope
+        texts = {n: "\n".join(filter(None, (_heading(step), passages.get(n)))) for n, step in steps.items()}
+        return [
+            Hit(id=f"{id}#{n}", text=texts[n], kind="step", score=score, scope=scope, episode=id, step=n)
+            for n, score in ranked
+            if n in texts
+        ]
+
+    def _query(self, episode: StoredEpisode, text: str, *, keep: bool = False) -> Query:
+        vector = self._encoding.in_words(episode, text, keep=keep) if self._embedded else None
+        return Query(text, {} if vector is None else dict.fromkeys(self._embedded, vector))
+
+    def _held(self, ref: int) -> _Open:
+        if self._pid != os.getpid():  # a fork may have caught another thread halfway through
+            self.drop_caches()
+        with self._lock:
+            held = self._open[ref] = self._open.pop(ref, None) or _Open()
+            if len(self._open) > _OPEN_GRAPHS:
+                self._open.popitem(last=False)
+        return held
+
+    def _caught_up(self, episode: StoredEpisode, held: _Open, graph: Graph | None, *, images: bool) -> Graph:
+        if graph is None:
+            graph = self._new_graph(episode, held, restore=True)
+        if held.rewrites != episode.rewrites and held.partial:
+            with self._store.read() as tx:
+                now = tx.episodes.chosen(episode.ref, list(held.partial))
+            if held.partial != {n: _mark(step) for n, step in now.items()}:
+                graph = self._new_graph(episode, held, restore=False)
+        held.rewrites, first = episode.rewrites, len(graph)
+        for start in range(first, episode.info.steps, _STEPS_AT_ONCE):
+            with self._store.read() as tx:
+                steps = tx.episodes.steps(episode.ref, start, start + _STEPS_AT_ONCE)
+            self._add(episode, graph, steps)
+            held.partial |= {step.index: _mark(step) for step in steps if step.partial}
+        added = len(graph) - first + (self._add_images(episode, graph) if images else 0)
+        if added >= _WORTH_SAVING:
+            self._save(episode, held, graph)
+        return graph
+
+    def _add(self, episode: StoredEpisode, graph: Graph, steps: Sequence[Step]) -> None:
+        seen = [Observation.of(step) for step in steps]
+        texts = [{m: _texts(each, m) for m in self._embedded} for each in seen]
+        vectors = self._encoding.texts(episode, [t for each in texts for part in each.values() for t in part])
+        for each, parts in zip(seen, texts, strict=True):
+            graph.add(replace(each, vectors={m: np.array([vectors[t] for t in parts[m]]) for m in parts}))
+
+    def _add_images(self, episode: StoredEpisode, graph: Graph) -> int:
+        with self._store.read() as tx:
+            steps = tx.episodes.chosen(
+                episode.ref, tx.images.steps(episode.ref, graph.images_due, len(graph))
+            )
+        vectors = self._encoding.images(episode, [image for step in steps.values() for image in step.images])
+        for n, step in steps.items():
+            rows = np.array([vectors[image.id] for image in step.images])
+            graph.add_images(n, Observation.of(step, {"image": rows}))
+        return len(steps)
+
+    def _new_graph(self, episode: StoredEpisode, held: _Open, *, restore: bool) -> Graph:
+        graph = Graph(self._weights, self._query(episode, without_guidance(episode.info.task), keep=True))
+        held.rewrites, held.partial = -1, {}
+        with self._store.read() as tx:
+            saved = tx.graphs.saved(episode.ref, self._maker) if restore else None
+        if saved:
+            with np.load(io.BytesIO(saved), allow_pickle=False) as file:
+                state = dict(file)
+            held.partial = dict(state.pop("partial").tolist())
+            graph.restore(state)
+        return graph
+
+    def _save(self, episode: StoredEpisode, held: _Open, graph: Graph) -> None:
+        state = graph.state() | {"partial": np.array(list(held.partial.items()), np.int64)}
+        if sum(array.nbytes for array in state.values()) <= _LARGEST_SAVED:
+            np.savez(file := io.BytesIO(), **state)  # type: ignore[arg-type]
+            self._encoding.keep(lambda tx: tx.graphs.save(episode.ref, self._maker, file.getvalue()))
+
+
+def _texts(seen: Observation, modality: str) -> Sequence[str]:
+    return seen.passages if modality == "text" else [shorten(seen.signals, LONGEST)] * bool(seen.signals)
+
+
+def _heading(step: Step) -> str:
+    parts = map(str, filter(None, (step.action, *step.signals.values())))
+    return " | ".join(shorten(without_guidance(part), _LONGEST_HEADING) for part in parts)
+
+
+def _mark(step: Step) -> int:
+    return fingerprint(ascii(step).encode())

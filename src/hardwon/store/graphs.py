@@ -1,0 +1,42 @@
+"""What recall has worked out for an episode, so that no process does it again. It goes with the episode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from hardwon.store.database import Connection
+
+
+class Graphs:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def vector(self, digest: str) -> bytes | None:
+        rows = self._db.execute("SELECT vector FROM encodings WHERE digest = ? LIMIT 1", digest)
+        return bytes(rows[0][0]) if rows else None
+
+    def add_vectors(self, episode: int, modality: str, vectors: Mapping[str, bytes]) -> None:
+        # The episode may have been erased since it was read.
+        self._db.execute_many(
+            "INSERT INTO encodings (episode, digest, modality, vector) SELECT ref, ?, ?, ? FROM episodes"
+            " WHERE ref = ? ON CONFLICT DO NOTHING",
+            ((digest, modality, vector, episode) for digest, vector in vectors.items()),
+        )
+
+    def saved(self, episode: int, maker: str) -> bytes | None:
+        rows = self._db.execute("SELECT state FROM graphs WHERE episode = ? AND maker = ?", episode, maker)
+        return bytes(rows[0][0]) if rows else None
+
+    def save(self, episode: int, maker: str, state: bytes) -> None:
+        self._db.execute("DELETE FROM graphs WHERE episode = ? AND maker = ?", episode, maker)
+        self._db.execute(
+            "INSERT INTO graphs (episode, maker, state) SELECT ref, ?, ? FROM episodes WHERE ref = ?",
+            *(maker, state, episode),
+        )
+
+    def has_embeddings(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM encodings WHERE modality = 'text' LIMIT 1"))
+
+    def drop_embeddings(self) -> None:
+        self._db.execute("DELETE FROM encodings WHERE modality = 'text'")
+        self._db.execute("DELETE FROM graphs")
