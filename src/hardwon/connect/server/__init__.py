@@ -1,0 +1,1 @@
+"""`hardwon serve`. `access` and `guard` need no extra; the rest needs `serve`."""

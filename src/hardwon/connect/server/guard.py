@@ -1,0 +1,140 @@
+"""The door of every hardwon server, as plain ASGI: Host, Origin, token and body size."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Awaitable, Callable, Collection, MutableMapping
+from typing import Any, TypeAlias
+
+from hardwon.connect.server.access import Access, Grant
+
+Message: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[Message]]
+Send: TypeAlias = Callable[[Message], Awaitable[None]]
+App: TypeAlias = Callable[[Message, Receive, Send], Awaitable[None]]
+
+TOKEN_HEADER = "x-hardwon-token"
+SCOPE_HEADER = "x-hardwon-scope"
+EPISODE_HEADER = "x-hardwon-episode"
+_GRANT = "hardwon.grant"
+
+
+class _Refusal(Exception):
+    """Its arguments are a status, a kind and a message."""
+
+
+class Guard:
+    """Wraps an app. `open_paths` need no token. Our token is taken out of a request before the app has it."""
+
+    def __init__(self, app: App, access: Access, *, open_paths: Collection[str] = ()) -> None:
+        self._app = app
+        self._access = access
+        self._open_paths = open_paths
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        headers = headers_of(scope)
+        try:
+            self._check_site(scope, headers)
+            self._admit(scope, headers)
+            receive = await self._within_limit(headers, receive)
+        except _Refusal as refusal:
+            status, kind, message = refusal.args
+            # A browser asks its user for the token only when it is offered Basic.
+            scheme = b"Basic" if "text/html" in headers.get("accept", "") else b"Bearer"
+            challenge = [(b"www-authenticate", scheme + b' realm="hardwon"')] if status == 401 else []
+            return await send_error(send, status, kind, message, challenge)
+        return await self._app(scope, receive, send)
+
+    def _check_site(self, scope: Message, headers: dict[str, str]) -> None:
+        host = headers.get("host", "")
+        if not self._access.answers_to(host):
+            raise _Refusal(403, "forbidden", "this server does not answer to that Host: add --allow-host")
+        origin = headers.get("origin")
+        if origin is not None:
+            foreign = origin.partition("://")[2].lower() != host.lower()
+        else:  # a page's images and scripts are fetched with no Origin; following a link is harmless
+            link = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
+            foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not link
+        if foreign:
+            raise _Refusal(403, "forbidden", "a page of another origin may not call this server")
+
+    def _admit(self, scope: Message, headers: dict[str, str]) -> None:
+        grant, ours = None if self._access.tokens else Grant(), {TOKEN_HEADER.encode()}
+        # Authorization may instead hold a provider's key, which the proxy forwards.
+        if authorized := self._access.grant(_credential(headers.get("authorization", ""))):
+            ours.add(b"authorization")
+        grant = grant or self._access.grant(headers.get(TOKEN_HEADER, "")) or authorized
+        if grant is None and scope["path"] not in self._open_paths:
+            message = "the token is missing or wrong: send it as X-Hardwon-Token, or as a Bearer token"
+            raise _Refusal(401, "unauthorized", message)
+        scope["headers"] = [pair for pair in scope["headers"] if pair[0] not in ours]
+        scope[_GRANT] = grant
+
+    async def _within_limit(self, headers: dict[str, str], receive: Receive) -> Receive:
+        limit, declared = self._access.max_body, headers.get("content-length", "")
+        too_large = _Refusal(413, "too_large", f"the body is over {limit:,} bytes: raise --max-body-mb")
+        if declared.isdecimal() and "transfer-encoding" not in headers:
+            if int(declared) > limit:
+                raise too_large
+            return receive
+        # The size is unknown, so the body is read here, before the app can act on a part of it.
+        body = bytearray()
+        while True:
+            message = await receive()
+            body += message.get("body", b"")
+            if len(body) > limit:
+                raise too_large
+            if not message.get("more_body"):
+                break
+        unread = [{**message, "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return replay
+
+
+def grant_of(scope: Message) -> Grant:
+    """What the caller may use. It fails closed where no `Guard` admitted them."""
+    if (grant := scope.get(_GRANT)) is None:
+        raise LookupError("no Guard has admitted this request")
+    assert isinstance(grant, Grant)
+    return grant
+
+
+def is_admitted(scope: Message) -> bool:
+    """False for a caller who came to an open path without a token."""
+    return scope.get(_GRANT) is not None
+
+
+def headers_of(scope: Message) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode(errors="replace") for name, value in scope["headers"]}
+
+
+def error_body(kind: str, message: str) -> dict[str, Any]:
+    """The one shape of our errors, which OpenAI's and Anthropic's clients both read."""
+    return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+async def send_error(
+    send: Send, status: int, kind: str, message: str, headers: Collection[tuple[bytes, bytes]] = ()
+) -> None:
+    body = json.dumps(error_body(kind, message)).encode()
+    described = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": [*described, *headers]})
+    await send({"type": "http.response.body", "body": body})
+
+
+def _credential(authorization: str) -> str:
+    scheme, _, value = authorization.partition(" ")
+    if scheme.lower() != "basic":
+        return value.strip()
+    try:
+        return base64.b64decode(value).decode().partition(":")[2]
+    except ValueError:
+        return ""
