@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hardwon.errors import StoreError
+from hardwon.store.bookmarks import Bookmarks
 from hardwon.store.database import Connection, Database
 from hardwon.store.episodes import Episodes
 from hardwon.store.erasure import Erasure
@@ -32,6 +33,7 @@ class Transaction:
         self.passages = Passages(db)
         self.lessons = LessonTable(db)
         self.ledger = Ledger(db)
+        self.bookmarks = Bookmarks(db)
         self.lots = Lots(db)
         self.notes = Notes(db)
         self.spend = Spend(db)

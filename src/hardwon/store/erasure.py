@@ -36,7 +36,7 @@ class Erasure:
         self._citing("c.scope = ?", scope)
         self._lessons("scope = ?", scope)
         held = self._db.execute("SELECT 1 FROM fact_events WHERE scope = ? LIMIT 1", scope)
-        for table in ("fact_events", "fact_terms", "facts", "spend", "lots"):
+        for table in ("fact_events", "fact_terms", "facts", "spend", "lots", "bookmarks"):
             self._db.execute(f"DELETE FROM {table} WHERE scope = ?", scope)
         return self._episodes("scope = ?", scope) or bool(held)
 

@@ -117,6 +117,15 @@ class Ledger:
         )
         return [(row[0], self._entry(row[1:]).hint) for row in rows]
 
+    def shown_at(self, episode: int, step: int) -> list[tuple[datetime, Hint]]:
+        """The hints that the agent was shown at this step, each with the time of its decision."""
+        rows = self._db.execute(
+            f"SELECT at, {_HINT} FROM (SELECT d.at, h.* FROM decisions d JOIN hints h ON h.decision = d.ref"
+            " WHERE d.episode = ? AND d.step = ? AND h.verdict = 'shown') shown ORDER BY ref",
+            *(episode, step),
+        )
+        return [(decode_time(row[0]), self._entry(row[1:]).hint) for row in rows]
+
     def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
         rows = self._db.execute(
             "SELECT h.ref FROM hints h CROSS JOIN decisions d CROSS JOIN episodes e WHERE h.id = ?"

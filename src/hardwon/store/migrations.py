@@ -39,9 +39,11 @@ CREATE TABLE steps (
     page TEXT NOT NULL DEFAULT '',
     signals TEXT,
     images TEXT,
+    rewrite INTEGER,
     PRIMARY KEY (episode, step)
 );
 CREATE UNIQUE INDEX steps_by_call ON steps (episode, call_id) WHERE call_id IS NOT NULL;
+CREATE INDEX steps_by_rewrite ON steps (episode, rewrite) WHERE rewrite IS NOT NULL;
 
 CREATE TABLE images (
     ref {key},
@@ -163,6 +165,30 @@ CREATE TABLE citations (
     state TEXT,
     PRIMARY KEY (hint, place)
 );
+
+CREATE TABLE bookmarks (
+    ref {key},
+    scope TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    chain TEXT NOT NULL,
+    link TEXT NOT NULL,
+    state TEXT NOT NULL,
+    reply TEXT NOT NULL,
+    response TEXT NOT NULL,
+    calls TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    compactions INTEGER NOT NULL,
+    hints TEXT NOT NULL,
+    withdrawn TEXT NOT NULL,
+    episode BIGINT REFERENCES episodes ON DELETE CASCADE,
+    UNIQUE (scope, thread, number)
+);
+CREATE INDEX bookmarks_by_episode ON bookmarks (episode);
+CREATE INDEX bookmarks_by_chain ON bookmarks (chain, state);
+CREATE INDEX bookmarks_by_link ON bookmarks (link, state);
+CREATE INDEX bookmarks_by_reply ON bookmarks (reply);
+CREATE INDEX bookmarks_by_response ON bookmarks (response);
 
 CREATE TABLE lots (
     ref {key},
