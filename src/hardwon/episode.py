@@ -202,6 +202,8 @@ class Episode:
     def _catch_up(self) -> tuple[StoredEpisode, tuple[Step, ...]]:
         with self._engine.store.read() as tx, self._lock:
             stored = journal.current(tx, self._stored.ref)
-            known = self._steps if stored.rewrites == self._stored.rewrites else ()
+            known = self._steps
+            if stored.rewrites != self._stored.rewrites:
+                known = known[: tx.episodes.unchanged(stored.ref, len(known), self._stored.rewrites)]
             self._stored, self._steps = stored, (*known, *tx.episodes.steps(stored.ref, len(known)))
             return self._stored, self._steps

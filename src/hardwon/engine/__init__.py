@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hardwon.advisors import Advisor
 from hardwon.advisors.experience.advisor import ExperienceAdvisor
 from hardwon.advisors.facts.advisor import FactsAdvisor
+from hardwon.advisors.history.advisor import HistoryAdvisor
 from hardwon.advisors.reminders.advisor import RemindersAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
@@ -30,6 +31,7 @@ BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
     "experience": lambda engine: ExperienceAdvisor(engine.store, engine.config, engine.strategy_model),
     "reminders": lambda engine: RemindersAdvisor(engine.store, engine.config, engine.model),
     "facts": lambda engine: FactsAdvisor(engine.store, engine.config),
+    "history": lambda engine: HistoryAdvisor(engine.store, engine.config),
 }
 
 

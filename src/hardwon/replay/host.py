@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -69,6 +70,9 @@ class Host:
                 step.action,
                 text,
                 ok=step.ok,
+                images=[image.data for image in step.images],
+                html=f"<pre>{html.escape(step.page)}</pre>" if step.page else None,
+                signals=step.signals,
                 call_id=step.call_id,
                 batch=step.batch,
                 at=step.at,

@@ -27,6 +27,9 @@ class Connection(Protocol):
     def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
         """A subquery that yields `ref` and `score` for whatever has any of the terms, and its parameter."""
 
+    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+        """A subquery that yields `ref` for whatever has all of the terms, and its parameter."""
+
 
 class Database(Protocol):
     location: str

@@ -76,11 +76,11 @@ class Episodes:
             *(success, score, at, ref),
         )
 
-    def compacted(self, ref: int, times: int = 1) -> None:
+    def compacted(self, ref: int, times: int = 1, step: int | None = None) -> None:
+        """The agent's context was cut before `step`: by default, before the one to come."""
         self._db.execute(
-            "UPDATE episodes SET compactions = compactions + ?, compacted_at = steps WHERE ref = ?",
-            times,
-            ref,
+            "UPDATE episodes SET compactions = compactions + ?, compacted_at = coalesce(?, steps) WHERE ref = ?",
+            *(times, step, ref),
         )
 
     def append(self, ref: int, steps: Sequence[Step]) -> None:
@@ -90,7 +90,17 @@ class Episodes:
     def replace(self, ref: int, step: Step) -> None:
         self._db.execute("DELETE FROM steps WHERE episode = ? AND step = ?", ref, step.index)
         self._insert(ref, [step])
-        self._db.execute("UPDATE episodes SET rewrites = rewrites + 1 WHERE ref = ?", ref)
+        [(rewrite,)] = self._db.execute(
+            "UPDATE episodes SET rewrites = rewrites + 1 WHERE ref = ? RETURNING rewrites", ref
+        )
+        self._db.execute(
+            "UPDATE steps SET rewrite = ? WHERE episode = ? AND step = ?", rewrite, ref, step.index
+        )
+
+    def unchanged(self, ref: int, known: int, rewrites: int) -> int:
+        """Of the first `known` steps, how many in a row are as they were at that count of rewrites."""
+        changed = self._db.execute("SELECT step FROM steps WHERE episode = ? AND rewrite > ?", ref, rewrites)
+        return min([known, *(step for (step,) in changed)])
 
     def steps(self, ref: int, start: int = 0, stop: int = 2**31 - 1) -> list[Step]:
         rows = self._db.execute(

@@ -44,6 +44,17 @@ class Passages:
             *(query, *scopes, limit),
         )
 
+    def holding(self, episode: int, terms: Sequence[str], before: int, limit: int) -> list[int]:
+        """The latest steps before `before` that have all of the terms."""
+        [(first,)] = self._db.execute("SELECT ref FROM passages WHERE episode = ? AND step IS NULL", episode)
+        found, query = self._db.holding("passage_words", terms)
+        rows = self._db.execute(
+            f"SELECT p.step FROM {found} m CROSS JOIN passages p WHERE m.ref > ? AND p.ref = m.ref"
+            " AND p.episode = ? AND p.step < ? ORDER BY m.ref DESC LIMIT ?",
+            *(query, first, episode, before, limit),
+        )
+        return [step for (step,) in rows]
+
     def without_vector(
         self, scopes: Sequence[str], *, limit: int, after: int = 0, episode: int | None = None
     ) -> list[Passage]:

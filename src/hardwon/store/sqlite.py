@@ -56,8 +56,15 @@ class SQLiteConnection:
         self.execute_many(f"DELETE FROM {index} WHERE rowid = ?", ((ref,) for ref in refs))
 
     def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
-        query = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
-        return f"(SELECT rowid AS ref, -bm25({index}) AS score FROM {index} WHERE {index} MATCH ?)", query
+        found = f"(SELECT rowid AS ref, -bm25({index}) AS score FROM {index} WHERE {index} MATCH ?)"
+        return found, _joined(terms, " OR ")
+
+    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+        return f"(SELECT rowid AS ref FROM {index} WHERE {index} MATCH ?)", _joined(terms, " AND ")
+
+
+def _joined(terms: Sequence[str], operator: str) -> str:
+    return operator.join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
 
 
 class _Forks:

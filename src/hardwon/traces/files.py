@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hardwon.errors import TraceError
-from hardwon.traces import folders, harbor
+from hardwon.traces import folders, harbor, screenshots
 from hardwon.traces.documents import Document, salvage_documents
 from hardwon.traces.faults import Fault, about
 from hardwon.traces.formats import UnknownFormat, read_runs
@@ -80,6 +80,9 @@ def _read(entry: folders.Entry, labels: FolderLabels) -> TraceFile:
     file = TraceFile(entry.path, reading.format, reading.runs)
     for note in reading.notes:
         file.note(note)
+    if missing := screenshots.attach(file.runs, entry.path.parent):
+        where = f"{screenshots.FOLDER}/ or {screenshots.FOLDER}.zip"
+        file.note(f"names screenshots that were not found ({missing:,}): put them beside it, in {where}")
     if given := harbor.read_trial_outcome(entry.trial) if entry.trial else labels.outcome(entry.path):
         outcome, source = given
         if reading.main:

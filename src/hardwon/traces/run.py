@@ -19,6 +19,11 @@ class Call:
     batch: str | None = None
     partial: bool = False
     at: datetime | None = None
+    page: str = ""  # its text
+    signals: dict[str, str] = field(default_factory=dict)
+    images: list[str | bytes] = field(
+        default_factory=list
+    )  # a reader may give a file's name; `scan` never does
 
 
 @dataclass(slots=True)

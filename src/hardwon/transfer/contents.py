@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from hardwon.records import EpisodeInfo, Step
+from hardwon.records import EpisodeInfo, Image, Step
 from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
 from hardwon.store.lessons import LessonEvent
@@ -24,6 +24,7 @@ class WholeEpisode:
     notes: Sequence[Note] = ()
     calls: Sequence[Call] = ()
     lots: Sequence[Lot] = ()
+    compacted_at: int = 0
     presumed: bool = False  # the outcome is the user's word for all runs, and not this run's own
 
 
@@ -53,7 +54,7 @@ class ScopeSpend:
     calls: Sequence[Call]
 
 
-Item: TypeAlias = WholeEpisode | LessonHistory | KeyHistory | ScopeSpend
+Item: TypeAlias = Image | WholeEpisode | LessonHistory | KeyHistory | ScopeSpend
 
 
 @dataclass(frozen=True, slots=True)

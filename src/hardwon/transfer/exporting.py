@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -62,17 +63,22 @@ def export_file(
 
 
 def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance) -> Iterator[Item]:
+    written: set[str] = set()
     for scope, episodes in refs.items():
         for ref in episodes:
-            stored = journal.current(tx, ref)
+            stored, steps = journal.current(tx, ref), tx.episodes.steps(ref)
+            for image in (image for step in steps for image in step.images if image.id not in written):
+                written.add(image.id)
+                yield replace(image, data=tx.images.data(scope, image.id) or b"")
             yield WholeEpisode(
                 stored.info,
-                tx.episodes.steps(ref),
+                steps,
                 stored.compactions,
                 tx.ledger.decisions(ref),
                 tx.notes.history(ref),
                 tx.spend.calls(scope, ref),
                 tx.lots.of_episode(ref),
+                stored.compacted_at,
             )
             advance(1)
         for ref, id in tx.lessons.with_events(scope):

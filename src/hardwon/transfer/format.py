@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,13 +10,14 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from hardwon.records import ToolCall
+from hardwon.records import Image, ToolCall
 from hardwon.traces import Document
 from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
 from hardwon.transfer.contents import Contents, Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.fact_schema import FactRecord
 from hardwon.transfer.fields import Record
+from hardwon.transfer.image_schema import ImageRecord
 from hardwon.transfer.progress import Advance
 from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, SpendRecord
 
@@ -24,6 +26,7 @@ VERSION = 1
 
 _TYPES: dict[str, type[Record]] = {
     "episode": EpisodeRecord,
+    "image": ImageRecord,
     "lesson": LessonRecord,
     "fact": FactRecord,
     "spend": SpendRecord,
@@ -41,6 +44,8 @@ def export_lines(items: Iterable[Item]) -> Iterator[bytes]:
     records = 0
     for item in items:
         match item:
+            case Image():
+                yield _line(ImageRecord.dump(item))
             case WholeEpisode():
                 yield _line(EpisodeRecord.dump(item))
             case LessonHistory():
@@ -59,13 +64,18 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
     _check_version(header)
     contents = Contents()
     lines: dict[tuple[str, str], int] = {}
+    images: dict[str, Image] = {}
     for count, document in enumerate(rest):
         place = f"line {document.line}"
         match _validate(document):
             case EpisodeRecord() as record:
                 if (first := lines.setdefault((record.scope, record.id), document.line)) != document.line:
                     raise Fault(f"the episode on line {first} has the same scope and id", place)
-                contents.episodes.append(record.load())
+                if missing := [id for step in record.steps for id in step.images if id not in images]:
+                    raise Fault(f"no earlier line holds its image {missing[0]}; export it again", place)
+                contents.episodes.append(record.load(images))
+            case ImageRecord() as record:
+                images[record.id] = record.data
             case LessonRecord() as record:
                 contents.histories.append(record.load())
             case FactRecord() as record:
@@ -117,7 +127,9 @@ def _line(value: object) -> bytes:
     )
 
 
-def _plain(value: Record | ToolCall | datetime) -> object:
+def _plain(value: Record | ToolCall | Image | datetime) -> object:
+    if isinstance(value, Image):
+        return base64.b64encode(value.data).decode()
     if isinstance(value, Record):
         return value.fields()
     if isinstance(value, datetime):

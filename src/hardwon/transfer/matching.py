@@ -49,6 +49,7 @@ def _same_step(one: Step, other: Step) -> bool:
         (one.role, one.call_id) == (other.role, other.call_id)
         and (one.action == other.action or _same_text(_spelled(one), _spelled(other)))
         and (one.partial or other.partial or _same_text(one.observation, other.observation))
+        and (one.partial or other.partial or _same_text(one.page, other.page))
     )
 
 

@@ -95,7 +95,7 @@ class Merge:
             self.steps += len(new_steps)
             self.changed.add(stored.ref)
         if episode.compactions > stored.compactions:
-            tx.episodes.compacted(stored.ref, episode.compactions - stored.compactions)
+            tx.episodes.compacted(stored.ref, episode.compactions - stored.compactions, episode.compacted_at)
             self.changed.add(stored.ref)
         self._merge_outcome(tx, stored.ref, episode)
 
@@ -197,4 +197,9 @@ def _says_more(new: Step, old: Step) -> bool:
         return old.partial
     # A call is known to have run beside another only once the log holds both.
     joined_batch = old.batch is None and new.batch is not None
-    return joined_batch or (old.partial and len(new.observation) > len(old.observation))
+    # A log's screenshots may be brought later than the log.
+    return (
+        joined_batch
+        or len(new.images) > len(old.images)
+        or (old.partial and len(new.observation) > len(old.observation))
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from hardwon.engine import intake
@@ -57,13 +58,16 @@ def _episode(run: Run, scope: str, limit: int, presumed_success: bool | None) ->
 def _step(event: Call | Turn, limit: int, at: datetime) -> Step:
     if isinstance(event, Turn):
         return intake.turn(event.text, event.role, limit, at)
-    return intake.deed(
+    step = intake.deed(
         event.action,
         event.observation,
         limit,
         ok=event.ok,
+        images=event.images,
+        signals=event.signals,
         call_id=event.call_id,
         batch=event.batch,
         partial=event.partial,
         at=at,
     )
+    return replace(step, page=intake.text("the page", event.page, limit)) if event.page else step

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -19,6 +19,7 @@ from hardwon.records import (
     FactSource,
     FactState,
     Hint,
+    Image,
     Role,
     Source,
     Status,
@@ -43,12 +44,24 @@ class StepRecord(Record):
     batch: Name | None
     partial: bool
     at: Time
+    page: Text = ""
+    signals: Annotated[dict[str, str], AfterValidator(lambda given: intake.labels("it", given))] = Field(
+        default_factory=dict
+    )
+    images: list[Name] = Field(default_factory=list)  # the ids of image records
 
     @model_validator(mode="after")
     def _is_deed_or_turn(self) -> Self:
         if (self.action is None) == (self.role is None):
             raise ValueError("a step has either an action or a role")
         return self
+
+    @classmethod
+    def dump(cls, step: Step) -> Self:
+        return cls.of(step, images=[image.id for image in step.images])
+
+    def load(self, index: int, images: Mapping[str, Image]) -> Step:
+        return Step(index, **self.fields("images"), images=tuple(images[id] for id in self.images))
 
 
 class SourceRecord(Record):
@@ -183,6 +196,7 @@ class EpisodeRecord(Record):
     success: bool | None
     score: Share | None
     compactions: Count
+    compacted_at: Count = 0
     steps: list[StepRecord]
     decisions: list[DecisionRecord]
     notes: list[NoteRecord] = Field(default_factory=list)
@@ -203,23 +217,27 @@ class EpisodeRecord(Record):
         return cls.of(
             episode.info,
             compactions=episode.compactions,
-            steps=[StepRecord.of(step) for step in episode.steps],
+            compacted_at=episode.compacted_at,
+            steps=[StepRecord.dump(step) for step in episode.steps],
             decisions=[DecisionRecord.dump(decision) for decision in episode.decisions],
             notes=[NoteRecord.of(note, sources=_dump_sources(note.sources)) for note in episode.notes],
             calls=[CallRecord.of(call) for call in episode.calls],
             lots=[LotRecord.of(lot) for lot in episode.lots],
         )
 
-    def load(self) -> WholeEpisode:
-        info = self.fields("type", "compactions", "steps", "decisions", "notes", "calls", "lots")
+    def load(self, images: Mapping[str, Image]) -> WholeEpisode:
+        info = self.fields(
+            "type", "compactions", "compacted_at", "steps", "decisions", "notes", "calls", "lots"
+        )
         return WholeEpisode(
             EpisodeInfo(**info, steps=len(self.steps)),
-            [Step(index, **step.fields()) for index, step in enumerate(self.steps)],
+            [step.load(index, images) for index, step in enumerate(self.steps)],
             self.compactions,
             [decision.load() for decision in self.decisions],
             [note.load() for note in self.notes],
             [call.load() for call in self.calls],
             [Lot(**lot.fields()) for lot in self.lots],
+            self.compacted_at,
         )
 
 

@@ -41,8 +41,7 @@ _LONGEST_HEADING = 300
 @dataclass(slots=True)
 class _Open:
     graph: Graph | None = None
-    rewrites: int = -1
-    partial: dict[int, int] = field(default_factory=dict)  # the steps that may yet change, as they were added
+    rewrites: int = 0  # the episode's, when the graph was last brought up to date
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -132,18 +131,19 @@ class History:
 
     def _caught_up(self, episode: StoredEpisode, held: _Open, graph: Graph | None, *, images: bool) -> Graph:
         if graph is None:
-            graph = self._new_graph(episode, held, restore=True)
-        if held.rewrites != episode.rewrites and held.partial:
+            graph = self._restored(episode, held)
+        if held.rewrites != episode.rewrites:
             with self._store.read() as tx:
-                now = tx.episodes.chosen(episode.ref, list(held.partial))
-            if held.partial != {n: _mark(step) for n, step in now.items()}:
-                graph = self._new_graph(episode, held, restore=False)
+                stale = tx.episodes.unchanged(episode.ref, len(graph), held.rewrites) < len(graph)
+            graph = self._empty(episode) if stale else graph
         held.rewrites, first = episode.rewrites, len(graph)
         for start in range(first, episode.info.steps, _STEPS_AT_ONCE):
             with self._store.read() as tx:
                 steps = tx.episodes.steps(episode.ref, start, start + _STEPS_AT_ONCE)
+            # A call that still awaits its result, such as this very recall, would soon outdate the graph.
+            while start + _STEPS_AT_ONCE >= episode.info.steps and steps and _is_pending(steps[-1]):
+                steps.pop()
             self._add(episode, graph, steps)
-            held.partial |= {step.index: _mark(step) for step in steps if step.partial}
         added = len(graph) - first + (self._add_images(episode, graph) if images else 0)
         if added >= _WORTH_SAVING:
             self._save(episode, held, graph)
@@ -167,20 +167,22 @@ class History:
             graph.add_images(n, Observation.of(step, {"image": rows}))
         return len(steps)
 
-    def _new_graph(self, episode: StoredEpisode, held: _Open, *, restore: bool) -> Graph:
-        graph = Graph(self._weights, self._query(episode, without_guidance(episode.info.task), keep=True))
-        held.rewrites, held.partial = -1, {}
+    def _empty(self, episode: StoredEpisode) -> Graph:
+        return Graph(self._weights, self._query(episode, without_guidance(episode.info.task), keep=True))
+
+    def _restored(self, episode: StoredEpisode, held: _Open) -> Graph:
+        graph = self._empty(episode)
         with self._store.read() as tx:
-            saved = tx.graphs.saved(episode.ref, self._maker) if restore else None
+            saved = tx.graphs.saved(episode.ref, self._maker)
         if saved:
             with np.load(io.BytesIO(saved), allow_pickle=False) as file:
                 state = dict(file)
-            held.partial = dict(state.pop("partial").tolist())
+            held.rewrites = int(state.pop("rewrites"))
             graph.restore(state)
         return graph
 
     def _save(self, episode: StoredEpisode, held: _Open, graph: Graph) -> None:
-        state = graph.state() | {"partial": np.array(list(held.partial.items()), np.int64)}
+        state = graph.state() | {"rewrites": np.array(held.rewrites)}
         if sum(array.nbytes for array in state.values()) <= _LARGEST_SAVED:
             np.savez(file := io.BytesIO(), **state)  # type: ignore[arg-type]
             self._encoding.keep(lambda tx: tx.graphs.save(episode.ref, self._maker, file.getvalue()))
@@ -195,5 +197,5 @@ def _heading(step: Step) -> str:
     return " | ".join(shorten(without_guidance(part), _LONGEST_HEADING) for part in parts)
 
 
-def _mark(step: Step) -> int:
-    return fingerprint(ascii(step).encode())
+def _is_pending(step: Step) -> bool:
+    return step.partial and not (step.observation or step.page or step.images)

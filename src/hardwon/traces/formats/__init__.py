@@ -11,7 +11,17 @@ from dataclasses import dataclass
 from hardwon.traces.builder import RunBuilder
 from hardwon.traces.documents import Document
 from hardwon.traces.faults import Fault
-from hardwon.traces.formats import atif, chat, claude_code, codex, gemini, openhands, swe_agent, turns
+from hardwon.traces.formats import (
+    atif,
+    browser_use,
+    chat,
+    claude_code,
+    codex,
+    gemini,
+    openhands,
+    swe_agent,
+    turns,
+)
 from hardwon.traces.node import Node
 from hardwon.traces.outcomes import read_outcome
 from hardwon.traces.run import Run
@@ -33,6 +43,7 @@ FORMATS = (
     Format("codex", codex.matches, codex.read, append_only=True),
     Format("gemini-cli", gemini.matches, gemini.read, append_only=True),
     Format("atif", atif.matches, atif.read),
+    Format("browser-use", browser_use.matches, browser_use.read),
     Format("openhands", openhands.matches, openhands.read),
     Format("swe-agent", swe_agent.matches, swe_agent.read),
     Format("tau-bench", chat.matches_tau_bench, chat.read),

@@ -1,0 +1,1 @@
+"""Which earlier observation matters now."""
