@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 LOCAL_IMAGE_MODEL = "facebook/dinov2-small"
+_ANY_SIZE = ("dinov2", "dinov2_with_registers")
 _SIDE = 24  # of a thumbnail
 _CONTENT_BYTES = 256
 
@@ -46,16 +47,10 @@ class HubImageEncoder:
         self.name = LOCAL_IMAGE_MODEL if name == "local" else name
 
     def encode_images(self, images: list[bytes], /) -> ArrayLike:
-        processor, model = self._model
+        import numpy as np
+
         # An image whose structure is sound can still hold pixels that cannot be decoded: it counts as blank.
-        pictures = [_decode(image) or _blank() for image in images]
-        # Without a crop, or the edges of a wide screenshot would never be seen.
-        crop = getattr(getattr(processor, "image_processor", processor), "crop_size", None)
-        whole = {"size": {"height": crop["height"], "width": crop["width"]}} if crop else {}
-        inputs = getattr(processor, "image_processor", processor)(
-            images=pictures, return_tensors="pt", **whole
-        )
-        return _pooled(getattr(model, "get_image_features", model), inputs)
+        return np.concatenate([self._encode(_decode(image) or _blank()) for image in images])
 
     def encode_texts(self, texts: list[str], /) -> ArrayLike | None:
         processor, model = self._model
@@ -64,6 +59,19 @@ class HubImageEncoder:
         inputs = processor(text=texts, padding="max_length", truncation=True, return_tensors="pt")
         return _pooled(model.get_text_features, inputs)
 
+    def _encode(self, picture: Any) -> ArrayLike:
+        processor, model = self._model
+        prepare, whole = getattr(processor, "image_processor", processor), {}
+        if crop := getattr(prepare, "crop_size", None):
+            side = crop["height"]
+            if model.config.model_type in _ANY_SIZE:  # enlarging adds work and no detail
+                patch = model.config.patch_size
+                side = min(side, max(side // 2, *picture.size) // patch * patch)
+            # Without a crop, or the edges of a wide screenshot would never be seen.
+            whole = dict.fromkeys(("size", "crop_size"), {"height": side, "width": side})  # noqa: RUF024
+        inputs = prepare(images=[picture], return_tensors="pt", **whole)
+        return _pooled(getattr(model, "get_image_features", model), inputs)
+
     @cached_property
     def _model(self) -> tuple[Any, Any]:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -71,14 +79,19 @@ class HubImageEncoder:
 
         source = str(folder) if (folder := expand(self.name)).is_dir() else self.name
         try:
-            model = AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False).eval()
+            model, loaded = AutoModel.from_pretrained(
+                source, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
             reader = AutoProcessor if hasattr(model, "get_text_features") else AutoImageProcessor
-            return reader.from_pretrained(source, trust_remote_code=False), model
+            processor = reader.from_pretrained(source, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise EmbedderError(
                 f"cannot load the image encoder {self.name!r} ({type(error).__name__}):"
                 " check the name and the network, or give a folder that holds it as safetensors"
             ) from error
+        if any(key.startswith("pooler.") for key in loaded["missing_keys"]):
+            model.pooler = None  # a classifier's file has none, and a random one would differ in each process
+        return processor, model.eval()
 
 
 class Likeness:
@@ -124,5 +137,6 @@ def _pooled(run: Any, inputs: Any) -> ArrayLike:
 
     with torch.inference_mode():
         output = run(**inputs)
-    rows: ArrayLike = getattr(output, "pooler_output", output).flatten(1).float().numpy()
+    pooled = getattr(output, "pooler_output", output)
+    rows: ArrayLike = (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1).float().numpy()
     return rows

@@ -16,6 +16,15 @@ SUITES = _WORLDS | {
     "drift": "drift:Drift",
     "drift-files": "drift:DriftFiles",
     "factconsolidation": "factconsolidation:FactConsolidation",
+    "longmemeval": "longmemeval:LongMemEval",
+    "miniwob": "miniwob:MiniWoB",
+    "webshop-history": "webshop.history:WebshopHistory",
+    "mind2web": "trajectories:Mind2Web",
+    "visualwebarena": "trajectories:VisualWebArena",
+}
+# Those that a ranker can be trained on.
+LONG_RUNS = {name: SUITES[name] for name in ("miniwob", "webshop-history", "mind2web", "visualwebarena")} | {
+    "longmemeval": "longmemeval_runs:LongMemEvalRuns"
 }
 
 

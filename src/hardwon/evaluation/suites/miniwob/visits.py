@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from hardwon.evaluation import encodings
 from hardwon.evaluation.suites.miniwob.actor import Seen, recollect, shows
 from hardwon.evaluation.suites.miniwob.browser import Browser
 from hardwon.text.words import digest
@@ -56,7 +56,7 @@ _FILE = TypeAdapter(list[Visit], config=ConfigDict(ser_json_bytes="base64", val_
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hardwon", "miniwob")
+    return encodings.cache_folder() / "miniwob"
 
 
 def load(
