@@ -68,7 +68,6 @@ def evaluate(name, folder):
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # or alfworld.py, beside this script, would hide the package
     for name in sys.argv[1:] or SEEDS:
         with tempfile.TemporaryDirectory() as folder:
             evaluate(name, Path(folder))

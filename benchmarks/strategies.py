@@ -119,8 +119,10 @@ def main():
             out = ROOT / "results" / f"strategies-{part}"
             report = runner.compare(suite, *parts[part], snapshot=snapshot, jobs=options.jobs, out=out)
             result = report.to_json()
+            if failed := [arm for arm, summary in result["arms"].items() if summary["errors"]]:
+                raise SystemExit(f"runs failed in {', '.join(failed)}: see {out}")
             for arm, summary in result["arms"].items():
-                shown = ("score", "steps", "syntheses", "tokens", "errors")
+                shown = ("score", "steps", "syntheses", "tokens")
                 print(arm, json.dumps({key: round(summary[key], 3) for key in shown}), flush=True)
             if part == "plots":
                 plot(result["arms"], ROOT / "docs" / "strategies.png")

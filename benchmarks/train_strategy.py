@@ -234,7 +234,6 @@ def measure(label, options):
 
 
 if __name__ == "__main__":
-    sys.path.remove(str(Path(__file__).resolve().parent))  # its alfworld.py would hide the package
     work = validate if "--validate" in sys.argv else measure  # read now, as the planner overwrites sys.argv
     options = [option for option in sys.argv[1:] if option != "--validate"]
     label = "-".join(words(" ".join(options))) or "defaults"

@@ -252,3 +252,32 @@ def test_running_a_test_again_after_an_edit_is_not_warned_of(run):
     narrowed = run("Mend it", failure, ("pytest tests -k other", "1 passed"), edit)
     assert narrowed.advise(draft="pytest tests").status == "silent"
     assert run("Mend another", ("pytest tests", "ok"), edit).advise(draft="pytest tests").status == "silent"
+
+
+def test_a_name_in_the_error_is_never_rebound_into_a_program(run, advised):
+    failure = "python -m pip install rich", "python: No module named pip", False
+    run("Draw a table", failure, (". .venv/bin/activate && pip install rich", ""), (failure[0], "ok"))
+    assert advised(run("Test it", ("python -m pytest", "python: No module named pytest", False))) == []
+
+
+def test_a_guess_at_a_fix_does_not_bring_its_own_arguments_along(run, advised):
+    error = "bash: .venv/bin/pip: No such file or directory"
+    run("Read the table", (".venv/bin/pip install pyarrow", error), ("uv pip install pyarrow", "ok"))
+    assert advised(run("Fit a curve", (".venv/bin/pip install pyarrow", error))) == ["uv pip install pyarrow"]
+    assert "uv pip install pyarrow" not in advised(
+        run("Train", (".venv/bin/pip install torch pillow", error))
+    )
+
+
+def test_a_run_is_not_told_to_make_its_own_edit_again(run):
+    edit = ToolCall("edit", {"path": "main.c", "old": "int a\nint b", "new": "int a;\nint b;"})
+    failure = "gcc main.c", "main.c:1:6: error: expected ';' before 'int'"
+    episode = run("Mend main.c", failure, (edit, "edited"), ("gcc main.c", ""), failure)
+    assert "fix" not in [hint.kind for hint in episode.advise().hints]
+
+
+def test_a_program_is_not_rebound_inside_a_longer_version_of_its_name(run, advised):
+    retry = "PYTHONPATH=/opt/python3.13 {} {}"
+    error = "ImportError: the shared libraries are not on the path"
+    run("Plot", ("python3 a.py", error, False), (retry.format("python3", "a.py"), "ok"))
+    assert advised(run("Sum", ("python b.py", error, False))) == [retry.format("python", "b.py")]

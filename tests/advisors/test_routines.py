@@ -158,3 +158,11 @@ def test_tasks_that_differ_only_in_a_name_are_still_rebound_word_for_word(run, a
     for message in ("fix the slow parser", "add more usage docs", "drop dead config code"):
         run(f'Commit it as "{message}"', (f'git commit -m "{message}"', "ok"), success=True)
     assert advised(run('Commit it as "use the new, fast API"')) == ['git commit -m "use the new, fast API"']
+
+
+def test_how_one_long_run_looked_around_is_no_procedure(run, advised):
+    work = [(f"./step{n}.sh", "ok") for n in range(20)]
+    run("Port the parser to Rust", ("ls -la /srv", "parser"), *work, success=True)
+    assert "ls -la /srv" not in advised(run("Port the parser to Rust"))
+    run("Show the disk", ("ls -la /srv", "parser"), success=True)
+    assert advised(run("Show the disk")) == ["ls -la /srv"]

@@ -103,6 +103,15 @@ def test_terminus_prompt_gives_the_task_and_the_screen(tmp_path):
     assert (run.events[1].action.arguments, run.events[1].observation) == ({"keystrokes": "ls\n"}, "3")
 
 
+def test_terminus_commands_share_a_batch_only_from_the_first_that_failed(tmp_path):
+    keys = [{"keystrokes": line} for line in ("cd app\n", "./run\n", "ls\n")]
+    screen = "~$ cd app\n~$ ./run\nbash: ./run: Permission denied\n~$ ls\nrun\n"
+    step = atif_step(keys, [{"content": screen}])
+    first, second, third = read_run(tmp_path, atif(step, agent="terminus-2")).events
+    assert first.batch is None
+    assert second.batch == third.batch is not None
+
+
 @pytest.mark.parametrize(
     ("screen", "shares"),
     [

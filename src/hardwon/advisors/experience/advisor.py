@@ -23,7 +23,7 @@ from hardwon.advisors.experience.trail import Trail, is_deed
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, Step
 from hardwon.store import Store
-from hardwon.text import actions
+from hardwon.text import actions, shell
 from hardwon.text.failures import error_line
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 _OPEN_EPISODES = 64
 _SOURCES = 3
 _ALTERNATIVES = 3
+_LONG_RUN = 15  # actions
+_WHOLE_FILE = 800  # characters of an action
 
 
 @dataclass(slots=True)
@@ -121,7 +123,11 @@ class ExperienceAdvisor:
             if not remedies or _is_draft(remedies[0].actions[0], situation):
                 continue
             best, *rest = remedies
-            others = [other for other in rest if other.actions[0] != best.actions[0] and other.fix.confirmed]
+            # Only an alternative's first step is shown, and of a longer way that may be a mere aside.
+            brief = (
+                other for other in rest if other.fix.confirmed and len(other.actions) <= len(best.actions)
+            )
+            others = [other for other in brief if best.actions[0] not in other.actions]
             yield Hint(
                 id=digest(error and re.sub(r"\d+", "0", error), best.lesson.id),
                 kind="fix",
@@ -144,6 +150,8 @@ class ExperienceAdvisor:
         if not suggestions or any(_is_draft(suggestion.action, situation) for suggestion in suggestions):
             return
         best = suggestions[0]
+        if len(best.precedents) == 1 and _is_incidental(best, situation):
+            return
         steps = (p.route.source(p.route.run.trail.moves[p.move].step) for p in best.precedents[:_SOURCES])
         yield Hint(
             id=digest(actions.identity(best.action), len(playbook.present.done)),
@@ -209,6 +217,13 @@ def _latest_deeds(steps: tuple[Step, ...]) -> list[Step]:
     if last is None or last.batch is None:
         return [last] if last else []
     return [last, *takewhile(lambda step: step.batch == last.batch, deeds)]
+
+
+def _is_incidental(suggestion: Suggestion, situation: Situation) -> bool:
+    """One run is too little to go by for a whole file's text, or for how it happened to look around."""
+    explored = len(suggestion.precedents[0].route.run.trail.moves) > _LONG_RUN and situation.choices is None
+    looks = shell.only_looks(suggestion.action) and (explored or situation.draft is not None)
+    return looks or len(str(suggestion.action)) > _WHOLE_FILE
 
 
 def _is_draft(action: Action, situation: Situation) -> bool:

@@ -251,7 +251,8 @@ def _whole(name: str) -> str:
         return rf"(?<![^\W_])(?<!\d\.){name}(?![^\W_]|\.\d)"
     if len(name) < 3 and name.isalpha():
         return rf"(?<![^\W_])(?<!\s-)(?<!\.){name}(?![^\W_])"
-    return rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+    version = r"|\.\d" if name[-1:].isdigit() else ""  # python3 is no part of python3.13
+    return rf"(?<![^\W_]){re.escape(name)}(?![^\W_]{version})"
 
 
 def _is_object(word: str, used: str) -> bool:

@@ -16,7 +16,7 @@ from hardwon.records import Action, Situation, Source, Step, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence, StoredLesson
-from hardwon.text import actions
+from hardwon.text import actions, shell
 
 _CANDIDATES = 12
 _UNCONFIRMED = 0.75
@@ -79,8 +79,8 @@ def _matches(
     for lesson in tx.lessons.match(situation.scopes, "fix", list(dict.fromkeys(cue)), _CANDIDATES):
         episode, fix = load_fix(tx, tx.lessons.evidence(lesson.ref, 1)[0])
         own = (lesson.scope, episode.info.id) == (situation.scopes[0], situation.episode)
-        if own and not fix.confirmed:
-            continue  # a guess from this very run, which the failure has just told against
+        if own and (not fix.confirmed or any(map(_is_bulky, fix.preparation))):
+            continue  # a guess that the failure has just told against, or an edit that is made already
         if error is None:
             adapted = None if own or _was_tried(action, situation) else _foresee(fix, action)
         else:
@@ -153,7 +153,7 @@ def _adapt(
 
     in_tasks = compare(past_task[:1500], task[:1500], used, request=True)
     # An edit to a file or a script mends one project. It is offered only for that same failure or task.
-    bulky = any(len(text) > _PORTABLE_CHARS or "\n" in text.strip() for text in map(_line, fix.preparation))
+    bulky = any(map(_is_bulky, fix.preparation))
     if bulky and past_line != line and in_tasks.fit < 0.8:
         return None
     pairs = dict(in_tasks.pairs) if in_tasks.fit >= 0.7 else {}
@@ -164,6 +164,9 @@ def _adapt(
         _is_part_of_a_file(old, used) and not _is_part_of_a_file(new, line) for old, new in renamed.items()
     ):
         return None  # "setup-pytest.sh" is no pattern for a "setup-pip.sh"
+    programs = {words[0] for step in fix.preparation for words in shell.commands(shell.command_line(step))}
+    if any(old.isalnum() and old in programs for old in renamed):
+        return None  # nor is "pip install" one for a "pytest install"
     pairs |= renamed
     binding = Binding(pairs)
     remedy = [binding.action(step) for step in fix.preparation]
@@ -177,6 +180,8 @@ def _adapt(
     # What the past task or command was about, and this one is not, must not be dragged along.
     past = {thing for thing in names.things(f"{past_line} {past_task[:1500]}") if names.is_identifier(thing)}
     past |= {f"{folder}/" for thing in past for folder in thing.split("/")[:-1] if folder.strip(".")}
+    if not fix.confirmed:  # with no retry to tell them apart, any of its arguments may be such a thing
+        past |= {thing for thing in names.phrase(fix.failed_action).things if thing.isalnum()}
     named = {thing for step in remedy for thing in names.phrase(step).things}
     if any(thing not in f"{line} {task} {error}" for thing in named & past):
         return None
@@ -202,6 +207,12 @@ def _is_same_error(
 def _is_part_of_a_file(name: str, text: str) -> bool:
     files = (thing.rpartition("/")[2] for thing in names.things(text) if names.form(thing).startswith("."))
     return any(name in stem and name != stem for stem in (file.rpartition(".")[0] for file in files))
+
+
+def _is_bulky(action: Action) -> bool:
+    """Whether it carries a script or a file's text, which a hint could only show cut."""
+    line = _line(action)
+    return len(line) > _PORTABLE_CHARS or "\n" in line.strip()
 
 
 def _line(action: Action) -> str:

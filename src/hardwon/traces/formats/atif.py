@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from hardwon.records import Action
+from hardwon.text.failures import looks_failed
 from hardwon.traces.builder import RunBuilder
 from hardwon.traces.formats import terminus
 from hardwon.traces.node import Node
+from hardwon.traces.run import Call
 from hardwon.traces.values import read_content, read_flag, read_ok, read_time, read_tool_call
 
 # A step must have a message, so converters invent one.
@@ -74,11 +77,19 @@ def _read_agent_step(
         calls = [(action, "") for action in actions]
     if text not in _FILLERS:
         builder.assistant(text, at)
-    reply = object()
+    reply, first = object(), len(builder.run.events)
     for action, id in calls:
         builder.call(action, id, at, reply)
+    _read_results(builder, list(step["observation"]["results"]), calls)
+    if is_terminus:
+        # Its commands ran in order, so one can prepare for the next. But none saw the error of another.
+        for call in builder.run.events[first:]:
+            if not isinstance(call, Call) or looks_failed(call.observation):
+                break
+            call.batch = None
 
-    results = list(step["observation"]["results"])
+
+def _read_results(builder: RunBuilder, results: list[Node], calls: Sequence[tuple[Action, str]]) -> None:
     if len(calls) > 1 and len(results) == 1 and not results[0]["source_call_id"]:
         shares = terminus.split_screen(read_content(results[0]["content"]), [action for action, _ in calls])
         for (_, id), share in zip(calls, shares, strict=True):
