@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from hardwon import Config, Memory, ModelError, ModelReply, ScriptedModel, StepSource, ToolCall
+from hardwon.advisors.reminders.bank import speaking
 from hardwon.stats import collect
 
 TASK = "Write the totals to out.csv, with no header"
@@ -193,6 +194,7 @@ CALL = '{"name": "save_knowledge", "arguments": {"text": "no header", "steps": [
         (calls(REQUIREMENT), "<think>Let me see", "failed"),
         (calls(REQUIREMENT), "<reminder>Rewrite it in Rust.</reminder>", "failed"),
         (calls(REQUIREMENT), "<reminder>Rewrite it in Rust. [E9]</reminder>", "failed"),
+        (calls(REQUIREMENT), speaking.request("", []).system.splitlines()[-1], "failed"),
     ],
 )
 def test_case_10_what_is_valid_is_used_and_the_rest_is_failed_never_silent(path, edit, speak, status):
