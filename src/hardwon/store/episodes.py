@@ -79,7 +79,8 @@ class Episodes:
     def compacted(self, ref: int, times: int = 1, step: int | None = None) -> None:
         """The agent's context was cut before `step`: by default, before the one to come."""
         self._db.execute(
-            "UPDATE episodes SET compactions = compactions + ?, compacted_at = coalesce(?, steps) WHERE ref = ?",
+            "UPDATE episodes SET compactions = compactions + ?, compacted_at = coalesce(?, steps)"
+            " WHERE ref = ?",
             *(times, step, ref),
         )
 

@@ -5,106 +5,124 @@ It asks the store's word index, not the graph, so a short-lived process loads no
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
-from hardwon.advisors.history.needs import Answer, Need, answers, needs
+from hardwon.advisors.history.answers import Answer, answers
+from hardwon.advisors.history.needs import Need, needs
 from hardwon.config import Config
 from hardwon.records import Hint, Situation, Step, StepSource
 from hardwon.search.passages import place_of, shown_by, signals_of, telling
 from hardwon.store import Store
+from hardwon.store.episodes import StoredEpisode
 from hardwon.text import actions
 from hardwon.text.quoting import quote
 from hardwon.text.words import digest, fold
 
+KIND = "history"
 _FROM_A_SEARCH, _MOST_READ = 6, 16  # steps
 
 
 class HistoryAdvisor:
-    name = "history"
+    name = KIND
 
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._window = config.history_window
 
     def propose(self, situation: Situation) -> Iterator[Hint]:
-        if len(situation.steps) < 2 or situation.finishing:
-            return
-        for need in needs(situation):
-            horizon, found = self._look_back(situation, need)
-            best = _choose(situation, [a for n in found for a in answers(need, situation.steps[n])])
-            if best and not _in_sight(situation, need, best[0], situation.steps[horizon:]):
-                yield _hint(situation, need, best)
-
-    def _look_back(self, situation: Situation, need: Need) -> tuple[int, list[int]]:
-        """The first step that is still in sight, and earlier ones that hold some of the need's words."""
         steps = situation.steps
+        if len(steps) < 2 or situation.finishing:
+            return
         with self._store.read() as tx:
-            if (episode := tx.episodes.find(situation.scopes[0], situation.episode)) is None:
-                return 0, []
-            horizon = max(0, len(steps) - self._window, min(episode.compacted_at, len(steps) - 1))
-            searches = need.searches() if horizon else []
+            episode = tx.episodes.find(situation.scopes[0], situation.episode)
+        if episode is None:
+            return
+        horizon = max(len(steps) - self._window, min(episode.compacted_at, len(steps) - 1))
+        for need in needs(situation) if horizon else ():
             found = [
-                n for s in searches for n in tx.passages.holding(episode.ref, s, horizon, _FROM_A_SEARCH)
+                answer
+                for step in self._look_back(episode, need, steps, horizon)
+                for answer in answers(need, step)
             ]
-        # The agent's own words are not evidence.
-        return horizon, [n for n in dict.fromkeys(found) if steps[n].role in (None, "user")][:_MOST_READ]
+            readings = _choose(situation, need, found)
+            if readings and not _in_sight(situation, need, readings[0], steps[horizon:]):
+                yield _hint(situation, need, readings, self._forgotten(episode, horizon))
+
+    def _look_back(
+        self, episode: StoredEpisode, need: Need, steps: Sequence[Step], horizon: int
+    ) -> list[Step]:
+        with self._store.read() as tx:
+            found = [
+                tx.passages.holding(episode.ref, terms, horizon, _FROM_A_SEARCH) for terms in need.searches()
+            ]
+        earlier = (steps[n] for n in dict.fromkeys(n for each in found for n in each))
+        # The agent's own words are not evidence, and what an error says is not a value to go by.
+        return [step for step in earlier if step.role in (None, "user") and step.ok][:_MOST_READ]
+
+    def _forgotten(self, episode: StoredEpisode, horizon: int) -> int:
+        """How many of our hints have themselves left the agent's sight."""
+        with self._store.read() as tx:
+            said = tx.ledger.said_since(episode.ref, episode.compactions, 0)
+        return sum(kind == KIND and step < horizon for step, kind, _ in said)
 
 
-def _choose(situation: Situation, found: Sequence[Answer]) -> list[Answer]:
+def _choose(situation: Situation, need: Need, found: Sequence[Answer]) -> list[Answer]:
     """The readings of the one thing that fits best, newest first. If several things fit, there are none."""
-    if not found:
-        return []
     steps, task = situation.steps, set(telling(situation.task))
-    fit = {
-        a: (a.covered, len(task.intersection(telling(f"{a.text} {signals_of(steps[a.step])}"))))
-        for a in found
-    }
-    most = max(covered for covered, _ in fit.values())
-    newest, *older = sorted((a for a in found if a.covered == most), key=lambda a: (-a.step, len(a.text)))
-    rivals = [a for a in older if not _same_thing(steps, newest, a)]
-    if not rivals:
-        return [newest, *(a for a in older if a.step < newest.step)]
-    # Only the task can tell which is meant.
-    best = max(fit.values())
-    favoured = [a for a in found if fit[a] == best]
-    return _choose(situation, favoured) if len(favoured) <= len(older) else []
+
+    def fit(answer: Answer) -> tuple[int, int]:
+        where = set(telling(signals_of(steps[answer.step])))
+        return len(where.union(telling(answer.text)).intersection(need.terms)), len(where & task)
+
+    best = sorted(_best(found, fit), key=lambda answer: (-answer.step, len(answer.text)))
+    if not all(_same_thing(steps, best[0], answer) for answer in best):
+        best = _best(best, lambda answer: (len(task.intersection(telling(answer.text))),))
+    if not all(_same_thing(steps, best[0], answer) for answer in best):
+        return []
+    return best
+
+
+def _best(found: Sequence[Answer], fit: Callable[[Answer], tuple[int, ...]]) -> list[Answer]:
+    fits = {answer: fit(answer) for answer in found}
+    most = max(fits.values(), default=None)
+    return [answer for answer in fits if fits[answer] == most]
 
 
 def _same_thing(steps: Sequence[Step], one: Answer, other: Answer) -> bool:
-    if one.values <= other.values or other.values <= one.values:
+    """Two values are of one thing if they are worded alike, unless they stand on two pages, or side by side."""
+    if one.agrees_with(other):
         return True
-    places = place_of(steps[one.step]), place_of(steps[other.step])
-    return one.step != other.step and (places[0] == places[1] or one.frame == other.frame)
+    first, second = steps[one.step], steps[other.step]
+    two_pages = first.signals and second.signals and place_of(first) != place_of(second)
+    return first is not second and not two_pages and (one.frame <= other.frame or other.frame <= one.frame)
 
 
 def _in_sight(situation: Situation, need: Need, answer: Answer, recent: Sequence[Step]) -> bool:
-    """Whether the agent can see the value, or a later one, or has looked at the same place since."""
-    place = place_of(situation.steps[answer.step])
+    """Whether the agent can see the value, or a later one."""
     draft = "" if situation.draft is None else " ".join(actions.values(situation.draft))
-    unseen = {value for value in answer.values if value not in fold(f"{situation.task}\n{draft}")}
-    for step in reversed(recent):
-        text = fold(f"{signals_of(step)}\n{shown_by(step)}")
-        unseen = {value for value in unseen if value not in text}
-        if not unseen or any(later.covered >= answer.covered for later in answers(need, step)):
-            return True
-    return False
+    shown = fold("\n".join([situation.task, draft, *(f"{signals_of(s)}\n{shown_by(s)}" for s in recent)]))
+    if all(_holds(shown, value) for value in answer.values):
+        return True
+    return any(later.covered >= answer.covered for step in recent if step.ok for later in answers(need, step))
 
 
-def _hint(situation: Situation, need: Need, readings: Sequence[Answer]) -> Hint:
+def _holds(text: str, value: str) -> bool:
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])", text))
+
+
+def _hint(situation: Situation, need: Need, readings: Sequence[Answer], forgotten: int) -> Hint:
     newest, step = readings[0], situation.steps[readings[0].step]
     where = step.signals.get("url") or step.signals.get("title") or step.action
     source = "the user said" if where is None else f"{quote(where, 70)} showed"
-    text = f"{len(situation.steps) - step.index} steps ago, {source}: {quote(newest.text.replace(chr(10), ' | '), 280)}"
-    changed = next(
-        (a for a in readings if not (a.values <= newest.values or newest.values <= a.values)), None
-    )
-    if changed:
+    lines = quote(newest.text.replace("\n", " | "), 280)
+    text = f"{len(situation.steps) - step.index} steps ago, {source}: {lines}"
+    if changed := next((answer for answer in readings if not answer.agrees_with(newest)), None):
         text += f" That is the newest reading; step {changed.step} had another."
     return Hint(
-        # The same value may be needed again, once this hint has left the window too.
-        id=digest(newest.step, newest.text),
-        kind="history",
+        id=digest(newest.step, newest.text, forgotten),
+        kind=KIND,
         text=text,
-        sources=tuple(StepSource(situation.episode, a.step) for a in (newest, changed) if a),
+        sources=tuple(StepSource(situation.episode, answer.step) for answer in (newest, changed) if answer),
         score=0.5 + 0.3 * newest.covered / len(need.terms),
     )
