@@ -7,8 +7,8 @@
     found = graph.candidates(Query(text, vectors))  # arrays that can be kept, and scored under other weights
     scoring.scores(weights.arrays, weights.shape, found)  # what `graph.rank` sorts by
 
-`vectors` maps a modality to unit rows: one for each of `Observation.passages`, one for each image, and one
-for the signals. A modality without an encoder is left out, and is then found by its words alone.
+`vectors` maps a modality to unit rows: one for each of `Observation.texts(modality)`, or for each
+image. A modality without an encoder is left out, and is then found by its words alone.
 
 The functions of `scoring` use only what numpy and torch share. Give them `xp=torch`, parameters in place of
 `weights.arrays`, and `found.convert(torch.as_tensor)`, and they return the same numbers with gradients.

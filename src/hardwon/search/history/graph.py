@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from hardwon.search.history.postings import Term
 from hardwon.search.history.rows import Array, Rows, best, look_up
 from hardwon.search.history.scoring import Candidates, Nodes, Pairs
 from hardwon.search.history.weights import FEATURES, LINKS, MODALITIES, Weights
+from hardwon.search.passages import telling
 from hardwon.text.words import terms
 
 _MOST_TERMS, _MOST_TASK_TERMS = 32, 8
@@ -22,6 +24,7 @@ _POSTINGS_FOR_A_VECTOR = 8  # how many cost as much to read
 _SHORTLIST = 4  # times the hits: steps whose words are scored in full
 _LEAST_COSINE = 0.15
 _AROUND = np.array([-1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6])
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # "in May", "the US"
 _LEADERS = 10  # the hits of each search whose neighbours become candidates
 
 
@@ -57,7 +60,7 @@ class Graph:
     def __init__(self, weights: Weights, task: Query | None = None) -> None:
         self.weights = weights
         self._task = task or Query()
-        self._task_terms = terms(self._task.text)
+        self._task_terms = _wanted(self._task.text)
         self._layers = {modality: Layer(modality, weights) for modality in weights.shape.modalities}
         self._users = Rows(np.empty(0, np.float32))
 
@@ -91,7 +94,7 @@ class Graph:
 
     def candidates(self, query: Query, k: int = 10) -> Candidates:
         """The hits by words and by vectors, their neighbours in time and in the graph, and recent steps."""
-        wanted = terms(query.text)
+        wanted = _wanted(query.text)
         searches = {
             m: self._search(layer, wanted, query) for m, layer in self._layers.items() if len(layer["steps"])
         }
@@ -117,13 +120,13 @@ class Graph:
         chosen = {step: passages[0] for step, passages in steps.items() if passages}
         if (layer := self._layers.get("text")) is None:
             return chosen
-        weighed, probe = layer.words.weigh(terms(query.text), _MOST_TERMS), self._probe(layer, query)
+        weighed, probe = layer.words.weigh(_wanted(query.text), _MOST_TERMS), self._probe(layer, query)
         for step, passages in steps.items():
             if len(passages) > 1:
                 node = int(layer["steps"].searchsorted(step))
                 fits = layer.words.coverage(weighed, node, passages)
-                if probe is not None:
-                    rows = layer["members"][layer["starts"][node] : layer["starts"][node + 1]]
+                rows = layer["members"][slice(*layer["starts"][node : node + 2])] if probe is not None else ()
+                if len(rows) == len(passages):
                     fits += layer["rows"][rows] @ probe / layer["copies"][rows] ** 0.25
                 chosen[step] = passages[fits.argmax()]
         return chosen
@@ -244,6 +247,11 @@ class Graph:
                 )
                 tied |= ((nodes.chances > 0.5)[nodes.edges] * said).any(1)
         return tied
+
+
+def _wanted(text: str) -> list[str]:
+    """The words that make a question of it would match every other question, so they are left out."""
+    return [*telling(text), *terms(" ".join(_NAME.findall(text)))] or terms(text)
 
 
 def _find(layer: Layer, steps: Array) -> tuple[Array, Array]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from hardwon.records import Step
 from hardwon.search.passages import place_of, shown_by, signals_of
 from hardwon.text import actions
-from hardwon.text.chunks import chunks
+from hardwon.text.chunks import LONGEST, chunks
+from hardwon.text.quoting import shorten
 from hardwon.text.words import words
 
 if TYPE_CHECKING:
     from hardwon.search.history.rows import Array
+
+_GIST = 240  # characters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,19 +26,29 @@ class Observation:
     action: str = ""  # its kind: the tool, or the first word
     place: str = ""  # equal for two looks at one thing
     user: bool = False
+    gist: str = ""  # if there is one, it is embedded in place of the passages
     vectors: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, step: Step, vectors: Mapping[str, Array] | None = None) -> Self:
         line = "" if step.action is None else actions.command(step.action) or ""
+        shown = shown_by(step)
         return cls(
-            passages=tuple(chunks(shown_by(step))),
+            passages=tuple(chunks(shown)),
             signals=signals_of(step),
             action=" ".join([getattr(step.action, "name", step.role or ""), *words(line[:64])[:1]]),
             place=place_of(step),
             user=step.role == "user",
+            # The agent's own replies are most of a chat's text, and their ends tell what they are about.
+            gist=shorten(shown.strip(), _GIST) if step.role == "assistant" else "",
             vectors=vectors or {},
         )
+
+    def texts(self, modality: str) -> Sequence[str]:
+        """What an embedder is given for "text" or for "signals"."""
+        if modality == "text":
+            return [self.gist] if self.gist else self.passages
+        return [shorten(self.signals, LONGEST)] if self.signals else []
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ from hardwon.search.passages import shown_by
 from hardwon.search.vectors import Vectors
 from hardwon.store import Store
 from hardwon.store.episodes import StoredEpisode
-from hardwon.text.chunks import LONGEST, chunks
+from hardwon.text.chunks import chunks
 from hardwon.text.quoting import shorten, without_guidance
 from hardwon.text.words import digest
 
@@ -151,7 +151,7 @@ class History:
 
     def _add(self, episode: StoredEpisode, graph: Graph, steps: Sequence[Step]) -> None:
         seen = [Observation.of(step) for step in steps]
-        texts = [{m: _texts(each, m) for m in self._embedded} for each in seen]
+        texts = [{m: each.texts(m) for m in self._embedded} for each in seen]
         vectors = self._encoding.texts(episode, [t for each in texts for part in each.values() for t in part])
         for each, parts in zip(seen, texts, strict=True):
             graph.add(replace(each, vectors={m: np.array([vectors[t] for t in parts[m]]) for m in parts}))
@@ -186,10 +186,6 @@ class History:
         if sum(array.nbytes for array in state.values()) <= _LARGEST_SAVED:
             np.savez(file := io.BytesIO(), **state)  # type: ignore[arg-type]
             self._encoding.keep(lambda tx: tx.graphs.save(episode.ref, self._maker, file.getvalue()))
-
-
-def _texts(seen: Observation, modality: str) -> Sequence[str]:
-    return seen.passages if modality == "text" else [shorten(seen.signals, LONGEST)] * bool(seen.signals)
 
 
 def _heading(step: Step) -> str:
