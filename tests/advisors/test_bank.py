@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from hardwon import Config, Memory, ModelError, ModelReply, ScriptedModel, StepSource, ToolCall
-from hardwon.advisors.reminders.bank import speaking
+from hardwon.advisors.reminders.bank import briefing, speaking
 from hardwon.stats import collect
 
 TASK = "Write the totals to out.csv, with no header"
@@ -289,3 +289,13 @@ def test_the_cap_stops_the_calls_and_stats_says_why(path):
     assert last.status == "failed"
     assert "token cap" in last.reason
     assert "token cap" in stats.last_failure
+
+
+def test_commands_typed_in_one_go_are_one_turn(memory):
+    episode = memory.episode(TASK)
+    for commands in (3, 2, 25):
+        episode.message("I will look around.", role="assistant")
+        for n in range(commands):
+            episode.record(ToolCall("bash_command", {"keystrokes": f"ls {n}\n"}), "")
+    assert briefing.turns(episode.steps()[:7], 0, 8) == [4, 0]
+    assert len(briefing.turns(episode.steps(), 7, 8)) == 3

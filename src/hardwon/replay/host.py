@@ -110,7 +110,13 @@ class Host:
 
 def _rounds(steps: Sequence[Step]) -> Iterator[list[int]]:
     """The indexes of the steps that the agent took without seeing a result between them."""
-    for _, together in groupby(range(len(steps)), lambda index: steps[index].batch or index):
+
+    def reply(index: int) -> object:
+        step = steps[index]
+        typed = shell.is_typed(step.action) or terminus.is_claim(step.action)
+        return ("typed", step.at) if typed else step.batch or index
+
+    for _, together in groupby(range(len(steps)), reply):
         yield list(together)
 
 

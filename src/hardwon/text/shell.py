@@ -39,6 +39,11 @@ def split_preamble(line: str) -> tuple[str, str]:
     return line[:end], line[end:]
 
 
+def is_typed(action: Action | None) -> bool:
+    """Whether it is keys for a terminal. Those of one reply follow one another with no words between."""
+    return isinstance(action, ToolCall) and "keystrokes" in action.arguments
+
+
 def interrupts(action: Action) -> bool:
     return command_line(action) in _INTERRUPTS
 

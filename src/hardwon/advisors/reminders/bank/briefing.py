@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from hardwon.config import Config
 from hardwon.records import Situation, Step
 from hardwon.store.notes import Note
+from hardwon.text import shell
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import terms
 
 _TASK_CHARS = 8000
 _MOST_ENTRIES = 50
+_TYPED_AT_ONCE = 12  # or a host that records none of the agent's words would have one endless turn
 _STEPS_A_TURN = 6  # on average over a window, past which its oldest are left out
 
 
@@ -40,13 +42,15 @@ def pace_of(config: Config) -> Pace:
 def turns(steps: Sequence[Step], since: int, most: int) -> list[int]:
     """Where the latest turns from step `since` begin, newest first.
 
-    A turn is an action, a batch of them, or a message of the user. The agent's words open the next one.
+    A turn is an action, a batch of them, commands typed in one go, or a message of the user. The agent's
+    words open the next one.
     """
     starts: list[int] = []
-    batch = None
+    batch, typed = None, 0
     for index in range(len(steps) - 1, since - 1, -1):
         step = steps[index]
-        if step.role in (None, "user") and (step.batch is None or step.batch != batch):
+        typed = typed % _TYPED_AT_ONCE + 1 if shell.is_typed(step.action) else 0
+        if step.role in (None, "user") and (step.batch is None or step.batch != batch) and typed < 2:
             if len(starts) == most:
                 break
             starts.append(index)

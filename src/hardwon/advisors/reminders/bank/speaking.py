@@ -47,9 +47,7 @@ def request(briefing: str, told: Sequence[str]) -> ModelRequest:
 
 def read(reply: ModelReply, entries: Sequence[Note]) -> Reminder:
     found = _REMINDER.finditer(reply.text[:20_000])
-    drafts = [
-        match for match in found if match[1].strip() and _FORM not in match[1]
-    ]  # a weak model copies it
+    drafts = [match for match in found if match[1].strip() and _FORM not in match[1]]  # weak models copy it
     for draft in drafts:
         numbers = {int(n) for n in re.findall(r"\d+", " ".join(_CITATION.findall(draft[1])))}
         cited = tuple(entry for entry in entries if entry.number in numbers)
