@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from hardwon.records import Step
+from hardwon.records import Role, Step
 from hardwon.search.passages import place_of, shown_by, signals_of
 from hardwon.text import actions
-from hardwon.text.chunks import LONGEST, chunks
+from hardwon.text.chunks import LONGEST, chunks, sentences
 from hardwon.text.quoting import shorten
 from hardwon.text.words import words
 
 if TYPE_CHECKING:
     from hardwon.search.history.rows import Array
 
-_GIST = 240  # characters
+_GIST, _SHORTEST_PIECE = 240, 30  # characters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,7 +26,7 @@ class Observation:
     action: str = ""  # its kind: the tool, or the first word
     place: str = ""  # equal for two looks at one thing
     user: bool = False
-    gist: str = ""  # if there is one, it is embedded in place of the passages
+    pieces: tuple[str, ...] = ()  # if there are any, they are embedded in place of the passages
     vectors: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
@@ -39,15 +39,14 @@ class Observation:
             action=" ".join([getattr(step.action, "name", step.role or ""), *words(line[:64])[:1]]),
             place=place_of(step),
             user=step.role == "user",
-            # The agent's own replies are most of a chat's text, and their ends tell what they are about.
-            gist=shorten(shown.strip(), _GIST) if step.role == "assistant" else "",
+            pieces=_pieces(shown.strip(), step.role),
             vectors=vectors or {},
         )
 
     def texts(self, modality: str) -> Sequence[str]:
         """What an embedder is given for "text" or for "signals"."""
         if modality == "text":
-            return [self.gist] if self.gist else self.passages
+            return self.pieces or self.passages
         return [shorten(self.signals, LONGEST)] if self.signals else []
 
 
@@ -55,3 +54,19 @@ class Observation:
 class Query:
     text: str = ""
     vectors: Mapping[str, Array] = field(default_factory=dict)  # one unit vector for a modality
+
+
+def _pieces(text: str, role: Role | None) -> tuple[str, ...]:
+    if role == "assistant" and text:
+        # The agent's own replies are most of a chat's text, and their ends tell what they are about.
+        return (shorten(text, _GIST),)
+    if role != "user" or len(text) > LONGEST:
+        return ()
+    # People mention things in passing, and a vector for all that they said would blur the aside.
+    pieces: list[str] = []
+    for sentence in sentences(text):
+        if pieces and min(len(pieces[-1]), len(sentence)) < _SHORTEST_PIECE:
+            pieces[-1] += f" {sentence}"
+        else:
+            pieces.append(sentence)
+    return tuple(pieces)
