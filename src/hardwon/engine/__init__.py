@@ -22,6 +22,7 @@ from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.search.image_encoders import HubImageEncoder, ImageEncoder
 from hardwon.store import Store
+from hardwon.text.words import stem
 
 if TYPE_CHECKING:
     from hardwon.search.history.recalling import History
@@ -91,6 +92,7 @@ class Engine:
         replaced, self.advisors = self.advisors, self._make_advisors()
         self._close_built_in(replaced)
         sentences.drop_caches()
+        stem.cache_clear()
         vars(self).pop("history", None)
         if self.vectors:
             self.vectors.drop_caches()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: no spaces, or endings joined to the word.
 UNSPACED = (
@@ -49,6 +50,7 @@ def words(text: str, *, characters: bool = False) -> list[str]:
     return found
 
 
+@lru_cache(2**15)
 def stem(word: str) -> str:
     """Drop the commonest English endings, so that "deployed" finds "deploys". Other words pass through."""
     if len(word) < 4 or not (word.isascii() and word.isalpha()):

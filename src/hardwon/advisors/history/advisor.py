@@ -90,7 +90,7 @@ def _best(found: Sequence[Answer], fit: Callable[[Answer], tuple[int, ...]]) -> 
 
 
 def _same_thing(steps: Sequence[Step], one: Answer, other: Answer) -> bool:
-    """Two values are of one thing if they are worded alike, unless they stand on two pages, or side by side."""
+    """Values that are worded alike are of one thing, unless they stand on two pages or side by side."""
     if one.agrees_with(other):
         return True
     first, second = steps[one.step], steps[other.step]

@@ -34,7 +34,8 @@ _LAYOUT = 1  # raise it when a saved graph would no longer be the one that this 
 _OPEN_GRAPHS = 16
 _STEPS_AT_ONCE = 256
 _WORTH_SAVING = 128  # steps that one call had to add
-_LARGEST_SAVED = 256 * 2**20
+_SAVED_FOR_ONE_ADDED = 64  # steps, at about the same cost
+_LARGEST_SAVED = 768 * 2**20  # a database holds a gigabyte in one value
 _LONGEST_HEADING = 300
 
 
@@ -55,11 +56,12 @@ class History:
         # Trained weights get no vectors that they were trained without.
         served = {"text"} if self._weights.encoders is None else self._weights.encoders.keys() - {"image"}
         self._embedded = sorted(served & set(self._weights.shape.modalities)) if vectors else []
-        arrays = (fingerprint(array.tobytes()) for array in self._weights.arrays.values())
-        names = self._encoding.encoder.name, *self._embedded  # a new embedder drops every saved graph
-        self._maker = digest(_LAYOUT, self._weights.shape, *arrays, *names)
+        # A new embedder needs no name here: it drops every saved graph.
+        self._maker = digest(
+            _LAYOUT, *_how_it_links(self._weights), self._encoding.encoder.name, *self._embedded
+        )
         self._by_words = History(store, None, encoder, None) if vectors else None
-        self.drop_caches()
+        self._start_afresh()
 
     @classmethod
     def configured(
@@ -91,11 +93,9 @@ class History:
             _log.warning("%s; this recall used no embedder", error)
             return self._by_words._recall(episode, query, k)
 
-    def drop_caches(self) -> None:
+    def _start_afresh(self) -> None:
         self._pid, self._lock = os.getpid(), threading.Lock()
         self._open: OrderedDict[int, _Open] = OrderedDict()
-        if self._by_words:
-            self._by_words.drop_caches()
 
     def _recall(self, episode: StoredEpisode, query: Query, k: int) -> list[Hit]:
         query = replace(query, vectors={**query.vectors, **self._query(episode, query.text).vectors})
@@ -122,7 +122,7 @@ class History:
 
     def _held(self, ref: int) -> _Open:
         if self._pid != os.getpid():  # a fork may have caught another thread halfway through
-            self.drop_caches()
+            self._start_afresh()
         with self._lock:
             held = self._open[ref] = self._open.pop(ref, None) or _Open()
             if len(self._open) > _OPEN_GRAPHS:
@@ -145,7 +145,7 @@ class History:
                 steps.pop()
             self._add(episode, graph, steps)
         added = len(graph) - first + (self._add_images(episode, graph) if images else 0)
-        if added >= _WORTH_SAVING:
+        if added >= max(_WORTH_SAVING, len(graph) / _SAVED_FOR_ONE_ADDED):
             self._save(episode, held, graph)
         return graph
 
@@ -186,6 +186,14 @@ class History:
         if sum(array.nbytes for array in state.values()) <= _LARGEST_SAVED:
             np.savez(file := io.BytesIO(), **state)  # type: ignore[arg-type]
             self._encoding.keep(lambda tx: tx.graphs.save(episode.ref, self._maker, file.getvalue()))
+
+
+def _how_it_links(weights: Weights) -> list[object]:
+    """Weights that differ only in how they search and score can share a graph."""
+    edges = (
+        fingerprint(array.tobytes()) for name, array in weights.arrays.items() if name.startswith("edge.")
+    )
+    return [replace(weights.shape, reach=None, hits=1), *edges]
 
 
 def _heading(step: Step) -> str:
