@@ -16,6 +16,11 @@ from hardwon.errors import HardwonError
 # Each name's module and summary. A module defines `command`, and is loaded only when that command runs.
 COMMANDS = {
     "demo": ("demo", "Watch an agent learn from its errors, with no key or download."),
+    "install": ("install", "Add memory to Claude Code, Codex or Gemini CLI, or undo that."),
+    "hook": ("hook", "Handle one event of a coding agent."),
+    "outcome": ("outcome", "Say whether the latest episode succeeded."),
+    "pause": ("pause", "Have connectors record and say nothing."),
+    "resume": ("resume", "End a pause."),
     "import": ("import_", "Learn from recorded runs, or restore an export."),
     "export": ("export", "Write the store's content as JSON Lines."),
     "search": ("search", "Find stored facts, tasks and steps."),
@@ -23,6 +28,7 @@ COMMANDS = {
     "lessons": ("lessons", "List, revoke and restore what was learned."),
     "erase": ("erase", "Remove an episode, a fact or a scope for good."),
     "stats": ("stats", "Count what is stored and what was said."),
+    "serve": ("serve", "Serve the HTTP API, and a proxy that gives any agent memory."),
     "replay": ("replay", "Show what memory would have said in recorded runs."),
     "train": ("train", "Train a small model to write strategies."),
     "eval": ("evaluate", "Compare an agent with memory off and on."),

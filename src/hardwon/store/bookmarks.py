@@ -48,7 +48,9 @@ class Bookmarks:
 
     def put(self, scope: str, mark: Bookmark) -> None:
         """Add it, or replace the one with its thread and number."""
-        values = [json.dumps(getattr(mark, name)) if name in _LISTS else getattr(mark, name) for name in _NAMES]
+        values = [
+            json.dumps(getattr(mark, name)) if name in _LISTS else getattr(mark, name) for name in _NAMES
+        ]
         self._db.execute(
             f"INSERT INTO bookmarks (scope, {_COLUMNS}) VALUES (?{', ?' * len(_NAMES)})"
             " ON CONFLICT (scope, thread, number)"

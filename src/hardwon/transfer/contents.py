@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from hardwon.records import EpisodeInfo, Image, Step
+from hardwon.store.bookmarks import Bookmark
 from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
 from hardwon.store.lessons import LessonEvent
@@ -25,6 +26,7 @@ class WholeEpisode:
     calls: Sequence[Call] = ()
     lots: Sequence[Lot] = ()
     compacted_at: int = 0
+    bookmarks: Sequence[Bookmark] = ()
     presumed: bool = False  # the outcome is the user's word for all runs, and not this run's own
 
 

@@ -79,6 +79,7 @@ def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance)
                 tx.spend.calls(scope, ref),
                 tx.lots.of_episode(ref),
                 stored.compacted_at,
+                tx.bookmarks.of_episode(ref),
             )
             advance(1)
         for ref, id in tx.lessons.with_events(scope):

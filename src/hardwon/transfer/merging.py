@@ -53,7 +53,8 @@ class Merge:
         self._in_turns(episodes, self._merge_episode, advance)
         # After all episodes, since a hint can cite, and a lesson rest on, any of them.
         self._in_turns(
-            (e for e in episodes if e.decisions or e.notes or e.calls or e.lots), self._merge_ledger
+            (e for e in episodes if e.decisions or e.notes or e.calls or e.lots or e.bookmarks),
+            self._merge_ledger,
         )
         self._in_turns(self._contents.histories, self._merge_history)
         self._in_turns(self._contents.keys, self._merge_key)
@@ -125,6 +126,10 @@ class Merge:
         self._merge_notes(tx, ref, episode.notes)
         for lot in episode.lots:
             tx.lots.add(ref, replace(lot, scope=self.scopes.get(lot.scope, lot.scope)))
+        kept = {(mark.thread, mark.number) for mark in tx.bookmarks.of_episode(ref)}
+        for mark in episode.bookmarks:
+            if (mark.thread, mark.number) not in kept:  # a stored one may know of a later reply
+                tx.bookmarks.put(self.scopes[episode.info.scope], replace(mark, episode=ref))
         if _merge_calls(tx, self.scopes[episode.info.scope], ref, episode.calls):
             self.changed.add(ref)
 

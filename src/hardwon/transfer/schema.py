@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -26,6 +26,7 @@ from hardwon.records import (
     Step,
     StepSource,
 )
+from hardwon.store.bookmarks import Bookmark, State
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
 from hardwon.store.lots import Lot, Unit
@@ -185,6 +186,21 @@ class LotRecord(Record):
     at: Time
 
 
+class BookmarkRecord(Record):
+    thread: Name
+    number: Count
+    chain: Name
+    link: Name
+    state: State
+    reply: str
+    response: str
+    calls: Sequence[Name]
+    step: Count
+    compactions: Count
+    hints: Sequence[Name]
+    withdrawn: Sequence[Name]
+
+
 class EpisodeRecord(Record):
     type: Literal["episode"] = "episode"
     scope: Name
@@ -202,6 +218,7 @@ class EpisodeRecord(Record):
     notes: list[NoteRecord] = Field(default_factory=list)
     calls: list[CallRecord] = Field(default_factory=list)
     lots: list[LotRecord] = Field(default_factory=list)
+    bookmarks: list[BookmarkRecord] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -223,11 +240,12 @@ class EpisodeRecord(Record):
             notes=[NoteRecord.of(note, sources=_dump_sources(note.sources)) for note in episode.notes],
             calls=[CallRecord.of(call) for call in episode.calls],
             lots=[LotRecord.of(lot) for lot in episode.lots],
+            bookmarks=[BookmarkRecord.of(mark) for mark in episode.bookmarks],
         )
 
     def load(self, images: Mapping[str, Image]) -> WholeEpisode:
         info = self.fields(
-            "type", "compactions", "compacted_at", "steps", "decisions", "notes", "calls", "lots"
+            "type", "compactions", "compacted_at", "steps", "decisions", "notes", "calls", "lots", "bookmarks"
         )
         return WholeEpisode(
             EpisodeInfo(**info, steps=len(self.steps)),
@@ -238,6 +256,7 @@ class EpisodeRecord(Record):
             [call.load() for call in self.calls],
             [Lot(**lot.fields()) for lot in self.lots],
             self.compacted_at,
+            [Bookmark(**mark.fields()) for mark in self.bookmarks],
         )
 
 

@@ -1,1 +1,1 @@
-"""Memory between an agent and its model provider. Only `relay` and `upstream` need the `serve` extra."""
+"""Memory between an agent and its model provider. `follower` is the heart of it, and needs no extra."""

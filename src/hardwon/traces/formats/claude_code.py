@@ -36,7 +36,7 @@ def read(log: Node) -> Iterator[RunBuilder]:
         for line in lines:
             if not any(read_flag(line[key]) for key in _NOT_SPOKEN):
                 message, at = line["message"], read_time(line["timestamp"])
-                read_message(builder, message, at, reply=message["id"].text(), user_words=_user_words)
+                read_message(builder, message, at, reply=message["id"].text(), user_words=user_words)
         # A subagent's words alone are in its parent's run already, as the result of a call.
         if builder.run.task or any(not agent or isinstance(event, Call) for event in builder.run.events):
             yield builder
@@ -73,7 +73,7 @@ def _threads(log: Node) -> dict[tuple[str, str], list[Node]]:
     return threads
 
 
-def _user_words(text: str) -> str:
+def user_words(text: str) -> str:
     # A slash command that prompts the model leads with its message; a local one, such as /clear, does not.
     if text.startswith("<command-message>"):
         return " ".join(_inside(tag, text) for tag in ("command-name", "command-args"))

@@ -47,12 +47,12 @@ def read(log: Node) -> Iterator[RunBuilder]:
             if item["type"].word() in ("function_call_output", "custom_tool_call_output"):
                 _read_output(builder, item)
             else:
-                read_message(builder, item, at, user_words=_user_words)
+                read_message(builder, item, at, user_words=user_words)
     if builder.run.task or builder.run.events:
         yield builder
 
 
-def _user_words(text: str) -> str:
+def user_words(text: str) -> str:
     return _AGENTS_HEADING.sub("", _ADDED.sub("", text))
 
 

@@ -1,0 +1,186 @@
+"""What the proxy adds before the first byte with 60,628 steps stored, and how it bears 100 streams at once.
+
+The provider, the proxy and the agents are three processes. The agents replay ALFWorld runs, and the provider
+streams back whichever call an agent asks it for.
+
+Usage: python benchmarks/proxy_cost.py [STORE]   (a store of the trajectories, to copy in place of importing)
+"""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from pathlib import Path
+
+from step_cost import ROOT, STATE_STEPS, TRAJECTORIES, calls
+
+from hardwon import Memory
+from hardwon.connect.server import running
+from hardwon.search.embedders import OnnxEmbedder
+from hardwon.traces import Run, scan
+
+EPISODES, LONG_TURNS = 40, 200
+STREAMS, TURNS = 100, 5
+HARDWON = [sys.executable, "-m", "hardwon"]
+
+
+def provide(listener) -> None:
+    together = asyncio.Barrier(STREAMS)
+
+    async def app(scope, receive, send):
+        if scope["type"] != "http":
+            return
+        body = b""
+        while (message := await receive()).get("more_body"):
+            body += message["body"]
+        script = json.loads(body + message["body"])["metadata"]
+        call = {"index": 0, "id": script["id"], "function": {"name": "act"}}
+        arguments = json.dumps({"command": script["command"]})
+        pieces = [{"index": 0, "function": {"arguments": piece}} for piece in re.findall(".{1,8}", arguments)]
+        headers = [(b"content-type", b"text/event-stream")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        for piece in [call, *pieces]:
+            event = json.dumps({"choices": [{"index": 0, "delta": {"tool_calls": [piece]}}]})
+            await send(
+                {"type": "http.response.body", "body": f"data: {event}\n\n".encode(), "more_body": True}
+            )
+            if piece is call and script["together"]:
+                await together.wait()  # no stream goes on until all are open
+        await send({"type": "http.response.body", "body": b"data: [DONE]\n\n"})
+
+    running.server_for(app).run([listener])
+
+
+class Agent:
+    def __init__(self, task: str, port: int, *, together: bool = False) -> None:
+        self.connection = HTTPConnection("127.0.0.1", port, timeout=600)
+        self.messages = [{"role": "user", "content": task}]
+        self.together = together
+        self.statuses, self.episodes = [], set()
+
+    def turn(self, command: str, observation: str) -> float:
+        """The seconds until the first byte of the reply's body."""
+        id = f"call_{os.urandom(12).hex()}"
+        script = {"id": id, "command": command, "together": self.together}
+        body = json.dumps({"messages": self.messages, "stream": True, "metadata": script}).encode()
+        started = time.perf_counter()
+        self.connection.request("POST", "/v1/chat/completions", body)
+        response = self.connection.getresponse()
+        response.read(1)
+        seconds = time.perf_counter() - started
+        assert response.status == 200 and response.read().endswith(b"[DONE]\n\n")
+        self.statuses.append(response.getheader("x-hardwon-memory"))
+        self.episodes.add(response.getheader("x-hardwon-episode"))
+        call = {"id": id, "function": {"name": "act", "arguments": json.dumps({"command": command})}}
+        self.messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        self.messages.append({"role": "tool", "tool_call_id": id, "content": observation})
+        return seconds
+
+
+def latency(runs: list[Run], provider: int, proxy: int) -> dict[str, object]:
+    embed = OnnxEmbedder("local")
+    embed(["warm up"])
+    added, first, embedding, statuses = [], [], [], Counter()
+    for run in runs:
+        direct, proxied = Agent(run.task, provider), Agent(run.task, proxy)
+        turns = [(str(call.action), call.observation) for call in calls(run)]
+        own = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns]
+        added += own
+        first.append(own[0])
+        statuses.update(proxied.statuses)
+        # Episode by episode, so that a busy spell of the machine slows both alike.
+        started = time.perf_counter()
+        embed(["\n".join([run.task, *map("\n".join, turns[-STATE_STEPS:])])])
+        embedding.append(time.perf_counter() - started)
+        time.sleep(0.1)  # the embedder's threads spin for a while after each call
+
+    direct, proxied = Agent(runs[0].task, provider), Agent(runs[0].task, proxy)
+    turns = [(str(call.action), call.observation) for run in runs for call in calls(run)][:LONG_TURNS]
+    long = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns]
+    series = {"added": added, "added_first_turn": first, "added_turn_200": long[-10:], "embedding": embedding}
+    median = {name: statistics.median(values) * 1000 for name, values in series.items()}
+    return {
+        "requests": len(added),
+        "memory": statuses,
+        "median_ms": median,
+        "p95_added_ms": statistics.quantiles(added, n=20)[-1] * 1000,
+        "added_over_embedding": median["added"] / median["embedding"],
+    }
+
+
+def crowd(runs: list[Run], proxy: int, memory: Memory) -> dict[str, object]:
+    """Each task is played by two agents, and no agent names its episode."""
+
+    def play(n: int) -> tuple[Agent, list[tuple[str, str]]]:
+        run = runs[n // 2]
+        agent = Agent(run.task, proxy, together=True)
+        turns = [(str(call.action), f"{call.observation} (agent {n})") for call in calls(run)[:TURNS]]
+        for turn in turns:
+            agent.turn(*turn)
+        agent.turn("done", "")
+        return agent, turns
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(STREAMS) as pool:
+        played = list(pool.map(play, range(STREAMS)))  # an error in any request ends the benchmark
+    seconds = time.perf_counter() - started
+
+    def stored(agent: Agent) -> list[tuple[str, str]]:
+        steps = [step for id in agent.episodes - {None} for step in memory.resume(id).steps()]
+        return [(step.action.arguments["command"], step.observation) for step in steps if not step.partial]
+
+    return {
+        "streams_open_at_once": STREAMS,
+        "requests": sum(len(agent.statuses) for agent, _ in played),
+        "seconds": seconds,
+        "memory_by_turn": [Counter(each) for each in zip(*(a.statuses for a, _ in played), strict=True)],
+        "episodes": len(set().union(*(agent.episodes for agent, _ in played))),
+        "agents_with_one_episode": sum(len(agent.episodes) == 1 for agent, _ in played),
+        "agents_with_exactly_their_steps": sum(stored(agent) == turns for agent, turns in played),
+    }
+
+
+def main(prepared: Path | None) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as folder, running.listen("127.0.0.1", 0) as listener:
+        provider = multiprocessing.Process(target=provide, args=(listener,), daemon=True)
+        provider.start()
+        runs = [run for run in next(scan([TRAJECTORIES])).runs if len(calls(run)) >= TURNS]
+        runs = random.Random(0).sample(runs, EPISODES + STREAMS // 2)
+        store = Path(folder, "memory.db")
+        if prepared:
+            shutil.copy(prepared, store)
+        else:
+            command = [*HARDWON, "import", TRAJECTORIES, "--success", "--store", store]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+        command = [*HARDWON, "serve", "--port", "0", "--store", store, "--upstream", running.url_of(listener)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, Memory(store) as memory:
+            try:
+                proxy = int(re.search(r":(\d+)/", server.stderr.readline())[1])
+                return {
+                    "steps_stored": sum(episode.steps for episode in memory.episodes(limit=10**9)),
+                    "latency": latency(runs[:EPISODES], listener.getsockname()[1], proxy),
+                    "crowd": crowd(runs[EPISODES:], proxy, memory),
+                    "load_average": os.getloadavg()[0],
+                }
+            finally:
+                server.terminate()
+                print(server.stderr.read(), file=sys.stderr)
+
+
+if __name__ == "__main__":
+    report = json.dumps(main(Path(sys.argv[1]) if sys.argv[1:] else None), indent=2)
+    (ROOT / "results").mkdir(exist_ok=True)
+    (ROOT / "results/proxy_cost.json").write_text(report + "\n")
+    print(report)

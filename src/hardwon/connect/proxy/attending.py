@@ -1,0 +1,162 @@
+"""Memory's part in a proxied request, done on other threads and against the clock."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from hardwon.connect.controls import Controls
+from hardwon.connect.proxy.dialects import Dialect
+from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.follower import Follower
+from hardwon.connect.proxy.replies import Reply
+from hardwon.connect.server.monitor import Monitor
+from hardwon.engine.advising import describe
+from hardwon.errors import HardwonError, StoreError
+from hardwon.memory import Memory
+from hardwon.records import Guidance
+
+_Result = TypeVar("_Result")
+_BACKLOG = 1000  # writes that may wait, each holding a request's body
+_SHORT_PATIENCE = 0.1  # seconds to wait for a store that has just failed
+_TIME_TO_FINISH = 0.1  # seconds that the advisors leave, for their answer to be logged and placed
+
+
+class _TooSlowError(HardwonError):
+    def __init__(self) -> None:
+        super().__init__("memory did not answer in time: lighten the load, or raise --memory-timeout")
+
+
+@dataclass(slots=True)
+class Visit:
+    """One request. `body` is what goes upstream."""
+
+    body: bytes
+    status: str = "skipped"
+    request: dict[str, Any] | None = None
+    conversation: Conversation | None = None
+    follower: Follower | None = None
+
+
+class Attendant:
+    """None of its calls raises, or takes much longer than `timeout`. What is late is still recorded."""
+
+    def __init__(self, memory: Memory, monitor: Monitor, timeout: float) -> None:
+        self._controls = Controls.of(memory)
+        self._database = memory._engine.store.database
+        self._monitor = monitor
+        self._timeout = timeout
+        # One thread writes, so a reply is stored after its request, and never waits behind advice.
+        self._writer = ThreadPoolExecutor(1, "hardwon-record")
+        self._backlog = threading.Semaphore(_BACKLOG)
+        self._store_failed = False
+        # Without a model, advice is all computation, and more threads would only slow the streams.
+        self._advisers = ThreadPoolExecutor(64 if memory._engine.strategy_model else 2, "hardwon-advise")
+
+    async def prepare(self, memory: Memory, dialect: Dialect, body: bytes, episode: str | None) -> Visit:
+        started, visit, fault = time.monotonic(), Visit(body), ""
+        deadline = started + self._timeout
+        try:
+            await _until(deadline, self._write(lambda: self._catch_up(visit, memory, dialect, episode)))
+            if visit.follower and visit.follower.paused:
+                visit.status = "paused"
+            elif visit.follower:
+                advice = self._advisers.submit(self._advise, visit.follower, deadline)
+                guidance = await _until(deadline, advice)
+                visit.status = guidance.status
+                fault = guidance.reason if guidance.status == "failed" else ""
+        except Exception as error:  # noqa: BLE001 - the request goes on without memory
+            visit.status, fault = "failed", describe(error)
+        try:
+            visit.body = _with_reminders(visit, dialect)
+        except Exception as error:  # noqa: BLE001 - and so it does if it cannot be rewritten
+            visit.status, fault = "failed", describe(error)
+        self._monitor.attended(visit.status, fault, time.monotonic() - started)
+        return visit
+
+    def note(self, visit: Visit, reply: Reply) -> Future[None]:
+        """Have the reply recorded, as far as it has come."""
+
+        def record() -> None:
+            if visit.follower:
+                visit.follower.replied(reply.messages(), id=reply.id, whole=reply.whole)
+
+        return self._write(record)
+
+    async def wait(self, noted: Future[None]) -> None:
+        """So that whichever process gets the next request finds the reply."""
+        with suppress(Exception):  # `_write` reports it
+            await _until(time.monotonic() + self._timeout, noted)
+
+    def close(self) -> None:
+        """Waits for the writes that are pending."""
+        self._advisers.shutdown(cancel_futures=True)
+        self._writer.shutdown()
+
+    def _write(self, work: Callable[[], None]) -> Future[None]:
+        def run() -> None:
+            try:
+                # Half the time, which leaves the rest for reading the earlier reminders.
+                with self._database.patience(_SHORT_PATIENCE if self._store_failed else self._timeout / 2):
+                    work()
+                self._store_failed = False
+            except Exception as error:
+                self._store_failed = isinstance(error, StoreError)
+                self._monitor.failed(describe(error))
+                raise
+            finally:
+                self._backlog.release()
+
+        if self._backlog.acquire(blocking=False):
+            return self._writer.submit(run)
+        refused: Future[None] = Future()
+        refused.set_exception(_TooSlowError())
+        return refused
+
+    def _catch_up(self, visit: Visit, memory: Memory, dialect: Dialect, episode: str | None) -> None:
+        try:
+            request = json.loads(visit.body)
+        except (ValueError, RecursionError):
+            return  # the provider will say what is wrong with it
+        if not isinstance(request, dict) or not (conversation := dialect.conversation(request)).exchanges:
+            return
+        visit.request, visit.conversation = request, conversation
+        visit.follower = Follower(memory, self._controls, conversation, episode)
+        try:
+            visit.follower.catch_up()
+        except StoreError:
+            with suppress(StoreError), self._database.patience(_SHORT_PATIENCE):
+                visit.follower.recall()
+            raise
+
+    def _advise(self, follower: Follower, deadline: float) -> Guidance:
+        left = deadline - time.monotonic() - min(_TIME_TO_FINISH, self._timeout / 4)
+        if left <= 0:
+            raise _TooSlowError
+        return follower.advise(left)
+
+
+async def _until(deadline: float, work: Future[_Result]) -> _Result:
+    """The work is never cancelled, whether the time runs out or the client leaves."""
+    waited = asyncio.wrap_future(work)
+    waited.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio would log it
+    await asyncio.wait([waited], timeout=max(0.0, deadline - time.monotonic()))
+    if not work.done():
+        raise _TooSlowError
+    return work.result()
+
+
+def _with_reminders(visit: Visit, dialect: Dialect) -> bytes:
+    """With nothing to add, these are the client's own bytes."""
+    if not (visit.follower and visit.follower.reminders and visit.request and visit.conversation):
+        return visit.body
+    request = dialect.with_reminders(visit.request, visit.conversation, visit.follower.reminders)
+    text = json.dumps(request, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # a lone surrogate's escape is JSON's too

@@ -1,0 +1,89 @@
+"""The three APIs: where a request keeps its messages, and where each allows a reminder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from hardwon.connect.proxy.exchanges import Conversation, split
+from hardwon.connect.proxy.replies import ChatReply, MessagesReply, Reply, ResponsesReply
+
+Json: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    name: str
+    key: str  # of the messages, in a request
+    remind: Callable[[list[Any], int, str], list[Json]]  # what replaces the message at this place
+    reply: Callable[[], Reply]
+
+    def conversation(self, request: Json) -> Conversation:
+        kept = request.get("conversation")
+        named = kept.get("id") if isinstance(kept, dict) else kept
+        after = named or request.get("previous_response_id") or ""
+        return split(self._messages(request), after=str(after), named=bool(named))
+
+    def with_reminders(self, request: Json, conversation: Conversation, reminders: Mapping[int, str]) -> Json:
+        messages = self._messages(request)
+        edited = list(messages)
+        for place in sorted(reminders, reverse=True):
+            end = conversation.exchanges[place].end
+            edited[end : end + 1] = self.remind(messages, end, reminders[place])
+        was_text = isinstance(request[self.key], str)
+        return request | {self.key: edited[0]["content"] if was_text else edited}
+
+    def _messages(self, request: Json) -> list[Any]:
+        given = request.get(self.key)
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        return given if isinstance(given, list) else []
+
+
+def _appended(holder: Json, key: str, text: str, kind: str) -> Json:
+    content = holder.get(key)
+    if isinstance(content, list):
+        return holder | {key: [*content, {"type": kind, "text": text}]}
+    return holder | {key: f"{content}\n\n{text}" if content else text}
+
+
+def _remind_chat(messages: list[Any], end: int, text: str) -> list[Json]:
+    # In the message itself, since many chat templates refuse a user's turn after a tool's or another user's.
+    return [_appended(messages[end], "content", text, "text")]
+
+
+def _remind_responses(items: list[Any], end: int, text: str) -> list[Json]:
+    # A user's turn would end the model's line of reasoning, so one is added only where no text fits.
+    item = items[end]
+    if "role" in item:
+        return [_appended(item, "content", text, "input_text")]
+    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
+        return [_appended(item, "output", text, "input_text")]
+    return [item, {"role": "user", "content": text}]
+
+
+def _remind_messages(messages: list[Any], end: int, text: str) -> list[Json]:
+    message, blocks = messages[end], _blocks(messages[end])
+    if end and blocks and "tool_use_id" in blocks[-1] and any(map(_is_servers, _blocks(messages[end - 1]))):
+        # While the provider's own tool waits for results, the message may hold nothing else.
+        return [message | {"content": [*blocks[:-1], _appended(blocks[-1], "content", text, "text")]}]
+    # Always as blocks: clients switch a message between the two forms as they move `cache_control`.
+    return [_appended(message | {"content": blocks}, "content", text, "text")]
+
+
+def _blocks(message: Json) -> list[Any]:
+    content = message.get("content")
+    return content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
+
+
+def _is_servers(block: Json) -> bool:
+    caller = (block.get("caller") or {}).get("type", "direct")
+    return block.get("type") in ("server_tool_use", "mcp_tool_use") or caller != "direct"
+
+
+DIALECTS = {
+    "/v1/chat/completions": Dialect("chat", "messages", _remind_chat, ChatReply),
+    "/v1/responses": Dialect("responses", "input", _remind_responses, ResponsesReply),
+    "/v1/messages": Dialect("messages", "messages", _remind_messages, MessagesReply),
+}

@@ -1,0 +1,210 @@
+"""Follow one request of a conversation. All that the next request needs is left in the store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hardwon.connect.controls import Controls
+from hardwon.connect.proxy import finding, recording
+from hardwon.connect.proxy.exchanges import Conversation, Exchange
+from hardwon.connect.proxy.reminding import Reminders
+from hardwon.engine import intake
+from hardwon.episode import Episode
+from hardwon.memory import Memory
+from hardwon.records import Guidance
+from hardwon.store import Transaction
+from hardwon.store.bookmarks import Bookmark
+from hardwon.store.episodes import StoredEpisode
+from hardwon.text.words import digest
+from hardwon.traces.builder import NO_TASK
+
+
+class Follower:
+    """Call `catch_up` and `advise` before the request goes to the model, and `replied` afterwards."""
+
+    def __init__(
+        self, memory: Memory, controls: Controls, conversation: Conversation, episode: str | None = None
+    ) -> None:
+        self.paused = controls.paused
+        self.episode_id: str | None = None
+        self.reminders: dict[int, str] = {}  # by the place of the exchange that each follows
+        self._memory = memory
+        self._store, self._scope = memory._engine.store, memory.scope
+        self._controls = controls
+        self._conversation = conversation
+        self._wanted = episode
+        self._episode: Episode | None = None
+        self._mark: Bookmark | None = None  # this request's, unless a later one has overtaken it
+
+    def catch_up(self) -> None:
+        """Record what is new, in one transaction, so that no retry or other process records it again."""
+        with self._store.write() as tx:
+            name, thread = self._thread(tx)
+            known, first = finding.align(thread, self._conversation)
+            stored = self._latest_episode(tx, thread)
+            last = len(self._conversation.exchanges) - 1
+            if first <= last:
+                stored = self._record(tx, name, thread, known, first, stored)
+            elif known[last] is thread[-1]:
+                known[last].state = "waiting"
+
+            in_context = self._in_context(thread, known)
+            reminders = Reminders(tx, in_context)
+            mark = known[last] if known[last] is thread[-1] else None
+            if mark is not None:
+                mark.withdrawn += reminders.lapsed(self._memory._scopes, stored.info.task if stored else "")
+                tx.bookmarks.put(self._scope, mark)
+            self.reminders = reminders.texts(known)
+        self._mark = mark
+        if stored is not None:
+            self.episode_id = stored.info.id
+            self._episode = Episode(self._memory._engine, self._memory._scopes, stored)
+
+    def recall(self) -> None:
+        """Only put the earlier reminders back, which works while the store cannot be written."""
+        with self._store.read() as tx:
+            thread = self._thread(tx)[1]
+            known = finding.align(thread, self._conversation)[0]
+            self.reminders = Reminders(tx, self._in_context(thread, known)).texts(known)
+            stored = self._latest_episode(tx, thread)
+        self.episode_id = stored.info.id if stored else None
+
+    def advise(self, timeout: float | None = None) -> Guidance:
+        """Add a reminder after the last exchange. A request that is sent again gets the one that it had."""
+        mark, episode, last = self._mark, self._episode, len(self._conversation.exchanges) - 1
+        if self.paused or not (mark and episode) or mark.hints or episode.info().steps != mark.step:
+            return Guidance("spoke" if last in self.reminders else "silent")
+        guidance = episode.advise(timeout=timeout)
+        if guidance.hints:
+            with self._store.write() as tx:
+                if stored := self._reread(tx, mark):
+                    stored.hints = tuple(hint.id for hint in guidance.hints)
+                    tx.bookmarks.put(self._scope, stored)
+            text = "\n\n".join(filter(None, [self.reminders.get(last), guidance.text]))
+            self.reminders = self.reminders | {last: text}
+        return guidance
+
+    def replied(self, messages: Sequence[Any], *, id: str = "", whole: bool = True) -> None:
+        """Record the model's reply, or as much of it as came. Its calls are partial until they are answered."""
+        if self._mark is None:
+            return
+        reply = Exchange([*self._conversation.begun, *messages] if messages else []).read()
+        with self._store.write() as tx:
+            mark = self._reread(tx, self._mark)
+            if mark is None:
+                return
+            mark.state = "answered" if whole else "dropped"
+            if messages:
+                mark.reply, mark.response = reply.reply, digest(id) if id else ""
+                mark.calls = tuple(digest(call.call_id) for call in reply.calls)
+            tx.bookmarks.put(self._scope, mark)
+            if self._episode and not self.paused and self._episode.info().finished_at is None:
+                recording.record(self._episode, self._controls, reply, mark.number + 1, cut_off=not whole)
+
+    def _reread(self, tx: Transaction, mark: Bookmark) -> Bookmark | None:
+        """None once the conversation has moved on, or was erased."""
+        marks = tx.bookmarks.thread(self._scope, mark.thread, mark.number)
+        return marks[0] if len(marks) == 1 else None
+
+    def _thread(self, tx: Transaction) -> tuple[str, list[Bookmark]]:
+        conversation, marks = self._conversation, tx.bookmarks
+        if self._wanted is not None:
+            stored = tx.episodes.find(self._scope, self._wanted)
+            own = marks.of_episode(stored.ref, 1) if stored else []
+            name = own[0].thread if own else digest("episode", self._wanted)
+        elif conversation.named:
+            name = digest("conversation", conversation.after)
+        else:
+            found = self._parent(tx) or finding.find(marks, self._scope, conversation)
+            name = found.thread if found else os.urandom(8).hex()
+        return name, marks.thread(self._scope, name)
+
+    def _parent(self, tx: Transaction) -> Bookmark | None:
+        """The request whose reply the provider is asked to continue."""
+        after = self._conversation.after
+        return tx.bookmarks.newest(self._scope, response=digest(after)) if after else None
+
+    def _latest_episode(self, tx: Transaction, thread: Sequence[Bookmark]) -> StoredEpisode | None:
+        if ref := next((mark.episode for mark in reversed(thread) if mark.episode), None):
+            return tx.episodes.get(ref)
+        return None if self._wanted is None else tx.episodes.find(self._scope, self._wanted)
+
+    def _in_context(self, thread: list[Bookmark], known: dict[int, Bookmark]) -> list[Bookmark]:
+        return thread if self._conversation.after else list(known.values())
+
+    def _record(
+        self,
+        tx: Transaction,
+        name: str,
+        thread: list[Bookmark],
+        known: dict[int, Bookmark],
+        first: int,
+        stored: StoredEpisode | None,
+    ) -> StoredEpisode | None:
+        """Store the exchanges from `first` on, and add their bookmarks to `thread` and `known`."""
+        conversation = self._conversation
+        places = recording.awaited(self._parent(tx) or (thread[-1] if thread else None))
+        if conversation.after and stored is not None:
+            _name_the_calls(tx, stored, conversation.exchanges[first], places)
+
+        episode, task = None, None
+        if not self.paused:
+            heard = next((each for each in conversation.exchanges[first:] if each.heard), None)
+            if stored is None or stored.info.finished_at is not None:
+                # What comes after an outcome is another episode of the same conversation.
+                words = heard.heard if heard else stored.info.task if stored else NO_TASK
+                episode, task = self._memory.episode(words, id=None if stored else self._wanted), heard
+            else:
+                episode = self._memory.resume(stored.info.id)
+                if heard and not thread and intake.text("", heard.heard, episode._limit) == episode.task:
+                    task = heard
+                if not conversation.after and _was_cut(thread, known, stored):
+                    episode.compacted()
+
+        for place, exchange in list(enumerate(conversation.exchanges))[first:]:
+            number = thread[-1].number + 1 if thread else 0
+            if episode is not None:
+                # The last words of a finished episode are not the first of its sequel.
+                own = replace(exchange, said="") if exchange is task and thread else exchange
+                recording.record(episode, self._controls, own, number, places=places)
+                if exchange is not task and exchange.heard.replace("[image]", "").strip():
+                    episode.message(exchange.heard, role="user")
+                stored = tx.episodes.find(self._scope, episode.id)
+            known[place] = Bookmark(
+                thread=name,
+                number=number,
+                chain=conversation.chains[place],
+                link=conversation.links[place],
+                episode=stored.ref if stored else None,
+                step=stored.info.steps if stored else 0,
+                compactions=stored.compactions if stored else 0,
+            )
+            thread.append(known[place])
+            tx.bookmarks.put(self._scope, known[place])
+        return stored
+
+
+def _was_cut(thread: Sequence[Bookmark], known: dict[int, Bookmark], stored: StoredEpisode) -> bool:
+    """Whether a reminder has left the agent's context, or all that followed the opening has."""
+    kept = {mark.number for mark in known.values()}
+    lost = [
+        mark
+        for mark in thread
+        if mark.number not in kept and (mark.episode, mark.compactions) == (stored.ref, stored.compactions)
+    ]
+    return any(mark.hints for mark in lost) or (len(lost) > 1 and len(kept) <= 1)
+
+
+def _name_the_calls(
+    tx: Transaction, stored: StoredEpisode, exchange: Exchange, places: dict[str, str]
+) -> None:
+    """Where the provider keeps the history, a request holds results without the calls that they answer."""
+    if exchange.calls:
+        return
+    steps = {
+        id: tx.episodes.step_of_call(stored.ref, places.get(digest(id), "")) for id in exchange.answered_ids()
+    }
+    exchange.read((id, step.action) for id, step in steps.items() if step and step.action)

@@ -1,0 +1,80 @@
+"""Store an exchange as steps.
+
+A step's `call_id` is its place in the conversation, such as "3.0". A provider's own ids would not do: some
+servers reuse them, and a request that is sent again is answered with new ones.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from hardwon.connect.controls import Controls
+from hardwon.connect.proxy.exchanges import Exchange
+from hardwon.engine import intake
+from hardwon.episode import Episode
+from hardwon.errors import InvalidInputError
+from hardwon.store.bookmarks import Bookmark
+from hardwon.text.words import digest
+from hardwon.traces.run import Call
+
+_log = logging.getLogger("hardwon")
+
+
+def awaited(mark: Bookmark | None) -> dict[str, str]:
+    """The place of each call in the reply that a bookmark got, by the digest of the call's id."""
+    return {id: f"{mark.number + 1}.{n}" for n, id in enumerate(mark.calls)} if mark else {}
+
+
+def record(
+    episode: Episode,
+    controls: Controls,
+    exchange: Exchange,
+    number: int,
+    *,
+    places: dict[str, str] | None = None,
+    cut_off: bool = False,
+) -> None:
+    """A call that lacks its result is partial, until the exchange comes again with it.
+
+    A call that is in `places` takes its place from there, and is removed from it.
+    """
+    if exchange.said:
+        turn = intake.turn(exchange.said, "assistant", episode._limit)
+        episode._add(replace(turn, call_id=f"{number}.said", partial=cut_off))
+    images = exchange.images()
+    batch = str(number) if len(exchange.calls) > 1 else None
+    for n, call in enumerate(exchange.calls):
+        place = (places or {}).pop(digest(call.call_id), f"{number}.{n}")
+        if not controls.excludes(call.action):
+            with _skipping_invalid():
+                _record_call(episode, call, place, batch, images.get(str(call.call_id), []))
+
+
+def _record_call(episode: Episode, call: Call, place: str, batch: str | None, images: list[bytes]) -> None:
+    def store(images: list[bytes]) -> None:
+        episode.record(
+            call.action,
+            call.observation,
+            ok=call.ok,
+            images=images,
+            call_id=place,
+            batch=batch,
+            partial=call.partial,
+        )
+
+    if images:
+        with suppress(InvalidInputError):  # a damaged image must not cost the step
+            return store(images)
+    return store([])
+
+
+@contextmanager
+def _skipping_invalid() -> Iterator[None]:
+    """Or the one call would fail every later turn, each of which holds it."""
+    try:
+        yield
+    except InvalidInputError as error:
+        _log.warning("a tool call was not recorded: %s", error)

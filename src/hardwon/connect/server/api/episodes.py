@@ -1,0 +1,87 @@
+"""Episodes: their steps, advice and outcomes."""
+
+from __future__ import annotations
+
+from fastapi import APIRouter, Request, Response
+
+from hardwon.connect.controls import Controls
+from hardwon.connect.server import schemas
+from hardwon.connect.server.callers import Scoped
+from hardwon.connect.server.schemas import Answer, Limit, Offset, Segment
+from hardwon.engine import pictures
+from hardwon.records import EpisodeInfo, Guidance, Hit, Step
+
+router = APIRouter(prefix=f"{schemas.PREFIX}/episodes", tags=["episodes"])
+
+
+@router.post("", response_model=EpisodeInfo)
+def start_episode(memory: Scoped, body: schemas.NewEpisode) -> Answer:
+    return Answer(memory.episode(**dict(body)).info())
+
+
+@router.get("", response_model=list[EpisodeInfo])
+def list_episodes(
+    memory: Scoped, success: bool | None = None, limit: Limit = 100, offset: Offset = 0
+) -> Answer:
+    """Newest first."""
+    return Answer(memory.episodes(success=success, limit=limit, offset=offset))
+
+
+@router.get("/{id}", response_model=EpisodeInfo)
+def get_episode(memory: Scoped, id: Segment) -> Answer:
+    return Answer(memory.resume(id).info())
+
+
+@router.get("/{id}/steps", response_model=list[Step])
+def list_steps(memory: Scoped, id: Segment, limit: Limit = 100, offset: Offset = 0) -> Answer:
+    return Answer(memory.resume(id).steps()[offset : offset + limit])
+
+
+@router.post("/{id}/steps", response_model=schemas.Recorded)
+def record_step(memory: Scoped, id: Segment, body: schemas.NewStep) -> Answer:
+    episode, controls, step = memory.resume(id), Controls.of(memory), dict(body)
+    left_out = controls.paused or controls.excludes(step["action"])
+    return Answer({"index": None if left_out else episode.record(**step)})
+
+
+@router.post("/{id}/messages", response_model=schemas.Recorded)
+def record_message(memory: Scoped, id: Segment, body: schemas.NewMessage) -> Answer:
+    episode = memory.resume(id)
+    return Answer({"index": None if Controls.of(memory).paused else episode.message(**dict(body))})
+
+
+@router.post("/{id}/advice", response_model=Guidance)
+def advise(request: Request, memory: Scoped, id: Segment, body: schemas.Question | None = None) -> Answer:
+    """What to tell the agent now. A fault is no error here: it comes back as the status "failed"."""
+    episode = memory.resume(id)
+    if Controls.of(memory).paused:
+        return Answer(Guidance("silent", "memory is paused"))
+    guidance = episode.advise(**dict(body or ()))
+    request.app.state.monitor.guidance.labels(guidance.status).inc()
+    return Answer(guidance)
+
+
+@router.post("/{id}/compacted", status_code=204)
+def mark_compacted(memory: Scoped, id: Segment) -> None:
+    """The agent's context was cut, so what was said may be said again."""
+    memory.resume(id).compacted()
+
+
+@router.post("/{id}/recall", response_model=list[Hit])
+def recall_steps(memory: Scoped, id: Segment, body: schemas.Recollection) -> Answer:
+    """The steps of this episode that match best."""
+    return Answer(memory.resume(id).recall(**dict(body)))
+
+
+@router.get("/{id}/images/{image}", response_class=Response, responses={200: {"content": {"image/*": {}}}})
+def get_image(memory: Scoped, id: Segment, image: Segment) -> Response:
+    data = memory.resume(id).image(image)
+    return Response(data, media_type=pictures.check("the image", data).media_type)
+
+
+@router.post("/{id}/finish", response_model=EpisodeInfo)
+def finish_episode(memory: Scoped, id: Segment, body: schemas.Outcome | None = None) -> Answer:
+    """End it. Call this again to give the outcome late, or to correct it."""
+    episode = memory.resume(id)
+    episode.finish(**dict(body or ()))
+    return Answer(episode.info())

@@ -1,0 +1,60 @@
+"""What spans a scope: search, lessons and erasure."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from fastapi import APIRouter
+
+from hardwon.connect.server import schemas
+from hardwon.connect.server.callers import Scoped
+from hardwon.connect.server.schemas import Answer, Limit, Offset, Segment
+from hardwon.records import Guidance, Hit, Lesson, LessonKind, LessonState
+
+router = APIRouter(prefix=schemas.PREFIX, tags=["memory"])
+
+
+@router.post("/search", response_model=list[Hit])
+def search(memory: Scoped, body: schemas.Search) -> Answer:
+    """The active facts, tasks and steps that match best."""
+    return Answer(memory.search(**dict(body)))
+
+
+@router.post("/preview", response_model=Guidance)
+def preview(memory: Scoped, body: schemas.Opening) -> Answer:
+    """The guidance that a new episode would get first. Nothing is written."""
+    return Answer(memory.preview(**dict(body)))
+
+
+@router.get("/lessons", response_model=list[Lesson])
+def list_lessons(
+    memory: Scoped,
+    kind: LessonKind | None = None,
+    state: LessonState | Literal["any"] = "active",
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Answer:
+    wanted = None if state == "any" else state
+    return Answer(memory.lessons.list(kind=kind, state=wanted, limit=limit, offset=offset))
+
+
+@router.post("/lessons/{id}/revoke", status_code=204)
+def revoke_lesson(memory: Scoped, id: Segment, body: schemas.Revocation) -> None:
+    memory.lessons.revoke(id, reason=body.reason)
+
+
+@router.post("/lessons/{id}/restore", status_code=204)
+def restore_lesson(memory: Scoped, id: Segment) -> None:
+    memory.lessons.restore(id)
+
+
+@router.post("/hints/{id}/feedback", status_code=204)
+def give_feedback(memory: Scoped, id: Segment, body: schemas.Feedback) -> None:
+    """Say whether a hint that was shown helped."""
+    memory.feedback(id, ok=body.ok)
+
+
+@router.post("/erase", response_model=schemas.Erased)
+def erase(memory: Scoped, body: schemas.Erasure) -> Answer:
+    """Remove an episode, a key or the whole scope for good, with all that was derived from it."""
+    return Answer({"erased": memory.erase(**dict(body))})
