@@ -1,5 +1,7 @@
 """Memory for tool-using agents. What this module exports is public, and everything else is private."""
 
+from typing import TYPE_CHECKING
+
 from hardwon.advisors import Advisor
 from hardwon.aio import AsyncEpisode, AsyncMemory
 from hardwon.config import Config
@@ -36,6 +38,20 @@ from hardwon.records import (
 from hardwon.search.embedders import Embedder
 from hardwon.search.image_encoders import ImageEncoder
 
+if TYPE_CHECKING:
+    from hardwon.evaluation.api import evaluate
+    from hardwon.evaluation.task import Task
+else:
+
+    def __getattr__(name):
+        """An agent in production never evaluates, and so does not wait for that to load."""
+        if name not in ("evaluate", "Task"):
+            raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
+        from hardwon.evaluation import api
+
+        return getattr(api, name)
+
+
 __all__ = [
     "Advisor",
     "AsyncEpisode",
@@ -69,7 +85,9 @@ __all__ = [
     "Step",
     "StepSource",
     "StoreError",
+    "Task",
     "Tool",
     "ToolCall",
     "TraceError",
+    "evaluate",
 ]

@@ -74,6 +74,8 @@ class Config:
     """The chance that each lesson, fact or kind of reminder is withheld from an episode, to judge it."""
     shadow: bool = False
     """Learn, and log what would be said, but say nothing."""
+    placebo: bool = False
+    """Say filler of the same length in place of each hint, as a control."""
     exclude_tools: tuple[str, ...] = ()
     """Patterns for the names of tools whose calls a connector does not record."""
     exclude_paths: tuple[str, ...] = ()
@@ -121,7 +123,7 @@ class Config:
                 wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
                 kind = "a whole number" if whole else "a number"
                 raise ConfigError(f"{name} must be {kind} {wanted}, not {value!r}")
-        for name in ("reembed", "background", "shadow"):
+        for name in ("reembed", "background", "shadow", "placebo"):
             if not isinstance(value := getattr(self, name), bool):
                 raise ConfigError(f"{name} must be True or False, not {value!r}")
         for name, choices in _CHOICES.items():
@@ -159,7 +161,7 @@ class Config:
 
 def default_store() -> Path:
     """`.hardwon/memory.db` in the repository's main worktree, or else in the working folder."""
-    root = _checkout() or _working_folder()
+    root = checkout()
     link = root / ".git"
     if link.is_file():
         git_dir = root / link.read_text(errors="replace").removeprefix("gitdir:").strip()
@@ -168,6 +170,11 @@ def default_store() -> Path:
             shared = (git_dir / common.read_text(errors="replace").strip()).resolve()
             root = shared.parent if shared.name == ".git" else shared
     return root / ".hardwon" / "memory.db"
+
+
+def checkout() -> Path:
+    """The top of the worktree that the working folder is in, or else that folder."""
+    return _checkout() or _working_folder()
 
 
 def expand(path: str) -> Path:

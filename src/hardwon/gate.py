@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hardwon.config import Config
 from hardwon.records import Action, FactSource, Hint, Situation, Source, Status
@@ -16,6 +16,10 @@ _SELF_PACED = {
     "strategy",
     "reminder",
 }  # they are written when their own trigger fires, and are paid for by then
+_FILLER = (
+    "An earlier run watered the ferns on the landing, and found the can under the stairs. "
+    "The kettle was descaled in spring. The choir meets in the hall, unless it is being painted. "
+)
 _WHY_SILENT: dict[Verdict, str] = {
     "unsourced": "the best hint cites nothing",
     "irrelevant": "no hint is relevant enough",
@@ -68,7 +72,7 @@ def decide(
             verdict = "withheld" if withholds(hint) else "shown"
             passed.append(hint)
             said.add(hint.id)
-        entries.append(Entry(advisor, hint, verdict))
+        entries.append(Entry(advisor, _placebo(hint) if config.placebo else hint, verdict))
 
     if not passed:
         return Ruling(
@@ -81,6 +85,12 @@ def decide(
 
 def render(hints: Sequence[Hint]) -> str:
     return enclose([f"{hint.text} [{_cite(hint.sources[0])}]" for hint in hints]) if hints else ""
+
+
+def _placebo(hint: Hint) -> Hint:
+    """As long as the hint, and of no use."""
+    length = len(hint.text.encode(errors="replace"))
+    return replace(hint, text=(_FILLER * (length // len(_FILLER) + 1))[:length], actions=())
 
 
 def _cite(source: Source) -> str:

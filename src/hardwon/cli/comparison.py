@@ -2,71 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 from rich import box
 from rich.table import Column, Table
+from rich.text import Text
 
-from hardwon.cli.common import console, counted
+from hardwon.cli.common import console, counted, warn
 from hardwon.errors import HardwonError
+from hardwon.evaluation import wording
 from hardwon.evaluation.report import Report
+from hardwon.text.quoting import printable, shorten
 
-_FEW_ARMS = 6  # more do not fit side by side, and have too many pairs to read
-_SCORES = {"score": ".3f", "steps": ".1f", "spoke": ".1f", "tokens": ".1f"}
-_SYNTHESES = {"syntheses": ".1f"}
-_SPENDING = {
-    "calls": ".1f",
-    "input_tokens": ",.0f",
-    "output_tokens": ",.0f",
-    "malformed": ".1f",
-    "cost": ".4f",
-}
+_FEW_ARMS = 6  # more have too many pairs to read
+_MOST_REGRESSIONS = 10
+_STYLES = {"helps": "bold green", "harms": "bold red", "not yet known": "bold"}
 
 
 def print_report(report: Report) -> None:
-    result = report.to_json()
-    arms = result["arms"]
-    out = console()
-    out.print(f"{report.suite}: means over {counted(len(report.tasks), 'task')}, by {report.actor}")
+    result, out = report.to_json(), console()
     out.print(
-        _table(arms, _SCORES | _SYNTHESES if any(arm["syntheses"] for arm in arms.values()) else _SCORES)
+        printable(f"{report.suite}: means over {counted(len(report.tasks), 'task')}, by {report.actor}")
     )
-    if any(arm["calls"] for arm in arms.values()):
-        out.print(_table(arms, _SPENDING))
-    for name, usage in report.preparation.items():
-        cost = "" if usage.cost is None else f", ${usage.cost:.2f}"
-        out.print(
-            f"{name}, once beforehand: {counted(usage.calls, 'call')} ({usage.malformed:,} malformed),"
-            f" {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
-        )
-    if parts := next(iter(arms.values()))["parts"]:
-        cells = [["", *parts]]
-        cells += ([name, *(f"{arm['parts'].get(p, 0):.3f}" for p in parts)] for name, arm in arms.items())
-        headings, *rows = cells if len(arms) > _FEW_ARMS else zip(*cells, strict=True)
-        by_part = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD)
-        for row in rows:
-            by_part.add_row(*row)
-        out.print(by_part)
-    first = next(iter(arms))
-    for pair in result["pairs"]:
-        if len(arms) > _FEW_ARMS and pair["against"] != first:
-            continue
-        out.print(
-            f"{pair['arm']} against {pair['against']}: {pair['mean']:+.3f}, 95% interval {pair['low']:+.3f}"
-            f" to {pair['high']:+.3f} (better on {pair['better']}, worse on {pair['worse']})"
-        )
+    tables = [make(result) for make in (wording.scores, wording.spending, wording.parts, wording.mechanism)]
+    tables += (wording.groups(result, "ability", arm) for arm in report.treatments)
+    for cells in tables:
+        if cells.rows:
+            out.print(_table(cells))
+    for line in (*wording.remarks(result), *_other_pairs(report, result), *_regressions(result)):
+        out.print(printable(line), soft_wrap=True)
+    # The verdicts on memory come last, where the eye lands.
+    for arm in sorted(report.deltas, key=report.treatments.__contains__):
+        delta, tried = report.deltas[arm], arm in report.treatments
+        verdict = Text(delta["verdict"], _STYLES[delta["verdict"]] if tried else "")
+        figures = f"{arm} against {report.baseline}: {wording.interval(delta)}, {wording.chance(delta)}: "
+        outlook = wording.outlook(delta) if tried else ""
+        out.print(Text.assemble(figures, verdict, f". {outlook}".rstrip()), soft_wrap=True)
 
 
-def _table(arms: Mapping[str, Mapping[str, Any]], formats: Mapping[str, str]) -> Table:
-    table = Table("arm", box=box.SIMPLE_HEAD)
-    for key in formats:
-        table.add_column(key.replace("_", " "), justify="right")
-    for name, arm in arms.items():
-        table.add_row(name, *("-" if arm[key] is None else format(arm[key], formats[key]) for key in formats))
-    return table
+def point_to(page: Path) -> None:
+    warn(page.resolve().as_uri(), label="report")
 
 
 def require_no_errors(report: Report) -> None:
     if errors := report.errors():
         raise HardwonError(f"{counted(len(errors), 'run')} crashed and scored 0; the first was {errors[0]}")
+
+
+def require_no_harm(report: Report) -> None:
+    for arm in report.harmful():
+        raise HardwonError(f"{arm} harms, against {report.baseline}: {wording.interval(report.deltas[arm])}")
+
+
+def _table(cells: wording.Table) -> Table:
+    first, *others = map(printable, cells.headings)
+    figures = (Column(heading, justify="right", overflow="fold") for heading in others)
+    table = Table(Column(first, overflow="fold"), *figures, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for row in cells.rows:
+        table.add_row(*map(printable, row))
+    return table
+
+
+def _other_pairs(report: Report, result: wording.Json) -> Iterator[str]:
+    for pair in result["pairs"] if len(report.treatments) < _FEW_ARMS else ():
+        if {pair["arm"], pair["against"]} <= set(report.treatments):
+            yield f"{pair['arm']} against {pair['against']}: {wording.interval(pair)}"
+
+
+def _regressions(result: wording.Json) -> Iterator[str]:
+    worse = result["regressions"]
+    for each in worse[:_MOST_REGRESSIONS]:
+        cause = "".join(f", after: {shorten(hint['text'], 120)}" for hint in each["hints"][:1])
+        yield f"worse in {each['arm']}: {each['task']}, {each['baseline']:.2f} to {each['score']:.2f}{cause}"
+    if len(worse) > _MOST_REGRESSIONS:
+        yield f"and {len(worse) - _MOST_REGRESSIONS:,} more, which --json lists"

@@ -12,9 +12,10 @@ from rich.text import Text
 
 from hardwon import Config, HardwonError, Memory
 from hardwon.cli.common import console, counted, echo_json, json_option, progress
-from hardwon.cli.comparison import print_report, require_no_errors
+from hardwon.cli.comparison import point_to, print_report, require_no_errors
 from hardwon.evaluation import runner
 from hardwon.evaluation.interactive import Interactive
+from hardwon.evaluation.page import write_page
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.suite import Outcome
 from hardwon.evaluation.suites import chores, relocation
@@ -25,9 +26,14 @@ _ARMS = ("off", "on")
 
 @click.command("demo")
 @click.option("--seed", type=int, default=0, show_default=True, help="For the agent's guesses.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for report.html. Default: a temporary one.",
+)
 @json_option
-def command(seed: int, as_json: bool) -> None:
-    """Watch an agent learn from its errors. It works in a temporary folder, and leaves nothing behind."""
+def command(seed: int, out: Path | None, as_json: bool) -> None:
+    """Watch an agent learn from its errors. It works in a temporary folder, and leaves only its report."""
     if missing := [tool for tool in ("sh", "tar", "gzip") if not shutil.which(tool)]:
         raise HardwonError(f"the demo runs real shell commands: install {', '.join(missing)}")
     narrator = _Narrator(quiet=as_json)
@@ -36,8 +42,12 @@ def command(seed: int, as_json: bool) -> None:
         _practise(store, seed, narrator)
         report = _test(store, seed, narrator)
         days = _change(store, narrator)
+    page = (out or Path(tempfile.mkdtemp(prefix="hardwon-demo-"))) / "report.html"
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_page(report, page)
     if as_json:
         echo_json(report.to_json() | {"change": days})
+    point_to(page)
     require_no_errors(report)
 
 
@@ -118,7 +128,7 @@ class _Narrator:
         )
         for moment in outcome.transcript:
             for hint in moment.hints:
-                self.say(f"hardwon: {hint}", style="cyan", indent=2)
+                self.say(f"hardwon: {hint.text}", style="cyan", indent=2)
             self.say(f"$ {moment.action}", indent=2)
             for line in moment.observation.splitlines()[:1]:
                 self.say(line, style="dim", indent=4)

@@ -1,32 +1,41 @@
-"""`hardwon eval`: run a built-in suite in several arms, and compare them."""
+"""`hardwon eval`: compare arms on a built-in suite, or on the user's own agent and tasks."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hardwon import Config, InvalidInputError, Memory
 from hardwon.cli.common import counted, echo_json, json_option, progress, warn
-from hardwon.cli.comparison import print_report, require_no_errors
-from hardwon.evaluation import runner
+from hardwon.cli.comparison import point_to, print_report, require_no_errors, require_no_harm
+from hardwon.evaluation import runner, taskfile
 from hardwon.evaluation.interactive import Interactive
+from hardwon.evaluation.journal import contents
 from hardwon.evaluation.practice import remember
 from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
+from hardwon.evaluation.study import Study
 from hardwon.evaluation.suite import Suite
 from hardwon.evaluation.suites import SUITES, open_suite
+from hardwon.evaluation.suites.persistence.actor import Chooser
 from hardwon.evaluation.usage import Decoding, Usage
 from hardwon.transfer import import_files
 
 _PATH = click.Path(exists=True, path_type=Path)
 _COUNT = click.IntRange(min=1)
+_FOR_SUITES = ("data", "split", "strategy_model", "k")
+_FOR_OUR_ACTOR = ("model", "max_steps", "max_tokens", "temperature")
+# These change which runs are made, or how they are shown, and never what a run does.
+_INCIDENTAL = ("limit", "repeats", "jobs", "out", "fail_on_harm", "as_json")
 
 
-@click.command("eval", context_settings={"show_default": True})
-@click.argument("name", metavar="SUITE", type=click.Choice(list(SUITES)))
+@click.command("eval", context_settings={"show_default": True}, epilog=f"Suites: {', '.join(SUITES)}.")
+@click.argument("name", metavar="SUITE|FILE.toml")
 @click.option("--data", type=_PATH, help="The suite's official file or folder.")
 @click.option("--split", help="The part of the data to run. Default: the suite's test split.")
 @click.option(
@@ -47,11 +56,20 @@ _COUNT = click.IntRange(min=1)
 @click.option("--max-tokens", type=_COUNT, default=Decoding().max_tokens, help="The most in a model's reply.")
 @click.option("--temperature", type=click.FloatRange(0, 2), default=0.0, help="For every call of a model.")
 @click.option("--limit", type=_COUNT, help="Run a random sample of this many tasks.")
+@click.option("--repeats", type=_COUNT, default=1, help="Run each task this often, on other seeds.")
 @click.option("--seed", type=int, default=0, help="For the sample and the actor.")
 @click.option("--jobs", type=_COUNT, default=1, help="Worker processes.")
 @click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the runs and the replies."
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    help="Seconds after which a run counts as hung. Default: the task's own, if it has one.",
 )
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for the runs and the report. A comparison that was stopped resumes from it.",
+)
+@click.option("--fail-on-harm", is_flag=True, help="Exit with status 1 if memory is shown to harm.")
 @json_option
 def command(
     name: str,
@@ -68,12 +86,24 @@ def command(
     max_tokens: int,
     temperature: float,
     limit: int | None,
+    repeats: int,
     seed: int,
     jobs: int,
+    timeout: float | None,
     out: Path | None,
+    fail_on_harm: bool,
     as_json: bool,
 ) -> None:
     """Run the same tasks on the same seeds in each arm. Your own store is neither read nor written."""
+    file = None if name in SUITES else _read(name)
+    if file:
+        stated = {key: value for key, value in file.options.items() if not _is_given(key)}
+        arms = ",".join(stated.get("arms", [arms]))
+        repeats, seed, jobs = (
+            stated.get("repeats", repeats),
+            stated.get("seed", seed),
+            stated.get("jobs", jobs),
+        )
     if learn_model and not learn:
         raise InvalidInputError("--learn-model plays the tasks of --learn: say how many with --learn N")
     for given in (model, strategy_model, learn_model):
@@ -84,7 +114,9 @@ def command(
     settings = Settings(
         model=model, strategy_model=strategy_model, k=k, max_steps=max_steps, decoding=decoding
     )
-    suite = open_suite(name, data, split, settings)
+    suite = _study(name, file, settings) if file else open_suite(name, data, split, settings)
+    if repeats > 1 and cache and (model or strategy_model) and not isinstance(suite, Study):
+        raise InvalidInputError("a repeat would be answered from the saved replies: run again with --seed")
     chosen = [arm.strip() for arm in arms.split(",")]
     tasks = runner.choose(suite, chosen, limit, seed)
     train = _train_split(suite, data, learn_model) if learn else None
@@ -99,13 +131,16 @@ def command(
             suite = replace(suite, shelves=Path(folder))
             with progress("Extracting lessons", None) as advance:
                 spent |= {arm: suite.shelve(arm, snapshot, jobs, advance) for arm in chosen}
-        with progress(f"Running {name}", len(tasks)) as advance:
+        with progress(f"Running {name}", len(tasks) * repeats) as advance:
             report = runner.compare(
                 *(suite, tasks, chosen),
                 snapshot=snapshot,
+                repeats=repeats,
                 seed=seed,
                 jobs=jobs,
+                timeout=timeout,
                 out=out,
+                identity=_identity(suite, file, [*experience, *filter(None, [data])]) if out else None,
                 progress=advance,
                 preparation={name: usage for name, usage in spent.items() if usage.calls},
             )
@@ -113,7 +148,40 @@ def command(
         echo_json(report.to_json())
     else:
         print_report(report)
+    if out:
+        point_to(out / "report.html")
     require_no_errors(report)
+    if fail_on_harm:
+        require_no_harm(report)
+
+
+def _read(name: str) -> taskfile.TaskFile:
+    if not name.endswith(".toml"):
+        raise click.UsageError(f"{name!r} is neither a .toml file nor a suite: try {', '.join(SUITES)}.")
+    file = taskfile.read(Path(name))
+    for option in filter(_is_given, (*_FOR_SUITES, *(_FOR_OUR_ACTOR if file.agent else ()))):
+        raise InvalidInputError(f"{name} says what acts, and on what: leave out --{option.replace('_', '-')}")
+    return file
+
+
+def _study(name: str, file: taskfile.TaskFile, settings: Settings) -> Study:
+    return Study(Path(name).stem, file.agent or Chooser(settings), file.tasks, file.settings, file.home)
+
+
+def _is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def _identity(suite: Suite, file: taskfile.TaskFile | None, data: Iterable[Path]) -> str:
+    """What saved runs must share with this comparison. Data can be huge, so it goes by size and time."""
+    given = click.get_current_context().params
+    parts: list[Any] = [sorted((key, repr(value)) for key, value in given.items() if key not in _INCIDENTAL)]
+    out = given["out"].resolve()
+    files = (each for path in data for each in (path, *sorted(path.rglob("*"))) if each.is_file())
+    parts += ((str(f), f.stat().st_size, f.stat().st_mtime) for f in files if out not in f.resolve().parents)
+    if isinstance(suite, Study):
+        parts += suite.episodes, suite.settings, suite.agent if file and file.agent else None
+    return repr([parts, contents(file.programs if file else [])])
 
 
 def _import(store: Path, experience: Sequence[Path]) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from hardwon import Guidance, HardwonError, Hint, Memory
+from hardwon import Episode, Guidance, HardwonError, Hint, Memory
+from hardwon.evaluation import tracing
 from hardwon.evaluation.suite import Moment, Outcome
 from hardwon.evaluation.usage import Tally, Usage
 from hardwon.evaluation.world import World
@@ -17,14 +19,16 @@ class MemoryFaultError(HardwonError):
 
 
 class Run:
-    def __init__(self, world: World, memory: Memory, max_steps: int, tally: Tally) -> None:
+    def __init__(
+        self, world: World, memory: Memory, max_steps: int, tally: Tally, episode: Episode | None = None
+    ) -> None:
         self.world = world
         self.max_steps = max_steps
         self.tally = tally
         self.opening = world.observation
         self.transcript: list[Moment] = []
         self._memory = memory
-        self._episode = memory.episode(world.task, observation=self.opening)
+        self._episode = episode or memory.episode(world.task, observation=self.opening)
         self._heard: list[Sequence[Hint]] = []  # in this step
         self._tokens = 0
 
@@ -47,7 +51,7 @@ class Run:
         world = self.world
         world.act(action)
         self._episode.record(action, world.observation, ok=world.ok)
-        hints = tuple(hint.text for said in self._heard for hint in said)
+        hints = tuple(tracing.heard(hint, self._episode) for said in self._heard for hint in said)
         self._tokens += sum(count_tokens(render(said)) for said in self._heard)
         self.transcript.append(Moment(hints, action, world.observation, world.ok, self.tally.usage.tokens))
         self._heard = []
@@ -57,6 +61,12 @@ class Run:
         self._episode.finish(success=world.score == 1, score=world.score)
         with self._memory._engine.store.read() as tx:
             notes = tx.notes.history(self._episode._stored.ref)
+        ledger = tracing.decisions(self._episode)
+        ages = {(d.step, entry.hint.text): entry.age for d in ledger for entry in d.entries}
+        transcript = (
+            replace(moment, hints=tuple(replace(h, age=ages.get((n, h.text))) for h in moment.hints))
+            for n, moment in enumerate(self.transcript)
+        )
         return Outcome(
             score=world.score,
             steps=len(self.transcript),
@@ -67,7 +77,8 @@ class Run:
             parts=world.parts(),
             goal=world.task,
             opening=self.opening,
-            transcript=tuple(self.transcript),
+            transcript=tuple(transcript),
+            memory_seconds=sum(decision.seconds for decision in ledger),
         )
 
     def _ask(self, draft: str | None, refresh: bool) -> Guidance:

@@ -13,6 +13,7 @@ from hardwon.evaluation.suite import Suite
 # Each class is imported when it is asked for, and made from `--data` and `--split`.
 _WORLDS = {"alfworld": "alfworld:Alfworld", "webshop": "webshop:Webshop", "hotpotqa": "hotpotqa:Hotpotqa"}
 SUITES = _WORLDS | {
+    "persistence": "persistence:open_families",
     "drift": "drift:Drift",
     "drift-files": "drift:DriftFiles",
     "factconsolidation": "factconsolidation:FactConsolidation",

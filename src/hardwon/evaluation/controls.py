@@ -1,0 +1,81 @@
+"""The arms for the user's own agent. They are set by variables, which reach an agent in any process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
+from typing import Literal
+
+from hardwon import FactSource, Memory, NotFoundError, StepSource
+from hardwon.records import Source
+from hardwon.text import actions
+
+_SHIFTED = (each[1:] + each[0] for each in (ascii_lowercase, ascii_uppercase, digits))
+_SHIFT = str.maketrans(ascii_letters + digits, "".join(_SHIFTED))
+
+
+@dataclass(frozen=True, slots=True)
+class Arm:
+    store: Literal["empty", "taught", "stale"] = "taught"
+    speaks: bool = True
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+_OFF = Arm("empty", speaks=False)
+TREATMENTS = {
+    "off": _OFF,
+    "on": Arm(),
+    "static": Arm(settings={"retrieval": "static", "token_budget": "2000"}),
+    "adaptive": Arm(settings={"retrieval": "adaptive", "cooldown": "0"}),
+}
+CONTROLS = {
+    "off-again": _OFF,
+    "placebo": Arm(settings={"placebo": "true"}),
+    "empty": Arm("empty"),
+    "stale": Arm("stale"),
+    "visible": _OFF,
+}
+# Only wins are run in these, so they are measured against `rerun`: a lucky win is lost there as well.
+KNOCK_OUTS = ("knock-out", "corrupt")
+ON_WINS = ("rerun", *KNOCK_OUTS)
+ARMS = TREATMENTS | CONTROLS | dict.fromkeys(ON_WINS, Arm())
+
+
+def remove(memory: Memory, sources: Iterable[Source]) -> None:
+    for source in dict.fromkeys(sources):
+        scoped = memory.scoped(source.scope or memory.scope)
+        if isinstance(source, FactSource):
+            scoped.erase(key=source.key)
+            continue
+        if source.lesson:  # runs that are not cited may have taught it too
+            with suppress(NotFoundError):
+                scoped.lessons.revoke(source.lesson, reason="knocked out")
+        scoped.erase(episode=source.episode)
+
+
+def corrupt(memory: Memory, sources: Iterable[Source]) -> None:
+    """Put back what is removed, with a wrong value in each fact and a wrong last word in each action."""
+    sources = list(sources)
+    keys = dict.fromkeys((s.scope or memory.scope, s.key) for s in sources if isinstance(s, FactSource))
+    runs = dict.fromkeys((s.scope or memory.scope, s.episode) for s in sources if isinstance(s, StepSource))
+    facts = [fact for scope, key in keys if (fact := memory.scoped(scope).facts.get(key))]
+    episodes = [memory.scoped(scope).resume(id) for scope, id in runs]
+    copies = [(episode.info(), episode.steps()) for episode in episodes]
+    remove(memory, sources)
+
+    for info, steps in copies:
+        episode = memory.scoped(info.scope).episode(info.task, observation=info.observation, id=info.id)
+        for step in steps:
+            if step.action is not None:
+                episode.record(actions.rewrite(step.action, _garble), step.observation, ok=step.ok)
+        episode.finish(success=info.success, score=info.score)
+    for fact in facts:
+        memory.scoped(fact.scope).facts.set(fact.key, str(fact.value).translate(_SHIFT))
+
+
+def _garble(value: str) -> str:
+    """An option is left alone, since another letter may be another option that does harm."""
+    head, space, last = value.rpartition(" ")
+    return value if last.startswith("-") else head + space + last.translate(_SHIFT)
