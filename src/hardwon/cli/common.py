@@ -16,6 +16,7 @@ import click
 from click.core import ParameterSource
 
 from hardwon.config import Config, default_store, expand
+from hardwon.connect.project import hooked_scope
 from hardwon.errors import StoreError
 from hardwon.memory import Memory
 from hardwon.store.sqlite import IN_MEMORY
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 _Command = TypeVar("_Command", bound=Callable[..., object])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+store_option = click.option(
+    "--store", metavar="PATH", help="The store. Default: .hardwon/memory.db at the repository's root."
+)
 inherit_option = click.option(
     "--inherit", metavar="SCOPE", multiple=True, help="Read this scope as well. Can be repeated."
 )
@@ -37,11 +41,15 @@ embedder_option = click.option(
 
 def store_options(command: _Command) -> _Command:
     """`--store` and `--scope`, which are None unless given."""
-    store = click.option(
-        "--store", metavar="PATH", help="The store. Default: .hardwon/memory.db at the repository's root."
-    )
     scope = click.option("--scope", metavar="NAME", help="The scope to work in. Default: 'default'.")
-    return store(scope(command))
+    return store_option(scope(command))
+
+
+def store_flags(store: str | None, scope: str | None) -> list[str]:
+    """The same options, for a process that starts in another folder."""
+    if store and "://" not in store:
+        store = str(expand(store).absolute())
+    return [word for pair in (("--store", store), ("--scope", scope)) if pair[1] for word in pair if word]
 
 
 def page_options(command: _Command) -> _Command:
@@ -77,6 +85,9 @@ def open_memory(
             raise StoreError(missing)
         warn(missing)
         store = IN_MEMORY
+    if scope is None and (own := hooked_scope(config, store)):
+        warn(f"working in scope {own!r}, which this project's hooks write to: --scope chooses another")
+        scope, inherit = own, [*inherit, config.scope]
     scope = config.scope if scope is None else scope
     return Memory(store, scope=scope, inherit=inherit, embedder=embedder, config=config)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Any, Literal, get_args
 
 import click
@@ -10,6 +11,8 @@ from hardwon.cli import common
 from hardwon.cli.common import counted
 from hardwon.records import Lesson, LessonKind, LessonState
 from hardwon.text.quoting import printable
+
+_HEADINGS = {"fix": "Errors and their fixes", "procedure": "What worked", "warning": "What failed"}
 
 
 @click.command("list")
@@ -21,6 +24,7 @@ from hardwon.text.quoting import printable
     show_default=True,
     help="Only lessons in this state.",
 )
+@click.option("--markdown", is_flag=True, help="Print a section to review and paste into AGENTS.md.")
 @common.page_options
 @common.store_options
 @common.inherit_option
@@ -28,6 +32,7 @@ from hardwon.text.quoting import printable
 def list_lessons(
     kind: LessonKind | None,
     state: LessonState | Literal["all"],
+    markdown: bool,
     limit: int,
     offset: int,
     store: str | None,
@@ -36,16 +41,23 @@ def list_lessons(
     as_json: bool,
 ) -> None:
     """List fixes, then procedures, then warnings, each newest first."""
+    if markdown and (as_json or state != "active"):
+        raise click.UsageError(
+            "--markdown prints active lessons, so it goes with neither --json nor --state."
+        )
     with common.open_memory(store, scope, inherit=inherit) as memory:
         wanted = None if state == "all" else state
         found = memory.lessons.list(kind=kind, state=wanted, limit=limit + 1, offset=offset)
     if as_json:
         common.echo_json(found[:limit])
+    elif not found:
+        common.warn(f"scope {memory.scope!r} has no such lessons")
+    elif markdown:
+        click.echo(_markdown(found[:limit], memory.scope))
+        common.warn("read these before pasting them: they quote tool output, and agents obey AGENTS.md")
     else:
         for lesson in found[:limit]:
             common.echo_entry(lesson.id, _details(lesson, memory.scope), lesson.text)
-        if not found:
-            common.warn(f"scope {memory.scope!r} has no such lessons")
     if len(found) > limit:
         common.warn(f"there are more: continue with --offset {offset + limit}")
 
@@ -83,6 +95,16 @@ def restore(id: str, store: str | None, scope: str | None, as_json: bool) -> Non
 def command(ctx: click.Context, /, **options: Any) -> None:
     """List, revoke and restore what was learned. With no command, list it."""
     common.default_to(list_lessons, ctx, options)
+
+
+def _markdown(lessons: list[Lesson], scope: str) -> str:
+    lines = ["## Lessons from earlier runs"]
+    for kind, group in groupby(lessons, lambda lesson: lesson.kind):
+        lines += ["", f"### {_HEADINGS[kind]}", ""]
+        for lesson in sorted(group, key=lambda lesson: -lesson.support):
+            note = f"{lesson.id}: {_details(lesson, scope)}".replace(">", "&gt;")
+            lines.append(printable(f"- {lesson.text} <!-- {note} -->"))
+    return "\n".join(lines)
 
 
 def _details(lesson: Lesson, scope: str) -> str:

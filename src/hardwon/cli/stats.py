@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
 
 import click
 
 from hardwon.cli import common
+from hardwon.connect.controls import Controls
+from hardwon.memory import Memory
 from hardwon.proof import Proof
 from hardwon.sequential import Effect
 from hardwon.stats import ModelStats, collect
@@ -14,14 +18,23 @@ from hardwon.text.quoting import printable, shorten
 
 
 @click.command("stats")
+@click.option(
+    "--guidance",
+    metavar="N",
+    type=click.IntRange(1, 100_000),
+    help="Instead, list the last N things that were said, or would have been in shadow mode.",
+)
 @common.store_options
 @common.json_option
-def command(store: str | None, scope: str | None, as_json: bool) -> None:
+def command(guidance: int | None, store: str | None, scope: str | None, as_json: bool) -> None:
     """Count what a scope holds, and what its agents were told."""
     with common.open_memory(store, scope) as memory:
-        stats = collect(memory)
+        if guidance:
+            _list_guidance(memory, guidance, as_json)
+            return
+        stats, paused, shadow = collect(memory), Controls.of(memory).paused, memory._engine.config.shadow
     if as_json:
-        common.echo_json(stats)
+        common.echo_json({**asdict(stats), "paused": paused, "shadow": shadow})
         return
 
     unknown = stats.episodes - stats.successes - stats.failures
@@ -29,6 +42,8 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
     rows = {
         "Store": stats.store,
         "Scope": stats.scope,
+        **({"Paused": "connectors record and say nothing until 'hardwon resume'"} if paused else {}),
+        **({"Shadow mode": "nothing is said: --guidance 20 shows what would have been"} if shadow else {}),
         "Episodes": f"{stats.episodes:,} ({_listed(outcomes)})",
         "Steps": f"{stats.steps:,}",
         "Facts": f"{stats.facts:,}",
@@ -49,6 +64,25 @@ def command(store: str | None, scope: str | None, as_json: bool) -> None:
         click.echo(
             f"\n{credit.unit} {printable(credit.id)} ({credit.state}): {text}\n  {_effect(credit.effect)}"
         )
+
+
+def _list_guidance(memory: Memory, limit: int, as_json: bool) -> None:
+    with memory._engine.store.read() as tx:
+        decisions = tx.ledger.spoken(memory.scope, limit)
+    said: list[dict[str, Any]] = [
+        {"episode": id, "step": decision.step, "at": decision.at, "verdict": entry.verdict}
+        | {"id": entry.hint.id, "kind": entry.hint.kind, "text": entry.hint.text}
+        for id, decision in reversed(decisions)
+        for entry in decision.entries
+        if entry.verdict in ("shown", "withheld")
+    ][-limit:]
+    if as_json:
+        common.echo_json(said)
+        return
+    for each in said:
+        common.echo_entry(each["episode"], "step {step}, {kind}, {verdict}".format(**each), each["text"])
+    if not said:
+        common.warn(f"nothing has been said or withheld in scope {memory.scope!r}")
 
 
 def _proof_rows(proof: Proof) -> dict[str, str]:

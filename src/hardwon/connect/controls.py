@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardwon.config import Config, expand
+from hardwon.connect.project import checkout
 from hardwon.errors import StoreError
 from hardwon.records import Action, ToolCall
 from hardwon.store.sqlite import IN_MEMORY
@@ -32,7 +33,10 @@ class Controls:
         on_disk = store != IN_MEMORY and "://" not in store
         self._flag = Path(f"{os.path.realpath(expand(store))}.paused") if on_disk else None
         self._tools = _any_of(config.exclude_tools)
-        self._paths = _any_of(f"*/{_glob(pattern)}/*" for pattern in config.exclude_paths)
+        globs = list(map(_glob, config.exclude_paths))
+        self._paths = _any_of(f"*/{glob.strip('/')}/*" for glob in globs)
+        self._whole_paths = _any_of(f"{glob}/*" for glob in globs if glob.startswith("/"))
+        self._root = re.compile(f"(?:^| ){re.escape(_normal(str(checkout()), '')) if globs else ''}/")
 
     @classmethod
     def of(cls, memory: Memory) -> Controls:
@@ -58,8 +62,13 @@ class Controls:
             return True
         if self._paths is None:
             return False
-        paths = (_normal(word, folder) for word in set(_words(action)))
-        return any(self._paths.match(f"/{path}/") for path in paths)
+        for path in (f"{_normal(word, folder)}/" for word in set(_words(action))):
+            # A project that lies in /srv/data is not excluded whole by the pattern "data".
+            if self._paths.match(f"/{self._root.sub('/', path)}"):
+                return True
+            if self._whole_paths and self._whole_paths.match(path):
+                return True
+        return False
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str] | None:
@@ -69,7 +78,7 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str] | None:
 
 def _glob(pattern: str) -> str:
     """A pattern matches whole names anywhere in a path, so its outer wildcard folders say nothing."""
-    return _normal(pattern, "").removeprefix("**/").removesuffix("/**").replace("/**/", "*/").strip("/")
+    return _normal(pattern, "").removeprefix("**/").removesuffix("/**").replace("/**/", "*/")
 
 
 def _words(action: Action) -> Iterator[str]:

@@ -78,6 +78,23 @@ class Ledger:
         )
         return [self._decision(row) for row in rows]
 
+    def latest(self, episode: int) -> Decision | None:
+        rows = self._db.execute(
+            f"SELECT ref, {_DECISION} FROM decisions WHERE episode = ? ORDER BY step DESC, ref DESC LIMIT 1",
+            episode,
+        )
+        return self._decision(rows[0]) if rows else None
+
+    def spoken(self, scope: str, limit: int) -> list[tuple[str, Decision]]:
+        """The latest decisions that said something or withheld it, each with its episode's id."""
+        columns = ", ".join(f"d.{column}" for column in _DECISION.split(", "))
+        rows = self._db.execute(
+            f"SELECT e.id, d.ref, {columns} FROM decisions d JOIN episodes e ON e.ref = d.episode"
+            " WHERE e.scope = ? AND d.status IN ('spoke', 'withheld') ORDER BY d.ref DESC LIMIT ?",
+            *(scope, limit),
+        )
+        return [(row[0], self._decision(row[1:])) for row in rows]
+
     def answer(self, episode: int, step: int, compactions: int, request: str) -> Decision | None:
         """The last answer to this very question, unless it was a failure."""
         rows = self._db.execute(

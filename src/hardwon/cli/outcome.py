@@ -1,0 +1,44 @@
+"""`hardwon outcome`."""
+
+from __future__ import annotations
+
+import click
+
+from hardwon.cli import common
+from hardwon.connect.outcomes import latest_episode
+from hardwon.text.quoting import shorten
+
+_VERDICTS = {"success": True, "failure": False}
+
+
+@click.command("outcome")
+@click.argument("verdict", type=click.Choice(list(_VERDICTS)), required=False)
+@click.option("--episode", "id", metavar="ID", help="This episode. Default: the one that was last at work.")
+@click.option("--score", type=click.FloatRange(0, 1), help="How well it went, from 0 to 1.")
+@common.store_options
+@common.json_option
+def command(
+    verdict: str | None,
+    id: str | None,
+    score: float | None,
+    store: str | None,
+    scope: str | None,
+    as_json: bool,
+) -> None:
+    """Say how an episode ended, or correct that. Procedures are learned only from those that succeeded."""
+    if verdict is None and score is None:
+        raise click.UsageError("Say 'success' or 'failure', or give --score.")
+    with common.open_memory(store, scope, if_missing="refuse") as memory:
+        episode = latest_episode(memory) if id is None else memory.resume(id)
+        episode.finish(success=_VERDICTS.get(verdict or ""), score=score)
+        info = episode.info()
+    if as_json:
+        common.echo_json(info)
+    else:
+        ending = {True: "succeeded", False: "failed", None: "finished"}[info.success]
+        details = [
+            ending,
+            *[f"score {info.score}"] * (info.score is not None),
+            common.counted(info.steps, "step"),
+        ]
+        common.echo_entry(info.id, ", ".join(details), shorten(info.task, 200))

@@ -1,0 +1,115 @@
+"""The coding agents: where their settings are, what their events mean, and how each is answered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from hardwon.connect.hooks import results
+from hardwon.connect.hooks.events import Call, Event, Kind, Payload, text
+from hardwon.errors import InvalidInputError
+from hardwon.text.quoting import without_guidance
+
+# What an agent submits as a prompt, or adds to one, without the user having said it.
+_NOT_SAID = (
+    r"(?s)<(task-notification|system-reminder|hook_context|hook_prompt)\b.*?(?:</\1>|\Z)"
+    r"|--- Content from referenced files ---.*"
+)
+
+
+class Hook(NamedTuple):
+    kind: Kind
+    only: tuple[str, str] | None = None  # the field that the agent's matcher tests, and the value wanted
+    installed: bool = True
+
+
+class Agent(NamedTuple):
+    name: str
+    title: str
+    folder: str  # of its settings, in a project and in the home folder
+    file: str
+    hooks: Mapping[str, Hook]
+    calls: Callable[[Payload], Iterator[Call]]
+    shell: str
+    ticks: int = 1  # the units of its timeouts in a second
+    afterwards: str = ""  # what the user has yet to do after installing
+
+    def read(self, payload: Payload) -> Event | None:
+        """None for an event that means nothing to memory."""
+        name, session = text(payload, "hook_event_name"), text(payload, "session_id").strip()
+        hook = self.hooks.get(name)
+        if hook is None or (hook.only and payload.get(hook.only[0]) != hook.only[1]):
+            return None
+        if not session:
+            raise InvalidInputError(f"the event has no session_id: check that it comes from {self.title}")
+        prompt = text(payload, "prompt") if hook.kind == "prompt" else ""
+        return Event(
+            hook.kind,
+            name,
+            session,
+            subagent=text(payload, "agent_id"),
+            prompt=re.sub(_NOT_SAID, "", without_guidance(prompt)).strip(),
+            calls=tuple(self.calls(payload)) if hook.kind == "calls" else (),
+            held=payload.get("stop_hook_active") is True,
+        )
+
+
+def reply(event: Event, guidance: str, notice: str) -> dict[str, Any]:
+    """`guidance` is for the model and `notice` for the user. A call and its result are never changed."""
+    answer: dict[str, Any] = {"systemMessage": notice} if notice else {}
+    if guidance and event.kind == "stop":
+        answer |= {"decision": "block", "reason": guidance}
+    elif guidance:
+        answer["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": guidance}
+    return answer
+
+
+_COMMON = {
+    "UserPromptSubmit": Hook("prompt"),
+    "PostToolUse": Hook("calls"),
+    "SessionStart": Hook("compacted", ("source", "compact")),
+    "Stop": Hook("stop"),
+    "SessionEnd": Hook("end"),
+}
+AGENTS = {
+    agent.name: agent
+    for agent in (
+        Agent(
+            "claude-code",
+            "Claude Code",
+            ".claude",
+            "settings.json",
+            _COMMON | {"PostToolUseFailure": Hook("calls"), "PostToolBatch": Hook("calls", installed=False)},
+            results.from_claude_code,
+            shell="Bash",
+        ),
+        Agent(
+            "codex",
+            "Codex",
+            ".codex",
+            "hooks.json",
+            _COMMON,
+            results.from_codex,
+            shell="Bash",
+            afterwards="Codex runs them once you have trusted them with /hooks.",
+        ),
+        Agent(
+            "gemini",
+            "Gemini CLI",
+            ".gemini",
+            "settings.json",
+            {
+                "BeforeAgent": Hook("prompt"),
+                "AfterTool": Hook("calls"),
+                # With "auto" it fires before every call of the model, whether or not anything is then cut.
+                "PreCompress": Hook("compacted", ("trigger", "manual")),
+                "AfterAgent": Hook("stop"),
+                "SessionEnd": Hook("end"),
+            },
+            results.from_gemini,
+            shell="run_shell_command",
+            ticks=1000,
+        ),
+    )
+}

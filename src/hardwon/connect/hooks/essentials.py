@@ -1,0 +1,75 @@
+"""The advisor that only hooks need: what a summary may have lost, and a check that failed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from hardwon.advisors.reminders import deeds
+from hardwon.advisors.reminders.finishing import failing_check
+from hardwon.records import Hint, Situation, Step
+from hardwon.text import shell
+from hardwon.text.failures import error_line
+from hardwon.text.quoting import quote
+
+CHECK = "hardwon-check-"  # opens the call id of a step that ran the user's check
+UNTITLED = "(no prompt was seen)"
+_MOST = 2  # of the user's turns, and of the failures
+
+
+class Essentials:
+    name = "essentials"
+
+    def __init__(self) -> None:
+        self.lost = False  # whether the context was cut since the agent last heard from us
+
+    def propose(self, situation: Situation) -> Iterator[Hint]:
+        if not situation.steps:  # there is nothing to cite
+            return
+        if situation.finishing:
+            yield from _failed_check(situation)
+        elif self.lost:
+            yield from _requests(situation)
+            yield from _open_failures(situation)
+
+
+def is_check(step: Step) -> bool:
+    return (step.call_id or "").startswith(CHECK)
+
+
+def _error(step: Step) -> str:
+    return quote(error_line(step.observation) or "no output", 100)
+
+
+def _failed_check(situation: Situation) -> Iterator[Hint]:
+    """The reminders advisor knows a check by its name, and the user's may have any."""
+    step = situation.steps[-1]
+    if step.action and is_check(step) and not step.ok and not any(failing_check(situation)):
+        text = f"The project's check, {deeds.label(step.action)}, failed with {_error(step)}."
+        yield Hint(kind="failing_check", text=text, sources=deeds.cite(situation, [step.index]))
+
+
+def _requests(situation: Situation) -> Iterator[Hint]:
+    """In the user's own words, which a summary paraphrases. They rank below advice on the present step."""
+    hint = Hint(kind="essential", text="", sources=deeds.cite(situation, [0]), score=0.6)
+    if situation.task != UNTITLED:
+        yield replace(hint, text=f"The task was: {quote(situation.task, 260)}")
+    for step in islice((step for step in reversed(situation.steps) if step.role == "user"), _MOST):
+        sources = deeds.cite(situation, [step.index])
+        yield replace(hint, text=f"The user said: {quote(step.observation, 160)}", sources=sources)
+
+
+def _open_failures(situation: Situation) -> Iterator[Hint]:
+    latest = {}
+    for step in situation.steps:
+        if step.action is not None and not step.partial:
+            latest[deeds.identity(step.action)] = step, step.action
+    failed = (pair for pair in latest.values() if not pair[0].ok and not shell.only_looks(pair[1]))
+    for step, action in sorted(failed, key=lambda pair: -pair[0].index)[:_MOST]:
+        yield Hint(
+            kind="essential",
+            text=f"{deeds.label(action)} failed with {_error(step)}, and has not worked since.",
+            sources=deeds.cite(situation, [step.index]),
+            score=0.55,
+        )

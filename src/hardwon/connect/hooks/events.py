@@ -1,0 +1,79 @@
+"""What every agent's events come to."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from hardwon.errors import InvalidInputError
+from hardwon.records import ToolCall
+
+Kind: TypeAlias = Literal["prompt", "calls", "compacted", "stop", "end"]
+Payload: TypeAlias = Mapping[str, Any]
+
+_MEDIA = re.compile(r"image|audio|pdf|document")
+
+
+class Call(NamedTuple):
+    action: ToolCall
+    result: str
+    ok: bool | None = None
+    id: str | None = None
+    partial: bool = False
+
+
+class Event(NamedTuple):
+    kind: Kind
+    name: str  # the agent's own, which a reply must repeat
+    session: str
+    subagent: str = ""
+    prompt: str = ""
+    calls: tuple[Call, ...] = ()
+    held: bool = False  # a hook has already kept the agent from stopping in this turn
+
+
+def text(payload: Payload, key: str) -> str:
+    value = payload.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def tool_call(payload: Payload) -> ToolCall:
+    if not (name := text(payload, "tool_name").strip()):
+        raise InvalidInputError("the event has no tool_name: check that the hook names the right agent")
+    given = payload.get("tool_input")
+    return ToolCall(name, given if isinstance(given, dict) else {} if given is None else {"input": given})
+
+
+def content(value: object) -> str:
+    """The text of a result, which may be a string, content parts, or any other JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(part, dict | str) for part in value):
+        return "\n".join(filter(None, map(content, value)))
+    if isinstance(value, dict):
+        if "inlineData" in value or _MEDIA.fullmatch(text(value, "type")):
+            return f"[{text(value, 'type') or 'file'}]"
+        if isinstance(value.get("content"), list):
+            return content(value["content"])
+        if isinstance(value.get("text"), str) and (len(value) == 1 or value.get("type") == "text"):
+            return text(value, "text")
+    return json.dumps(value, ensure_ascii=False)
+
+
+def verdict(result: object) -> bool | None:
+    """Whether a result says, in a field, that its call worked."""
+    if not isinstance(result, dict):
+        return None
+    if result.get("isError") is True:  # an MCP tool's
+        return False
+    code = result.get("exit_code", result.get("exitCode"))
+    return code == 0 if isinstance(code, int) else None
+
+
+def output(result: object) -> str:
+    """As `content`, but a command's streams are given as a terminal would show them."""
+    if isinstance(result, dict) and (streams := [k for k in ("stdout", "output", "stderr") if k in result]):
+        return "\n".join(filter(None, (content(result[stream]) for stream in streams)))
+    return content(result)

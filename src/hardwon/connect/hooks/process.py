@@ -1,0 +1,122 @@
+"""`hardwon hook AGENT`: one event in, one answer out. Nothing raises, since a status of 2 would block."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+from hardwon.config import Config, default_store, expand
+from hardwon.connect.controls import Controls
+from hardwon.connect.hooks.agents import AGENTS, Agent, reply
+from hardwon.connect.hooks.essentials import Essentials
+from hardwon.connect.hooks.events import Event, text
+from hardwon.connect.hooks.limits import STORE_SECONDS
+from hardwon.connect.hooks.session import Session
+from hardwon.connect.project import project_root, project_scope
+from hardwon.engine import BUILT_IN
+from hardwon.engine.advising import describe
+from hardwon.errors import InvalidInputError
+from hardwon.memory import Memory
+
+_USAGE = f"usage: hardwon hook {'|'.join(AGENTS)} [--store PATH] [--scope NAME]"
+
+
+def run(arguments: Sequence[str]) -> None:
+    event, guidance, notices = None, "", []
+    try:
+        agent, flags = _parse(arguments)
+        payload = _read_input()
+        if event := agent.read(payload):
+            guidance, notices = _handle(agent, event, text(payload, "cwd"), flags)
+    except Exception as error:  # noqa: BLE001 - memory never breaks the agent
+        with suppress(OSError, ValueError):
+            print(f"hardwon: {describe(error)}", file=sys.stderr, flush=True)
+        # The user hears of a fault once or twice a turn, not after every call.
+        notices = [describe(error)] if event and event.kind in ("prompt", "stop") else []
+    if event and (answer := reply(event, guidance, "\n".join(f"hardwon: {each}" for each in notices))):
+        with suppress(OSError, ValueError):
+            print(json.dumps(answer), flush=True)
+
+
+def _parse(arguments: Sequence[str]) -> tuple[Agent, dict[str, str]]:
+    """By hand, since a parser takes longer to load than most events take to handle."""
+    words, names, flags = iter(arguments), [], {}
+    for word in words:
+        flag, joined, value = word.partition("=")
+        if flag in ("--store", "--scope"):
+            flags[flag] = value if joined else next(words, "")
+        else:
+            names.append(word)
+    if len(names) != 1 or names[0] not in AGENTS or not all(flags.values()):
+        raise InvalidInputError(_USAGE)
+    return AGENTS[names[0]], flags
+
+
+def _read_input() -> dict[str, object]:
+    data = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
+    with suppress(ValueError, RecursionError):
+        payload = json.loads(data.decode("utf-8-sig", errors="replace"), parse_constant=str)
+        if isinstance(payload, dict):
+            return payload
+    raise InvalidInputError("standard input is not an event: the agent sends one JSON object there")
+
+
+def _handle(agent: Agent, event: Event, folder: str, flags: dict[str, str]) -> tuple[str, list[str]]:
+    named = flags.get("--store", "")
+    named = named if not named or "://" in named else str(expand(named).absolute())
+    _enter(folder, os.environ.get("CLAUDE_PROJECT_DIR") if agent.name == "claude-code" else None)
+    config = Config.load()
+    store = named or config.store or str(default_store())
+    if Controls(config, store).paused:
+        return "", []
+    if event.kind not in ("prompt", "calls") and "://" not in store and not expand(store).exists():
+        return "", []
+
+    own = None if "--scope" in flags else project_scope(config, store)
+    essentials = Essentials()
+    # An encoder takes a second to load and serves only searches, which fill in what they lack.
+    config = replace(config, embedder=None, image_encoder=None, background=False)
+    with (
+        Memory(
+            store,
+            scope=flags.get("--scope") or own or config.scope,
+            inherit=[config.scope] if own else [],
+            advisors=[*BUILT_IN, essentials],
+            config=replace(config, busy_timeout=min(config.busy_timeout, STORE_SECONDS)),
+        ) as memory,
+        _in_turn(store, event),
+    ):
+        session = Session(agent, event, memory, essentials)
+        return session.handle(folder), session.notices
+
+
+def _enter(folder: str, project: str | None) -> None:
+    """Go to the agent's folder, whose settings apply, unless it has wandered out of its project."""
+    roots = []
+    for place in filter(None, (project, folder)):
+        with suppress(OSError, ValueError):
+            os.chdir(place)
+            roots.append(project_root())
+    if project and len(set(roots)) > 1:
+        os.chdir(project)
+
+
+@contextmanager
+def _in_turn(store: str, event: Event) -> Iterator[None]:
+    """The hooks of parallel calls take turns, so that each is advised on its own step."""
+    with ExitStack() as held:
+        # Without the lock a reminder can be missed, which is no reason to lose the step.
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            if os.path.isfile(path := os.path.realpath(expand(store))):  # noqa: PTH113
+                file = os.open(f"{path}.turns", os.O_CREAT | os.O_WRONLY, 0o600)
+                held.callback(os.close, file)
+                byte = zlib.crc32(ascii((event.session, event.subagent)).encode()) >> 1
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, byte)
+        yield

@@ -1,0 +1,139 @@
+"""A coding agent's session as episodes: the first lasts until an outcome or the session's end, and so on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from hardwon.connect.controls import Controls
+from hardwon.connect.hooks.agents import Agent
+from hardwon.connect.hooks.essentials import CHECK, UNTITLED, Essentials, is_check
+from hardwon.connect.hooks.events import Call, Event
+from hardwon.connect.hooks.limits import ADVICE_SECONDS, CHECK_SECONDS
+from hardwon.connect.project import checkout
+from hardwon.episode import Episode
+from hardwon.errors import NotFoundError
+from hardwon.memory import Memory
+from hardwon.records import Step, ToolCall
+from hardwon.text import actions, shell
+
+# What memory says when the agent asks it must not be learned all over again.
+_OWN_TOOL = re.compile(r"mcp_+hardwon_")
+
+
+class Session:
+    """Handles one event. What the user should be told gathers in `notices`."""
+
+    def __init__(self, agent: Agent, event: Event, memory: Memory, essentials: Essentials) -> None:
+        self._agent, self._event, self._memory, self._essentials = agent, event, memory, essentials
+        self._config = memory._engine.config
+        self.notices: list[str] = []
+        self._open, self._task, self._next_id = self._find()
+
+    def handle(self, folder: str) -> str:
+        """The guidance for the agent, if any. `folder` is where its tools run."""
+        match self._event.kind:
+            case "prompt":
+                return self._prompt(self._event.prompt)
+            case "calls":
+                excludes = Controls.of(self._memory).excludes
+                calls = self._event.calls
+                return self._record([c for c in calls if not (_is_own(c) or excludes(c.action, folder))])
+            case "compacted" if self._open:
+                self._open.compacted()
+                # Gemini CLI takes no context here, so it hears the essentials at its next event.
+                return self._advise(self._open) if self._event.name == "SessionStart" else ""
+            case "stop" if self._open:
+                return self._stop(self._open)
+            case "end" if self._open:
+                self._open.finish()
+        return ""
+
+    def _find(self) -> tuple[Episode | None, str, str]:
+        """The unfinished episode if there is one, the latest task, and the id for a new episode."""
+        first = "/".join(filter(None, (f"{self._agent.name}:{self._event.session}", self._event.subagent)))
+        task = UNTITLED
+        for number in count(1):
+            id = first if number == 1 else f"{first}+{number}"
+            try:
+                episode = self._memory.resume(id)
+            except NotFoundError:
+                break
+            if episode._stored.info.finished_at is None:
+                return episode, episode.task, id
+            task = episode.task
+        return None, task, id
+
+    def _prompt(self, prompt: str) -> str:
+        if not prompt:
+            return ""
+        if self._open is None:
+            return self._advise(self._memory.episode(prompt, id=self._next_id))
+        self._open.message(prompt, role="user")
+        return self._advise(self._open)
+
+    def _record(self, calls: Sequence[Call]) -> str:
+        if not calls:
+            return ""
+        episode = self._open or self._memory.episode(self._task, id=self._next_id)
+        known, batch = episode._stored.info.steps, calls[0].id if len(calls) > 1 else None
+        stored = [
+            episode.record(c.action, c.result, ok=c.ok, call_id=c.id, batch=batch, partial=c.partial)
+            for c in calls
+        ]
+        # With no new step the answer would be the last one, which the agent has heard.
+        return self._advise(episode) if max(stored) >= known else ""
+
+    def _stop(self, episode: Episode) -> str:
+        passed = self._check(episode)
+        guidance = "" if self._event.held else self._advise(episode, finishing=True)
+        if passed is not None and not guidance:
+            episode.finish(success=passed)
+        return guidance
+
+    def _check(self, episode: Episode) -> bool | None:
+        """The check's verdict on the work as it stands. Answering a question is no work."""
+        if not self._config.check:
+            return None
+        steps = episode.steps()
+        last = next(filter(_changes_or_checks, reversed(steps)), None)
+        if last is None or is_check(last):
+            return last and last.ok
+
+        from hardwon.connect.hooks.check import run_check  # subprocess is slow to load
+
+        passed, output = run_check(self._config.check, checkout(), CHECK_SECONDS)
+        action = ToolCall(self._agent.shell, {"command": self._config.check})
+        episode.record(action, output, ok=passed, call_id=f"{CHECK}{len(steps)}")
+        return passed
+
+    def _advise(self, episode: Episode, *, finishing: bool = False) -> str:
+        stored, engine = episode._stored, self._memory._engine
+        with engine.store.read() as tx:
+            before = tx.ledger.latest(stored.ref)
+            now = tx.episodes.get(stored.ref) or stored
+        self._essentials.lost = now.compactions > (before.compactions if before else 0)
+        # Only a model can take long, and a deadline costs a thread for each advisor.
+        timeout = ADVICE_SECONDS if engine.model or engine.strategy_model else None
+        guidance = episode.advise(finishing=finishing, timeout=timeout)
+        with engine.store.read() as tx:
+            decision = tx.ledger.latest(stored.ref)
+        if decision is None or decision == before:  # the same question as last time, or none was logged
+            return ""
+        if guidance.status == "withheld" and self._config.shadow:
+            hints = [entry.hint for entry in decision.entries if entry.verdict == "withheld"]
+            self.notices += [f"in shadow mode, it would have said: {hint.text}" for hint in hints]
+        return guidance.text
+
+
+def _is_own(call: Call) -> bool:
+    line = shell.command_line(call.action)
+    programs = [words[0].rpartition("/")[2] for words in shell.commands(line)] if "hardwon" in line else []
+    return set(programs) - {"cd"} == {"hardwon"} or bool(_OWN_TOOL.match(call.action.name))
+
+
+def _changes_or_checks(step: Step) -> bool:
+    if step.action is None or actions.is_idle(step.action):
+        return False
+    return is_check(step) or not shell.only_looks(step.action)

@@ -1,0 +1,29 @@
+"""Which episode is meant by an outcome that names none."""
+
+from __future__ import annotations
+
+import re
+
+from hardwon.episode import Episode
+from hardwon.errors import NotFoundError
+from hardwon.memory import Memory
+
+_SUBAGENT = re.compile(r"(?:claude-code|codex|gemini):[^/]+/")
+_RECENT = 200
+
+
+def latest_episode(memory: Memory) -> Episode:
+    """The one that was last at work. A subagent's is only a part of the task that is being judged."""
+    with memory._engine.store.read() as tx:
+        recent = [each.info for each in tx.episodes.page([memory.scope], limit=_RECENT)]
+        active = {
+            info.id: max(
+                info.started_at,
+                tx.episodes.time_of_step(info.scope, info.id, info.steps - 1) or info.started_at,
+            )
+            for info in recent
+            if not _SUBAGENT.match(info.id)
+        }
+    if not active:
+        raise NotFoundError(f"scope {memory.scope!r} has no episode yet: check the store and the scope")
+    return memory.resume(max(active, key=active.__getitem__))

@@ -1,0 +1,134 @@
+"""Run a real coding agent against a scripted model, in a sandbox with no network and a home of its own.
+
+Inside the sandbox this file is the program: it serves the script on loopback, starts the agent, and prints
+what the model was sent. A turn of the script is a text, or a list of shell commands and (tool, arguments).
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from loopback import Raw, Upstream
+
+ROOT = Path(__file__).parents[3]
+PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini": "gemini"}
+
+
+def converse(agent, program, home, project, prompt, script, flags, variables):
+    """The requests that offered the model its tools, each as JSON text."""
+    node = Path(shutil.which("node")).resolve()
+    packages = next(folder for folder in program.resolve().parents if folder.name == "node_modules")
+    visible = ["/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/alternatives", sys.base_prefix]
+    visible += [sys.prefix, ROOT / "src", ROOT / "tests", packages, node]
+    command = ["bwrap", "--unshare-all", "--die-with-parent", "--dev", "/dev", "--proc", "/proc"]
+    command += ["--tmpfs", "/tmp", *(word for path in visible for word in ("--ro-bind-try", path, path))]
+    command += ["--bind", home, home, "--bind", project, project, "--chdir", project]
+    environment = {"HOME": home, "PATH": f"{node.parent}:/usr/bin:/bin", "PYTHONPATH": ROOT / "tests"}
+    environment |= {"PYTHONPYCACHEPREFIX": home / "bytecode", **variables}
+    order = json.dumps([agent, str(program.resolve()), [*flags, prompt], script])
+    done = subprocess.run(
+        [*command, sys.executable, __file__, order], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def _stream(*events):
+    lines = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
+    body = "".join(f"{line}data: {json.dumps(event)}\n\n" for line, event in zip(lines, events, strict=True))
+    return Raw(body.encode(), "text/event-stream")
+
+
+def _calls(turn, shell, argument):
+    for call in turn:
+        yield f"call_{os.urandom(6).hex()}", *((shell, {argument: call}) if isinstance(call, str) else call)
+
+
+def _anthropic(turn):
+    if isinstance(turn, str):
+        blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": turn})]
+    else:
+        blocks = [
+            (
+                {"type": "tool_use", "id": id, "name": name, "input": {}},
+                {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
+            )
+            for id, name, arguments in _calls(turn, "Bash", "command")
+        ]
+    usage = {"input_tokens": 10, "output_tokens": 10}
+    message = {"id": os.urandom(6).hex(), "type": "message", "role": "assistant", "model": "scripted"}
+    events = [{"type": "message_start", "message": message | {"content": [], "usage": usage}}]
+    for index, (block, delta) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        events.append({"type": "content_block_stop", "index": index})
+    ending = {"stop_reason": "end_turn" if isinstance(turn, str) else "tool_use"}
+    events += [{"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
+    return _stream(*events)
+
+
+def _responses(turn):
+    if isinstance(turn, str):
+        items = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}]
+    else:
+        items = [
+            {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(arguments)}
+            for id, name, arguments in _calls(turn, "exec_command", "cmd")
+        ]
+    done = ({"type": "response.output_item.done", "item": item} for item in items)
+    return _stream(*done, {"type": "response.completed", "response": {"id": os.urandom(6).hex()}})
+
+
+def _gemini(turn):
+    if isinstance(turn, str):
+        parts = [{"text": turn}]
+    else:
+        calls = _calls(turn, "run_shell_command", "command")
+        parts = [{"functionCall": {"name": name, "args": arguments}} for _, name, arguments in calls]
+    return _stream({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]})
+
+
+def _launch(agent, url):
+    """The agent's flags and variables: no questions, no telemetry, and the model on loopback."""
+    if agent == "claude-code":
+        variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "unused"}
+        variables["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        return ["--allowedTools=Bash,Read,Write,Agent", "--permission-mode=default", "-p"], variables
+    if agent == "codex":
+        settings = [f'model_providers.scripted={{name="scripted",base_url="{url}/v1"}}', "model=scripted"]
+        settings += ["model_provider=scripted", "analytics.enabled=false", "features.plugins=false"]
+        settings += ["check_for_update_on_startup=false", "sandbox_mode=danger-full-access"]
+        return ["exec", "--skip-git-repo-check", *(f"--config={each}" for each in settings)], {}
+    variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "unused", "GEMINI_CLI_NO_RELAUNCH": "1"}
+    variables["METADATA_SERVER_DETECTION"] = "none"
+    return ["--yolo", "--skip-trust", "--model=gemini-2.5-flash", "-p"], variables
+
+
+def _main(agent, program, words, script):
+    shape = {"claude-code": _anthropic, "codex": _responses, "gemini": _gemini}[agent]
+    asked = []
+
+    def reply(body):
+        if not body.get("tools"):  # a title or a summary
+            return shape("Summary.")
+        asked.append(json.dumps(body))
+        return shape(script[min(len(asked), len(script)) - 1])
+
+    with Upstream(reply) as upstream:
+        flags, variables = _launch(agent, upstream.url)
+        subprocess.run(
+            [program, *flags, *words],
+            env=os.environ | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            check=True,
+            timeout=240,
+        )
+    print(json.dumps(asked))
+
+
+if __name__ == "__main__":
+    _main(*json.loads(sys.argv[1]))

@@ -1,0 +1,71 @@
+"""The agents' own programs, with a scripted model. See docs/hooks.md for how to fetch them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from connect.hooks.real_agents import PROGRAMS, converse
+
+from hardwon import Memory
+
+pytestmark = pytest.mark.heavy
+FOLDER = os.environ.get("CODING_AGENTS")
+BUILD = "test -f ready || { echo 'Error: not prepared, run ./prepare'; exit 3; }"
+GEMINI = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+@pytest.fixture(params=PROGRAMS)
+def talk(request, home, project, cli):
+    if not (FOLDER and shutil.which("bwrap")):
+        pytest.skip("needs bubblewrap, and CODING_AGENTS set to the folder that npm installed the agents in")
+    agent = request.param
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").write_text(json.dumps(GEMINI))
+    for name, script in {"build": BUILD, "prepare": "touch ready"}.items():
+        (project / name).write_text(f"#!/bin/sh\n{script}\n")
+        (project / name).chmod(0o755)
+    cli("install", agent, "--user")
+    program = Path(FOLDER, "node_modules/.bin", PROGRAMS[agent])
+    # Codex's switch for automation that vets its own hooks; a person trusts them with /hooks.
+    flags = ["--dangerously-bypass-hook-trust"] * (agent == "codex")
+
+    def talk(prompt, *script, more=(), **variables):
+        return converse(agent, program, home, project, prompt, script, [*flags, *more], variables)
+
+    talk.agent = agent
+    return talk
+
+
+def test_a_fix_reaches_the_model_and_the_finish_is_checked(talk, project):
+    talk("Build the site", ["./build"], ["./prepare"], ["./build"], "Built.")
+    (project / "ready").unlink()
+
+    script = ["./build"], "Done.", ["./prepare"], "Now done."
+    first, failed, stopped, _ = talk("Check the links", *script, HARDWON_CHECK="./build")
+
+    assert "From memory" not in first
+    assert "What got past it" in failed
+    assert "The last check" in stopped and "The last check" not in failed
+    with Memory() as memory:
+        second, first = memory.episodes()
+        assert [step.ok for step in memory.resume(first.id).steps()] == [False, True, True]
+        assert (first.success, second.success) == (None, True)
+
+
+@pytest.mark.parametrize("talk", ["claude-code", "codex"], indirect=True)
+def test_the_essentials_reach_the_model_after_compaction(talk):
+    if talk.agent == "codex":
+        limit = ["--config=model_auto_compact_token_limit=15000"]
+        asked = talk("Port the parser", ["./build; seq 100000 200000"] * 3, "Done.", more=limit)
+    else:
+        talk("Port the parser", ["./build"], "Done.")
+        talk("/compact", "Summary.", more=["--continue"])
+        asked = talk("Go on", "Done.", more=["--continue"])
+
+    assert any("The task was: `Port the parser`" in request for request in asked)
