@@ -1,4 +1,4 @@
-"""The arms for the user's own agent. They are set by variables, which reach an agent in any process."""
+"""The arms for the user's own agent, and the surgery on a store that a knock-out needs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
-from typing import Literal
+from typing import Any, Literal
 
 from hardwon import FactSource, Memory, NotFoundError, StepSource
 from hardwon.records import Source
@@ -20,19 +20,19 @@ _SHIFT = str.maketrans(ascii_letters + digits, "".join(_SHIFTED))
 class Arm:
     store: Literal["empty", "taught", "stale"] = "taught"
     speaks: bool = True
-    settings: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 _OFF = Arm("empty", speaks=False)
 TREATMENTS = {
     "off": _OFF,
     "on": Arm(),
-    "static": Arm(settings={"retrieval": "static", "token_budget": "2000"}),
-    "adaptive": Arm(settings={"retrieval": "adaptive", "cooldown": "0"}),
+    "static": Arm(settings={"retrieval": "static", "token_budget": 2000}),
+    "adaptive": Arm(settings={"retrieval": "adaptive", "cooldown": 0}),
 }
 CONTROLS = {
     "off-again": _OFF,
-    "placebo": Arm(settings={"placebo": "true"}),
+    "placebo": Arm(settings={"placebo": True}),
     "empty": Arm("empty"),
     "stale": Arm("stale"),
     "visible": _OFF,

@@ -102,9 +102,10 @@ class Study:
                 held = filter(self._inventory(self._taught(given.family)).holds, cited)
                 (controls.remove if arm == "knock-out" else controls.corrupt)(memory, held)
             before = set(tracing.episode_keys(memory))
-        isolation.move_in(store.parent, self._variables(way, store), seed, self.home)
+        config = self._config(way, store)
+        isolation.move_in(store.parent, _variables(config), seed, self.home)
         try:
-            with Memory(store, advisors=None if way.speaks else ()) as memory:
+            with Memory(advisors=None if way.speaks else (), config=config) as memory:
                 isolation.furnish(given)
                 started = time.perf_counter()
                 value, usage = self.agent.act(given, memory, seed)
@@ -174,17 +175,23 @@ class Study:
             self._inventories[store] = Inventory.of(store)
         return self._inventories[store]
 
-    def _variables(self, arm: Arm, store: Path) -> dict[str, str]:
-        usual = dataclasses.asdict(Config())
-        settings = {
-            name: ",".join(value) if isinstance(value, tuple) else str(value)
-            for name, value in dataclasses.asdict(self.settings).items()
-            if name not in RESERVED and value != usual[name]
+    def _config(self, arm: Arm, store: Path) -> Config:
+        if not arm.speaks:
+            return Config(store=str(store), shadow=True)
+        own = {
+            name: value for name, value in dataclasses.asdict(self.settings).items() if name not in RESERVED
         }
-        settings = {**settings, **arm.settings} if arm.speaks else {"shadow": "true"}
-        return {
-            f"HARDWON_{name.upper()}": value for name, value in (settings | {"store": str(store)}).items()
-        }
+        return Config(**{**own, **arm.settings, "store": str(store)})
+
+
+def _variables(config: Config) -> dict[str, str]:
+    """They take the arm to an agent that opens the store itself, in whatever process."""
+    usual = dataclasses.asdict(Config())
+    return {
+        f"HARDWON_{name.upper()}": ",".join(value) if isinstance(value, tuple) else str(value)
+        for name, value in dataclasses.asdict(config).items()
+        if value != usual[name]
+    }
 
 
 def anchored(settings: Config, folder: Path) -> Config:
