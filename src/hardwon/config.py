@@ -161,7 +161,7 @@ class Config:
 
 def default_store() -> Path:
     """`.hardwon/memory.db` in the repository's main worktree, or else in the working folder."""
-    root = checkout()
+    root = _checkout() or _working_folder()
     link = root / ".git"
     if link.is_file():
         git_dir = root / link.read_text(errors="replace").removeprefix("gitdir:").strip()
@@ -170,11 +170,6 @@ def default_store() -> Path:
             shared = (git_dir / common.read_text(errors="replace").strip()).resolve()
             root = shared.parent if shared.name == ".git" else shared
     return root / ".hardwon" / "memory.db"
-
-
-def checkout() -> Path:
-    """The top of the worktree that the working folder is in, or else that folder."""
-    return _checkout() or _working_folder()
 
 
 def expand(path: str) -> Path:
