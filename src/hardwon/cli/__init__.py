@@ -30,7 +30,7 @@ COMMANDS = {
     "stats": ("stats", "Count what is stored and what was said."),
     "serve": ("serve", "Serve the HTTP API, and a proxy that gives any agent memory."),
     "replay": ("replay", "Show what memory would have said in recorded runs."),
-    "train": ("train", "Train a small model to write strategies."),
+    "train": ("train", "Train a small model to write strategies, or the ranker of recall."),
     "eval": ("evaluate", "Compare an agent with memory off and on."),
     "compare": ("compare", "Compare two Harbor jobs, task by task."),
 }

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, train_ranker
 from hardwon.cli.common import counted
 from hardwon.config import expand
 from hardwon.text.quoting import printable
@@ -28,6 +28,9 @@ _REPORTS = 20  # lines of progress in a run
 @click.group("train", context_settings={"show_default": True})
 def command() -> None:
     """Train a small model on what the store has recorded."""
+
+
+command.add_command(train_ranker.command)
 
 
 @command.command("strategy")

@@ -82,5 +82,7 @@ def _kept(name: str, order: list[str], given: Sequence[Any], encode: Callable[[l
                     database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made.items())
                 found |= made
     except (OSError, sqlite3.Error) as error:
-        raise StoreError(f"cannot keep vectors in {file} ({error}): delete it, or set XDG_CACHE_HOME") from error
+        raise StoreError(
+            f"cannot keep vectors in {file} ({error}): delete it, or set XDG_CACHE_HOME"
+        ) from error
     return np.array([np.frombuffer(found[key], "<f4") for key in order])

@@ -95,7 +95,7 @@ class HubImageEncoder:
 
 
 class Likeness:
-    """With no model: the same file scores 1, and if Pillow is there, a similar thumbnail scores nearly that."""
+    """With no model: the same file scores 1, and with Pillow a similar thumbnail scores nearly that."""
 
     def __init__(self) -> None:
         self._decodes = find_spec("PIL") is not None
@@ -138,5 +138,7 @@ def _pooled(run: Any, inputs: Any) -> ArrayLike:
     with torch.inference_mode():
         output = run(**inputs)
     pooled = getattr(output, "pooler_output", output)
-    rows: ArrayLike = (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1).float().numpy()
+    rows: ArrayLike = (
+        (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1).float().numpy()
+    )
     return rows

@@ -1,4 +1,4 @@
-"""LongMemEval's conversations as runs to train a ranker on. The reward knows answers, and no evidence label."""
+"""LongMemEval's conversations as runs to train a ranker on. The reward reads no evidence label."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class LongMemEvalRuns:
             sessions = [iter(row["haystack_sessions"]) for row in rows]
             turns = [(owner, turn) for owner in owners for turn in next(sessions[owner])]
             steps = numbered(intake.turn(str(turn["content"]), turn["role"], limit) for _, turn in turns)
-            lookup, marked = lookups(steps), [n for n, (_, turn) in enumerate(turns) if turn.get("has_answer")]
+            lookup, marked = (
+                lookups(steps),
+                [n for n, (_, turn) in enumerate(turns) if turn.get("has_answer")],
+            )
             questions = [
                 replace(
                     lookup(row["question"], str(row["answer"])),

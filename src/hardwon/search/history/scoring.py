@@ -12,6 +12,7 @@ from hardwon.search.history.weights import MODALITIES, Shape
 
 Tensor: TypeAlias = Any
 _ABSENT = -1e9  # the logit of a node that a step lacks; infinity would spoil gradients
+_SAME = 1e-3  # a distance that is as good as none
 
 
 class _Tensors:
@@ -91,7 +92,7 @@ def scores(
     """
     ages = found.gaps / shape.time_unit
     ages = xp.log1p(ages) if shape.clock == "log" else ages
-    rows = []
+    rows, near = [], _nearness(arrays["nearness"], found, xp) if "nearness" in arrays else (0, 0, 0)
     for modality, nodes in found.nodes.items():
         m = MODALITIES.index(modality)
         logits = found.features @ arrays["features"][m] - arrays["decay"][m % len(arrays["decay"])] * ages
@@ -101,12 +102,29 @@ def scores(
         if len(nodes.chances):
             gate = nodes.chances > 0.5 if gates is None else gates[modality]
             logits = logits + xp.amax(gate[nodes.edges][:, :, None] * nodes.links, 1) @ arrays["links"][m]
-        logits = xp.where(nodes.exists, logits, _ABSENT)
+        logits = xp.where(nodes.exists, logits + near[m], _ABSENT)
         if shape.mixture == "separate":
             logits = logits - _log_sum(logits, xp)
         rows.append(logits + arrays["modality"][m])
     mixed = _log_sum(xp.stack(rows), xp)
     return mixed - _log_sum(mixed, xp)
+
+
+def _nearness(weights: Tensor, found: Candidates, xp: Any) -> Tensor:
+    """For each modality's nodes, what it adds that their step, the one before or the one after is near.
+
+    Nearness is the least distance to the query over a step's own. So it tells a copy from a look-alike with
+    any encoder, even one whose cosines are all above 0.9.
+    """
+    added = weights[:, 0, :1] * 0 * found.gaps
+    adjacent = [xp.roll(found.steps, shift, 0) + shift == found.steps for shift in (1, -1)]
+    for modality, nodes in found.nodes.items():
+        if nodes.keys is not None:
+            distances = xp.where(nodes.exists, 1 + _SAME - nodes.keys @ nodes.query, -_ABSENT)
+            own = xp.amin(distances, 0) / distances
+            places = xp.stack([own, xp.roll(own, 1, 0) * adjacent[0], xp.roll(own, -1, 0) * adjacent[1]])
+            added = added + weights[:, MODALITIES.index(modality)] @ places
+    return added
 
 
 def _log_sum(logits: Tensor, xp: Any) -> Tensor:

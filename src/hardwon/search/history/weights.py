@@ -82,6 +82,7 @@ class Weights:
     | `task` | (1,) | the share of the task in the query's vector |
     | `decay` | (3,) or (1,) | what a unit of age takes away |
     | `modality` | (3,) | logits of the modalities' shares |
+    | `nearness` | (3, 3, 3) | optional: what it adds that a modality is near at, before or after a step |
     | `query.M`, `key.M` | (d, any) | optional, as a pair; without them, the identity |
     | `edge.N.weight`, `edge.N.bias` | (in, out), (out,) | layers from PAIR to one logit, with ReLU between |
     | `edge.ends.M` | (2 d, out) | optional: the two nodes' vectors, as more input to layer 0 |
@@ -109,12 +110,12 @@ class Weights:
     @classmethod
     def untrained(cls) -> Self:
         """Words and vectors, with context. Edges join a page to its earlier visits, which they outdate."""
-        words = {"words": 3.0, "passage": 2.0, "signals": 2.0, "task": 0.1}
-        context = {"user": 1.0, "words_around": 2.0, "meaning_around": 2.0}
+        words = {"words": 3.0, "passage": 1.0, "signals": 2.0, "task": 0.6}
+        context = {"user": 1.0, "words_around": 0.8}
         edge = {"overlap": 12.0, "same_place": 3.0}
         return cls(
             {
-                "features": _table(FEATURES, words | context, words, {"signals": 5.0, "words": 2.0}),
+                "features": _table(FEATURES, words | context, words, {"signals": 4.0, "words": 1.5}),
                 "links": _table(LINKS, {"outdated": -0.3}, {}, {"outdated": -0.3}),
                 "vectors": np.array([10.0, 20.0, 5.0]),
                 "task": np.array([0.05]),
@@ -169,8 +170,13 @@ class Weights:
         """Write numpy's .npz: plain arrays, and a header in JSON."""
         encoders = None if self.encoders is None else dict(self.encoders)
         header = json.dumps({"format": _FORMAT, "shape": asdict(self.shape), "encoders": encoders})
-        with Path(path).open("wb") as file:
-            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **self.arrays)  # type: ignore[arg-type]
+        draft = Path(f"{path}.{os.getpid()}.part")  # so that a reader never meets half a file
+        try:
+            with draft.open("wb") as file:
+                np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **self.arrays)  # type: ignore[arg-type]
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -209,6 +215,7 @@ def _shapes(arrays: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
 
     shapes = {"features": (3, len(FEATURES)), "links": (3, len(LINKS)), "vectors": (3,), "modality": (3,)}
     shapes |= {"task": (1,), "decay": (1,) if np.size(arrays.get("decay", ())) == 1 else (3,)}
+    shapes |= {"nearness": (3, 3, 3)} if "nearness" in arrays else {}
     layers = max(1, sum(name.endswith(".bias") for name in arrays))
     widths = [len(PAIR), *(free(f"edge.{n}.weight")[1] for n in range(layers - 1)), 1]
     for n, (wide, narrow) in enumerate(pairwise(widths)):

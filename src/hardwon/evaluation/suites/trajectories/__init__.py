@@ -1,6 +1,6 @@
 """Published web trajectories as a test of recall. The readers are untried on the full sets.
 
-Neither set says which earlier page a step needs, so the questions are ours. Several trajectories make one run.
+Neither set says which earlier page a step needs, so the questions are ours. Ten trajectories make a run.
 At its end, given a trajectory's task and the action before, the actor must find a page that shows what the
 next action is about: its element or its answer. The scores are not those of either benchmark.
 """

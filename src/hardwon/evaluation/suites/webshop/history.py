@@ -69,14 +69,18 @@ def _browse(catalogue: Catalogue, goal: Goal, draw: random.Random) -> Iterator[S
 
 def _question(catalogue: Catalogue, goal: Goal, steps: Sequence[Step]) -> Question:
     opened = set(map(_product, steps))
-    products = {asin.lower(): product for asin, product in catalogue.products.items() if asin.lower() in opened}
+    products = {
+        asin.lower(): product for asin, product in catalogue.products.items() if asin.lower() in opened
+    }
 
     @functools.cache
     def buy(asin: str) -> float:
         """With the options that the instruction names. Only the full reward is a success."""
         if asin not in products:
             return 0.0
-        named = ([v for v in values if holds(goal.instruction, v)] for values in products[asin].options.values())
+        named = (
+            [v for v in values if holds(goal.instruction, v)] for values in products[asin].options.values()
+        )
         return float(reward(goal, products[asin], [max(each, key=len) for each in named if each])[0] == 1)
 
     return Question(

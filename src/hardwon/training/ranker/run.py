@@ -1,0 +1,80 @@
+"""One training run: encode, fit both stages, and compare with the untrained ranker on held-out runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from statistics import fmean
+
+from hardwon.errors import MissingExtraError
+from hardwon.evaluation.encodings import Encoders
+from hardwon.evaluation.statistics import Delta, paired_delta
+from hardwon.search.history.weights import Weights
+from hardwon.training.ranker.problems import Case, Encoder, rewards
+from hardwon.training.ranker.settings import Settings
+from hardwon.training.ranker.sources import Source
+from hardwon.training.ranker.start import starting_weights
+
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    n: int
+    untrained: float
+    trained: float
+    delta: Delta
+
+
+def require_torch() -> None:
+    if find_spec("torch") is None:
+        raise MissingExtraError.needed_for("Training a ranker", "torch")
+
+
+def unseen(description: str, total: int) -> AbstractContextManager[Callable[[], object]]:
+    return nullcontext(lambda: None)
+
+
+def train(
+    source: Source, encoders: Encoders, settings: Settings, progress: Progress = unseen
+) -> tuple[Weights, list[Case]]:
+    """The trained weights, and the cases that were held out."""
+    encoder, cases = Encoder(encoders), []
+    with progress("Encoding", len(source.train) + len(source.validation)) as advance:
+        for run in (*source.train, *source.validation):
+            cases.append(encoder.case(run))
+            advance()
+    start = starting_weights(settings, encoder)
+    return fit(start, cases[: len(source.train)], settings, progress), cases[len(source.train) :]
+
+
+def fit(weights: Weights, cases: Sequence[Case], settings: Settings, progress: Progress = unseen) -> Weights:
+    from hardwon.training.ranker import fitting  # torch takes seconds to load
+
+    with progress("Building graphs", len(cases)) as advance:
+        for case in cases:
+            case.skeleton(weights.shape)
+            advance()
+    with progress("Stage 1: edges", settings.edge_updates) as advance:
+        weights = fitting.fit_edges(weights, cases, settings, lambda loss: advance())
+    if settings.updates and (posed := [case for case in cases if case.problems]):
+        with progress("Stage 2: reward", settings.updates) as advance:
+            weights = fitting.fit_policy(weights, posed, settings, lambda reward: advance())
+    return weights
+
+
+def validate(weights: Weights, cases: Sequence[Case], k: int) -> Validation | None:
+    if not (after := rewards(weights, cases, k)):
+        return None
+    before = rewards(Weights.untrained(), list(map(_as_untrained, cases)), k)
+    return Validation(len(after), fmean(before), fmean(after), paired_delta(before, after))
+
+
+def _as_untrained(case: Case) -> Case:
+    """The untrained ranker embeds no signals."""
+    if not any("signals" in step.vectors for step in case.steps):
+        return case
+    steps = [replace(s, vectors={m: v for m, v in s.vectors.items() if m != "signals"}) for s in case.steps]
+    return Case(steps, case.problems, case.task)
