@@ -37,7 +37,7 @@ from hardwon.training.run import Settings
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared/data/alfworld"
 OUT = ROOT / "results/train-strategy"
-ROW_GAMES, ROWS, TASKS, STATES = 60, 200, 20, 80
+ROW_GAMES, ROWS, TASKS, STATES = 60, 200, 20, 50
 MAX_TOKENS = 256  # as the advisor asks
 
 
@@ -114,7 +114,7 @@ def train(folder, by, options):
 
 
 class Writer:
-    """Greedy, as `local:` is, but cheaper: in bf16, and guessing ahead from the prompt."""
+    """Greedy, as `local:` is, but cheaper: with the adapter merged, and guessing ahead from the prompt."""
 
     def __init__(self, adapter=None):
         self.name = str(adapter or "untrained")
@@ -122,7 +122,7 @@ class Writer:
         model = transformers.AutoModelForCausalLM.from_pretrained(Settings().model, dtype=torch.float32)
         if adapter:
             model = peft.PeftModel.from_pretrained(model, adapter).merge_and_unload()
-        self._model = model.to(torch.bfloat16).eval()
+        self._model = model.eval()
 
     def complete(self, request):
         prompt = torch.tensor([encode(self._tokenizer, request)])
