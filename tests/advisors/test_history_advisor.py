@@ -28,6 +28,7 @@ def episode(memory):
     "prompt",
     [
         "Enter your pickup code",
+        "Enter your pickup code to open the locker",
         "The pickup code is required.",
         "The locker asks for a pickup code.",
         "The locker's keypad wants the pickup code.",

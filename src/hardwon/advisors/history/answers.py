@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from hardwon.advisors.history.needs import Need, is_request
 from hardwon.records import Step
@@ -58,7 +57,9 @@ def answers(need: Need, step: Step) -> Iterator[Answer]:
             if not (covered := len(wanted.intersection(terms(span, characters=True)))):
                 break
             more = covered >= need.least if best is None else covered > best.covered
-            if more and (values := _values(span, need)):
+            # A few of the words, far apart, meet by chance.
+            fits = 2 * covered > len(wanted) or need.is_named_in(telling(span))
+            if more and fits and (values := _values(span, need)):
                 best = Answer(step.index, span, covered, values)
         if best:
             yield best
@@ -80,10 +81,9 @@ def _values(span: str, need: Need) -> frozenset[str]:
             continue
         label = telling(before)[-_LABEL:]
         if need.asked:
-            counts = match["coded"] or set(label) & set(need.terms)
+            counts = bool(match["coded"] or set(label) & set(need.terms))
         else:  # it must be introduced by the very name
-            named = set(pairwise(label)) & set(pairwise(need.terms))
-            counts = named and _INTRODUCES.search(before) and _PLAIN.fullmatch(value)
+            counts = bool(need.is_named_in(label) and _INTRODUCES.search(before) and _PLAIN.fullmatch(value))
         if counts:
             found.add(value)
     return frozenset(found)

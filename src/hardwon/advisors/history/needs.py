@@ -45,6 +45,10 @@ class Need:
         share = (len(self.terms) + 1) // 2 if self.asked else (len(self.terms) + 2) // 3
         return max(min(2, len(self.terms)), share)
 
+    def is_named_in(self, terms: list[str]) -> bool:
+        """Whether two of its terms stand side by side there too."""
+        return not set(pairwise(terms)).isdisjoint(pairwise(self.terms))
+
     def searches(self) -> list[tuple[str, ...]]:
         return [self.terms, *pairwise(self.terms)] if len(self.terms) > 2 else [self.terms]
 

@@ -96,7 +96,9 @@ class Graph:
         """The hits by words and by vectors, their neighbours in time and in the graph, and recent steps."""
         wanted = _wanted(query.text)
         searches = {
-            m: self._search(layer, wanted, query) for m, layer in self._layers.items() if len(layer["steps"])
+            m: self._search(layer, wanted, query, k)
+            for m, layer in self._layers.items()
+            if len(layer["steps"])
         }
         # An image that the query cannot be compared with says nothing.
         searches = {m: s for m, s in searches.items() if m != "image" or s.probe is not None}
@@ -158,17 +160,18 @@ class Graph:
             scoring.probe(self.weights.arrays, modality, query.vectors[modality], task), np.float32
         )
 
-    def _search(self, layer: Layer, wanted: list[str], query: Query) -> _Search:
+    def _search(self, layer: Layer, wanted: list[str], query: Query, k: int) -> _Search:
         shape, probe = self.weights.shape, self._probe(layer, query)
+        hits = max(shape.hits, k)
         weighed = layer.words.weigh(wanted, _MOST_TERMS) if shape.by_words else []
         budget = None if shape.reach is None else _POSTINGS_FOR_A_VECTOR * shape.reach
-        nodes = np.sort(layer.words.search(weighed, _SHORTLIST * shape.hits, budget))
+        nodes = np.sort(layer.words.search(weighed, _SHORTLIST * hits, budget))
         scores = layer.words.score(weighed, nodes)[0]
-        places = np.sort(best(scores, shape.hits))
+        places = np.sort(best(scores, hits))
         by_words = _Hits(layer["steps"][nodes[places]], scores[places])
         by_meaning = _Hits(nodes[:0], scores[:0])
         if probe is not None:
-            nodes = np.unique(layer.nearest(probe, shape.hits))
+            nodes = np.unique(layer.nearest(probe, hits))
             products = layer.match(nodes, probe) @ probe
             # Above the weakest hit, so that a step loses little by just missing the list.
             by_meaning = _Hits(
@@ -178,7 +181,7 @@ class Graph:
 
     def _gather(self, searches: Mapping[str, _Search], k: int) -> Array:
         shape = self.weights.shape
-        if shape.reach is None or k > shape.hits:
+        if shape.reach is None or k > max(shape.reach, shape.hits):
             return np.arange(len(self))
         parts = [np.arange(max(0, len(self) - shape.recent), len(self))]
         for search in searches.values():
