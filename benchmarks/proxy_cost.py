@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
@@ -91,31 +91,34 @@ class Agent:
 def latency(runs: list[Run], provider: int, proxy: int) -> dict[str, object]:
     embed = OnnxEmbedder("local")
     embed(["warm up"])
-    added, first, embedding, statuses = [], [], [], Counter()
+    times, statuses = defaultdict(list), Counter()
     for run in runs:
         direct, proxied = Agent(run.task, provider), Agent(run.task, proxy)
         turns = [(str(call.action), call.observation) for call in calls(run)]
         own = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns]
-        added += own
-        first.append(own[0])
+        times["added"] += own
+        times["added_first_turn"].append(own[0])
         statuses.update(proxied.statuses)
         # Episode by episode, so that a busy spell of the machine slows both alike.
-        started = time.perf_counter()
-        embed(["\n".join([run.task, *map("\n".join, turns[-STATE_STEPS:])])])
-        embedding.append(time.perf_counter() - started)
+        texts = ["\n".join(turn) for turn in turns]
+        state = "\n".join([run.task, *texts[-STATE_STEPS:]])
+        for name, text in (("embed_state", state), ("embed_step", texts[len(texts) // 2])):
+            started = time.perf_counter()
+            embed([text])
+            times[name].append(time.perf_counter() - started)
         time.sleep(0.1)  # the embedder's threads spin for a while after each call
 
     direct, proxied = Agent(runs[0].task, provider), Agent(runs[0].task, proxy)
     turns = [(str(call.action), call.observation) for run in runs for call in calls(run)][:LONG_TURNS]
-    long = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns]
-    series = {"added": added, "added_first_turn": first, "added_turn_200": long[-10:], "embedding": embedding}
-    median = {name: statistics.median(values) * 1000 for name, values in series.items()}
+    times["added_turn_200"] = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns][-10:]
+    median = {name: statistics.median(values) * 1000 for name, values in times.items()}
     return {
-        "requests": len(added),
+        "requests": len(times["added"]),
         "memory": statuses,
         "median_ms": median,
-        "p95_added_ms": statistics.quantiles(added, n=20)[-1] * 1000,
-        "added_over_embedding": median["added"] / median["embedding"],
+        "p90_added_ms": statistics.quantiles(times["added"], n=10)[-1] * 1000,
+        "added_over_state_embedding": median["added"] / median["embed_state"],
+        "added_over_step_embedding": median["added"] / median["embed_step"],
     }
 
 

@@ -1,4 +1,4 @@
-"""A real `hardwon serve` on loopback, a provider that streams in all three APIs, and an agent between them."""
+"""A real `hardwon serve` on loopback, a provider that streams in all three APIs, and an agent."""
 
 import json
 import os

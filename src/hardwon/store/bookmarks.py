@@ -5,7 +5,6 @@ They hold digests and ids, and no text. That is in the steps and the ledger.
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias
 
@@ -48,9 +47,7 @@ class Bookmarks:
 
     def put(self, scope: str, mark: Bookmark) -> None:
         """Add it, or replace the one with its thread and number."""
-        values = [
-            json.dumps(getattr(mark, name)) if name in _LISTS else getattr(mark, name) for name in _NAMES
-        ]
+        values = [" ".join(getattr(mark, name)) if name in _LISTS else getattr(mark, name) for name in _NAMES]
         self._db.execute(
             f"INSERT INTO bookmarks (scope, {_COLUMNS}) VALUES (?{', ?' * len(_NAMES)})"
             " ON CONFLICT (scope, thread, number)"
@@ -79,5 +76,5 @@ class Bookmarks:
 def _bookmark(row: Row) -> Bookmark:
     values = dict(zip(_NAMES, row, strict=True))
     for name in _LISTS:
-        values[name] = () if values[name] == "[]" else tuple(json.loads(values[name]))
+        values[name] = tuple(values[name].split())
     return Bookmark(**values)

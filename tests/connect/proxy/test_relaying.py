@@ -211,36 +211,10 @@ def test_a_slow_advisor_does_not_hold_the_request(proxy, path):
         assert eventually(lambda: [episode for episode in memory.episodes() if episode.steps == 1])
 
 
-WORDS = st.sampled_from(
-    [
-        "role",
-        "content",
-        "type",
-        "tool_calls",
-        "function",
-        "name",
-        "arguments",
-        "id",
-        "tool_call_id",
-        "tool_use_id",
-        "call_id",
-        "output",
-        "input",
-        "text",
-        "user",
-        "assistant",
-        "tool",
-        "tool_use",
-        "tool_result",
-        "function_call",
-        "function_call_output",
-        "image",
-        "image_url",
-        "source",
-        "data",
-        "caller",
-    ]
-)
+VOCABULARY = """role content type tool_calls function name arguments id tool_call_id tool_use_id call_id
+output input text user assistant tool tool_use tool_result function_call function_call_output image image_url
+source data caller"""
+WORDS = st.sampled_from(VOCABULARY.split())
 JUNK = st.recursive(
     st.none() | st.integers() | st.floats() | WORDS | st.just(""),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=5),
@@ -259,7 +233,7 @@ def test_junk_in_a_request_or_a_reply_is_no_fault_of_memory(memory, messages, re
         json.dumps({"id": 1, "choices": [{"message": reply}], "output": reply, "content": reply}).encode()
     )
     read.end()
-    if conversation.exchanges:
+    if conversation:
         follower = Follower(memory, Controls.of(memory), conversation)
         follower.catch_up()
         follower.replied(read.messages())

@@ -125,7 +125,7 @@ class Attendant:
             request = json.loads(visit.body)
         except (ValueError, RecursionError):
             return  # the provider will say what is wrong with it
-        if not isinstance(request, dict) or not (conversation := dialect.conversation(request)).exchanges:
+        if not isinstance(request, dict) or not (conversation := dialect.conversation(request)):
             return
         visit.request, visit.conversation = request, conversation
         visit.follower = Follower(memory, self._controls, conversation, episode)
@@ -137,10 +137,12 @@ class Attendant:
             raise
 
     def _advise(self, follower: Follower, deadline: float) -> Guidance:
-        left = deadline - time.monotonic() - min(_TIME_TO_FINISH, self._timeout / 4)
-        if left <= 0:
+        # Recording comes first: a step that is lost costs more than a hint.
+        self._writer.submit(lambda: None).result()
+        left = deadline - time.monotonic()
+        if left < self._timeout / 4:  # advisors that start too late would only delay the next request's
             raise _TooSlowError
-        return follower.advise(left)
+        return follower.advise(left - min(_TIME_TO_FINISH, self._timeout / 8))
 
 
 async def _until(deadline: float, work: Future[_Result]) -> _Result:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from hardwon.connect.proxy.exchanges import Conversation, split
+from hardwon.connect.proxy.exchanges import Conversation
 from hardwon.connect.proxy.replies import ChatReply, MessagesReply, Reply, ResponsesReply
 
 Json: TypeAlias = dict[str, Any]
@@ -23,13 +23,13 @@ class Dialect:
         kept = request.get("conversation")
         named = kept.get("id") if isinstance(kept, dict) else kept
         after = named or request.get("previous_response_id") or ""
-        return split(self._messages(request), after=str(after), named=bool(named))
+        return Conversation(self._messages(request), after=str(after), named=bool(named))
 
     def with_reminders(self, request: Json, conversation: Conversation, reminders: Mapping[int, str]) -> Json:
         messages = self._messages(request)
         edited = list(messages)
         for place in sorted(reminders, reverse=True):
-            end = conversation.exchanges[place].end
+            end = conversation.ends[place]
             edited[end : end + 1] = self.remind(messages, end, reminders[place])
         was_text = isinstance(request[self.key], str)
         return request | {self.key: edited[0]["content"] if was_text else edited}

@@ -6,7 +6,6 @@ import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from hardwon.records import Action, ToolCall
@@ -21,35 +20,32 @@ from hardwon.traces.run import Call, Turn
 
 _RANDOM_ID = 16  # characters from which a call's id is a provider's random one, and no counter
 _UNREPEATABLE_TEXT = 200
+# Each request repeats all earlier exchanges, which need not be read again. This holds digests only.
+_digested: dict[str, tuple[str, str]] = {}
+_MOST_DIGESTED = 50_000
 
 
-@dataclass(slots=True)
 class Exchange:
-    """The first exchange of a conversation has no reply in it, and one made of a reply alone has no prompt."""
+    """A reply of the model, and the results or words that follow it. The first exchange has no reply.
 
-    messages: list[Any] = field(default_factory=list)
-    end: int = -1  # the place, in the whole list, of the message that a reminder follows
-    said: str = ""  # by the model
-    calls: list[Call] = field(default_factory=list)
-    heard: str = ""  # from the user
-    strays: list[str] = field(default_factory=list)  # results that answer no known call
+    `awaited` holds the ids and actions of calls that only the provider has kept.
+    """
 
-    def read(self, awaited: Iterable[tuple[str, Action]] = ()) -> Exchange:
-        """`awaited` holds the ids and actions of calls that the provider keeps, and the messages leave out."""
+    def __init__(self, messages: list[Any], awaited: Iterable[tuple[str, Action]] = ()) -> None:
         builder = RunBuilder(Node(None))
         builder.run.task = "-"  # so that all the user's words come as turns
         for id, action in awaited:
             builder.call(action, id)
-        for message in self.messages:
+        for message in messages:
             with suppress(Fault):  # the provider judges what is valid; the other messages still count
                 read_message(builder, Node(message), None, user_words=_own_words)
         turns = [event for event in builder.run.events if isinstance(event, Turn)]
         calls = [event for event in builder.run.events if isinstance(event, Call)]
+        self.messages = messages
         self.said = "\n".join(turn.text for turn in turns if turn.role == "assistant")
         self.heard = "\n\n".join(turn.text for turn in turns if turn.role == "user")
         self.calls = [call for call in calls if not _is_stray(call)]
-        self.strays = [call.observation for call in calls if _is_stray(call)]
-        return self
+        self.results = [call.observation for call in calls]
 
     @property
     def reply(self) -> str:
@@ -74,39 +70,54 @@ class Exchange:
         return found
 
 
-@dataclass(slots=True)
 class Conversation:
-    """What one request holds."""
+    """The exchanges of one request. The system's messages are left out, since they often hold the time.
 
-    exchanges: list[Exchange]
-    begun: list[Any] = field(default_factory=list)  # the start of a reply, which the model is to continue
-    after: str = ""  # the id of a reply or a conversation that the provider keeps, which this one continues
-    named: bool = False  # `after` names a conversation
-    links: list[str] = field(init=False)  # one for each exchange, which outlasts the clearing of old results
-    chains: list[str] = field(init=False)  # one for each exchange together with all before it
+    `after` is the id of a reply, or if `named` of a conversation, that the provider keeps and this continues.
+    """
 
-    def __post_init__(self) -> None:
-        self.links, self.chains, chain = [], [], self.after
-        for exchange in self.exchanges:
-            link = digest(exchange.reply, exchange.heard)
-            chain = digest(chain, link, *exchange.strays, *(call.observation for call in exchange.calls))
+    def __init__(self, messages: Sequence[Any], *, after: str = "", named: bool = False) -> None:
+        self.after, self.named = after, named
+        self.ends: list[int] = []  # the place of each exchange's last message, which a reminder follows
+        self._groups: list[list[Any]] = [[]]
+        for place, message in enumerate(messages):
+            if not isinstance(message, dict) or message.get("role") in ("system", "developer"):
+                continue
+            if not _is_reply(message):
+                self.ends[len(self._groups) - 1 :] = [place]
+            elif len(self.ends) == len(self._groups):
+                self._groups.append([])
+            self._groups[-1].append(message)
+        # The start of a reply, which the model is to continue.
+        self.begun = self._groups.pop() if len(self._groups) > len(self.ends) else []
+        self._read: dict[int, Exchange] = {}
+
+        self.links: list[str] = []  # a digest of each exchange, which outlasts the clearing of old results
+        self.chains: list[str] = []  # a digest of each exchange together with all before it
+        chain = after
+        for place in range(len(self)):
+            link, results = self._digests(place)
+            chain = digest(chain, link, results)
             self.links.append(link)
             self.chains.append(chain)
 
+    def __len__(self) -> int:
+        return len(self.ends)
 
-def split(messages: Sequence[Any], *, after: str = "", named: bool = False) -> Conversation:
-    """The system's messages are left out, since they often hold the time and so change from turn to turn."""
-    exchanges = [Exchange()]
-    for place, message in enumerate(messages):
-        if not isinstance(message, dict) or message.get("role") in ("system", "developer"):
-            continue
-        if not _is_reply(message):
-            exchanges[-1].end = place
-        elif exchanges[-1].end >= 0:
-            exchanges.append(Exchange())
-        exchanges[-1].messages.append(message)
-    begun = exchanges.pop().messages if exchanges[-1].end < 0 else []
-    return Conversation([exchange.read() for exchange in exchanges], begun, after, named)
+    def __getitem__(self, place: int) -> Exchange:
+        place = range(len(self))[place]
+        if place not in self._read:
+            self._read[place] = Exchange(self._groups[place])
+        return self._read[place]
+
+    def _digests(self, place: int) -> tuple[str, str]:
+        key = digest(json.dumps(self._groups[place]))
+        if (known := _digested.get(key)) is None:
+            if len(_digested) >= _MOST_DIGESTED:
+                _digested.clear()
+            exchange = self[place]
+            known = _digested[key] = digest(exchange.reply, exchange.heard), digest(*exchange.results)
+        return known
 
 
 def _is_reply(message: dict[str, Any]) -> bool:

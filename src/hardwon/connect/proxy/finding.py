@@ -10,14 +10,14 @@ from hardwon.store.bookmarks import Bookmark, Bookmarks
 
 
 def find(marks: Bookmarks, scope: str, conversation: Conversation) -> Bookmark | None:
-    """A bookmark of the conversation, by the surest sign first. None if it is new, or branches off another."""
+    """A bookmark of the conversation, by the surest sign first. None if it is new, or a branch."""
     *earlier, whole = conversation.chains
     if not earlier:
         # Two runs of one task open alike, so only a request that got no reply is taken to be sent again.
         return marks.newest(scope, last=True, chain=whole, state="dropped")
 
     resent = marks.newest(scope, last=True, chain=whole)
-    continued = marks.newest(scope, last=True, chain=earlier[-1], reply=conversation.exchanges[-1].reply)
+    continued = marks.newest(scope, last=True, chain=earlier[-1], reply=conversation[-1].reply)
     if resent and continued:  # a run repeats an older one word for word
         return max(resent, continued, key=lambda mark: mark.episode or 0)
     return (
@@ -34,7 +34,7 @@ def align(thread: Sequence[Bookmark], conversation: Conversation) -> tuple[dict[
     """The bookmark of each exchange that has one, and the place of the first exchange that is new."""
     if not thread:
         return {}, 0
-    head, last = thread[-1], len(conversation.exchanges) - 1
+    head, last = thread[-1], len(conversation) - 1
     if conversation.named:  # no history comes with it, so the same words are new once they have had a reply
         resent = head.chain == conversation.chains[last] and head.state != "answered"
         return ({last: head}, last + 1) if resent else ({}, 0)
@@ -53,13 +53,13 @@ def align(thread: Sequence[Bookmark], conversation: Conversation) -> tuple[dict[
 
     first = max(known, default=-1) + 1
     # Whatever comes before the latest reply has been recorded, however it is worded now.
-    replies = (place for place in range(first, last + 1) if conversation.exchanges[place].reply == head.reply)
+    replies = (place for place in range(first, last + 1) if conversation[place].reply == head.reply)
     return known, next(replies, first)
 
 
 def _despite_edits(marks: Bookmarks, scope: str, conversation: Conversation) -> Bookmark | None:
     """Clients clear old results, drop old turns and summarise, but they keep the latest reply."""
-    exchange = conversation.exchanges[-1]
+    exchange = conversation[-1]
     if not (exchange.calls or exchange.is_unrepeatable):
         return None
     mark = marks.newest(scope, last=True, reply=exchange.reply) or marks.newest(

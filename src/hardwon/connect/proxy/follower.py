@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from hardwon.connect.controls import Controls
@@ -45,7 +44,7 @@ class Follower:
             name, thread = self._thread(tx)
             known, first = finding.align(thread, self._conversation)
             stored = self._latest_episode(tx, thread)
-            last = len(self._conversation.exchanges) - 1
+            last = len(self._conversation) - 1
             if first <= last:
                 stored = self._record(tx, name, thread, known, first, stored)
             elif known[last] is thread[-1]:
@@ -74,7 +73,7 @@ class Follower:
 
     def advise(self, timeout: float | None = None) -> Guidance:
         """Add a reminder after the last exchange. A request that is sent again gets the one that it had."""
-        mark, episode, last = self._mark, self._episode, len(self._conversation.exchanges) - 1
+        mark, episode, last = self._mark, self._episode, len(self._conversation) - 1
         if self.paused or not (mark and episode) or mark.hints or episode.info().steps != mark.step:
             return Guidance("spoke" if last in self.reminders else "silent")
         guidance = episode.advise(timeout=timeout)
@@ -88,10 +87,10 @@ class Follower:
         return guidance
 
     def replied(self, messages: Sequence[Any], *, id: str = "", whole: bool = True) -> None:
-        """Record the model's reply, or as much of it as came. Its calls are partial until they are answered."""
+        """Record as much of the model's reply as came. Its calls are partial until they are answered."""
         if self._mark is None:
             return
-        reply = Exchange([*self._conversation.begun, *messages] if messages else []).read()
+        reply = Exchange([*self._conversation.begun, *messages] if messages else [])
         with self._store.write() as tx:
             mark = self._reread(tx, self._mark)
             if mark is None:
@@ -132,7 +131,7 @@ class Follower:
             return tx.episodes.get(ref)
         return None if self._wanted is None else tx.episodes.find(self._scope, self._wanted)
 
-    def _in_context(self, thread: list[Bookmark], known: dict[int, Bookmark]) -> list[Bookmark]:
+    def _in_context(self, thread: Sequence[Bookmark], known: dict[int, Bookmark]) -> Sequence[Bookmark]:
         return thread if self._conversation.after else list(known.values())
 
     def _record(
@@ -146,32 +145,18 @@ class Follower:
     ) -> StoredEpisode | None:
         """Store the exchanges from `first` on, and add their bookmarks to `thread` and `known`."""
         conversation = self._conversation
+        new = [conversation[place] for place in range(first, len(conversation))]
         places = recording.awaited(self._parent(tx) or (thread[-1] if thread else None))
         if conversation.after and stored is not None:
-            _name_the_calls(tx, stored, conversation.exchanges[first], places)
+            new[0] = _with_its_calls(tx, stored, new[0], places)
 
-        episode, task = None, None
-        if not self.paused:
-            heard = next((each for each in conversation.exchanges[first:] if each.heard), None)
-            if stored is None or stored.info.finished_at is not None:
-                # What comes after an outcome is another episode of the same conversation.
-                words = heard.heard if heard else stored.info.task if stored else NO_TASK
-                episode, task = self._memory.episode(words, id=None if stored else self._wanted), heard
-            else:
-                episode = self._memory.resume(stored.info.id)
-                if heard and not thread and intake.text("", heard.heard, episode._limit) == episode.task:
-                    task = heard
-                if not conversation.after and _was_cut(thread, known, stored):
-                    episode.compacted()
-
-        for place, exchange in list(enumerate(conversation.exchanges))[first:]:
+        episode = None if self.paused else self._open(stored, new, continues=bool(thread))
+        if episode and stored and episode.id == stored.info.id and self._was_cut(thread, known, stored):
+            episode.compacted()
+        for place, exchange in enumerate(new, first):
             number = thread[-1].number + 1 if thread else 0
             if episode is not None:
-                # The last words of a finished episode are not the first of its sequel.
-                own = replace(exchange, said="") if exchange is task and thread else exchange
-                recording.record(episode, self._controls, own, number, places=places)
-                if exchange is not task and exchange.heard.replace("[image]", "").strip():
-                    episode.message(exchange.heard, role="user")
+                recording.record(episode, self._controls, exchange, number, places=places)
                 stored = tx.episodes.find(self._scope, episode.id)
             known[place] = Bookmark(
                 thread=name,
@@ -186,25 +171,39 @@ class Follower:
             tx.bookmarks.put(self._scope, known[place])
         return stored
 
+    def _open(self, stored: StoredEpisode | None, new: list[Exchange], *, continues: bool) -> Episode:
+        """The episode for the new exchanges. Words that become its task are taken out of them."""
+        asking = next((exchange for exchange in new if exchange.heard), None)
+        if stored is None or stored.info.finished_at is not None:
+            # What comes after an outcome is another episode of the same conversation.
+            task = asking.heard if asking else stored.info.task if stored else NO_TASK
+            episode = self._memory.episode(task, id=None if stored else self._wanted)
+        else:
+            episode = self._memory.resume(stored.info.id)
+            if continues or not asking or intake.text("", asking.heard, episode._limit) != episode.task:
+                return episode
+        if asking:
+            asking.heard = ""
+            asking.said = "" if continues else asking.said  # the last words of the episode before
+        return episode
 
-def _was_cut(thread: Sequence[Bookmark], known: dict[int, Bookmark], stored: StoredEpisode) -> bool:
-    """Whether a reminder has left the agent's context, or all that followed the opening has."""
-    kept = {mark.number for mark in known.values()}
-    lost = [
-        mark
-        for mark in thread
-        if mark.number not in kept and (mark.episode, mark.compactions) == (stored.ref, stored.compactions)
-    ]
-    return any(mark.hints for mark in lost) or (len(lost) > 1 and len(kept) <= 1)
+    def _was_cut(self, thread: Sequence[Bookmark], known: dict[int, Bookmark], stored: StoredEpisode) -> bool:
+        """Whether a reminder has left the agent's context, or all that followed the opening has."""
+        kept = {mark.number for mark in self._in_context(thread, known)}
+        current = (m for m in thread if (m.episode, m.compactions) == (stored.ref, stored.compactions))
+        lost = [mark for mark in current if mark.number not in kept]
+        return any(mark.hints for mark in lost) or (len(lost) > 1 and len(kept) <= 1)
 
 
-def _name_the_calls(
+def _with_its_calls(
     tx: Transaction, stored: StoredEpisode, exchange: Exchange, places: dict[str, str]
-) -> None:
+) -> Exchange:
     """Where the provider keeps the history, a request holds results without the calls that they answer."""
     if exchange.calls:
-        return
+        return exchange
     steps = {
         id: tx.episodes.step_of_call(stored.ref, places.get(digest(id), "")) for id in exchange.answered_ids()
     }
-    exchange.read((id, step.action) for id, step in steps.items() if step and step.action)
+    return Exchange(
+        exchange.messages, [(id, step.action) for id, step in steps.items() if step and step.action]
+    )

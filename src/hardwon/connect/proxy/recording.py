@@ -7,8 +7,7 @@ servers reuse them, and a request that is sent again is answered with new ones.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from hardwon.connect.controls import Controls
@@ -49,8 +48,12 @@ def record(
     for n, call in enumerate(exchange.calls):
         place = (places or {}).pop(digest(call.call_id), f"{number}.{n}")
         if not controls.excludes(call.action):
-            with _skipping_invalid():
+            try:
                 _record_call(episode, call, place, batch, images.get(str(call.call_id), []))
+            except InvalidInputError as error:  # or the one call would fail every later turn, which holds it
+                _log.warning("a tool call was not recorded: %s", error)
+    if exchange.heard.replace("[image]", "").strip():
+        episode.message(exchange.heard, role="user")
 
 
 def _record_call(episode: Episode, call: Call, place: str, batch: str | None, images: list[bytes]) -> None:
@@ -69,12 +72,3 @@ def _record_call(episode: Episode, call: Call, place: str, batch: str | None, im
         with suppress(InvalidInputError):  # a damaged image must not cost the step
             return store(images)
     return store([])
-
-
-@contextmanager
-def _skipping_invalid() -> Iterator[None]:
-    """Or the one call would fail every later turn, each of which holds it."""
-    try:
-        yield
-    except InvalidInputError as error:
-        _log.warning("a tool call was not recorded: %s", error)

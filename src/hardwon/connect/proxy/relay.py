@@ -115,7 +115,7 @@ async def _pass_on(response: httpx.Response, watch: _Watch | None, send: Send) -
 
 
 class _Watch:
-    """Has a reply recorded once, just before the client gets the bytes that tell it that the reply is over."""
+    """Has a reply recorded once, just before the client gets the bytes that end it."""
 
     def __init__(self, attendant: Attendant, visit: Visit, dialect: Dialect) -> None:
         self._attendant = attendant

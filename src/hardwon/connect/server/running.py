@@ -41,7 +41,7 @@ def server_for(app: App) -> uvicorn.Server:
         date_header=False,
         proxy_headers=False,
         ws="none",
-        timeout_keep_alive=75,  # longer than clients keep a connection, so that none is closed under a request
+        timeout_keep_alive=75,  # longer than clients keep a connection, so none is closed in use
         timeout_graceful_shutdown=10,
     )
     logging.getLogger("uvicorn.error").addFilter(_is_news)
