@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": ("demo", "Watch an agent learn from its errors, with no key or download."),
     "install": ("install", "Add memory to Claude Code, Codex or Gemini CLI, or undo that."),
     "hook": ("hook", "Handle one event of a coding agent."),
+    "mcp": ("mcp", "Serve memory as MCP tools."),
     "outcome": ("outcome", "Say whether the latest episode succeeded."),
     "pause": ("pause", "Have connectors record and say nothing."),
     "resume": ("resume", "End a pause."),

@@ -79,7 +79,9 @@ def _responses(turn):
             for id, name, arguments in _calls(turn, "exec_command", "cmd")
         ]
     done = ({"type": "response.output_item.done", "item": item} for item in items)
-    return _stream(*done, {"type": "response.completed", "response": {"id": os.urandom(6).hex()}})
+    usage = {"input_tokens": 20_000, "output_tokens": 10, "total_tokens": 20_010}
+    response = {"id": os.urandom(6).hex(), "usage": usage}
+    return _stream(*done, {"type": "response.completed", "response": response})
 
 
 def _gemini(turn):

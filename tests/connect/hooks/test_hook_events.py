@@ -113,16 +113,16 @@ def test_the_finish_is_checked_once(host):
     assert len(host.steps()) == 1
 
 
-def test_a_session_is_one_episode_until_it_ends(host):
+def test_a_session_is_one_episode_until_it_has_an_outcome(host, cli):
     host.prompt("Add a flag")
     host.stop()
-    host.prompt("Call it --fast")
     host.send("SessionEnd")
+    host.prompt("Call it --fast")
+    cli("outcome", "success")
     host.prompt("Now write the docs")
 
     first, second = host.episodes()
     assert (first.id, first.task, first.steps) == (f"{host.agent}:one", "Add a flag", 1)
-    assert first.finished_at and first.success is None
     assert (second.id, second.task) == (f"{host.agent}:one+2", "Now write the docs")
 
 

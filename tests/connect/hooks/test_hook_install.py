@@ -15,7 +15,7 @@ FILES = {
     "gemini": ".gemini/settings.json",
 }
 THEIRS = {"hooks": [{"type": "command", "command": "lint // é"}]}
-SETTINGS = {"model": "large", "hooks": {"SessionEnd": [THEIRS], "Notification": [THEIRS]}}
+SETTINGS = {"model": "large", "hooks": {"Stop": [THEIRS], "AfterAgent": [THEIRS], "Notification": [THEIRS]}}
 
 
 @pytest.mark.parametrize("agent", FILES)
@@ -30,9 +30,9 @@ def test_it_merges_shows_the_change_and_undoes_it_to_the_byte(project, cli, agen
     merged = json.loads(file.read_text())
     assert file.read_text() == json.dumps(merged, indent=4)
     assert merged["model"] == "large" and merged["hooks"]["Notification"] == [THEIRS]
-    theirs, ours = merged["hooks"]["SessionEnd"]
+    theirs, ours = merged["hooks"]["AfterAgent" if agent == "gemini" else "Stop"]
     assert theirs == THEIRS and ours["hooks"][0]["command"].endswith(f"hardwon hook {agent}")
-    assert ours["hooks"][0]["timeout"] == (3000 if agent == "gemini" else 3)
+    assert ours["hooks"][0]["timeout"] == (600_000 if agent == "gemini" else 600)
     assert any(line.startswith("+") and f"hook {agent}" in line for line in shown.splitlines())
     assert "already has" in cli("install", agent).stdout
 
@@ -72,7 +72,7 @@ def test_installing_again_replaces_our_hooks_and_undo_keeps_later_edits(project,
     file.write_text(json.dumps(edited | {"theme": "dark"}))
 
     cli("install", "claude-code", "--scope", "team")
-    assert file.read_text().count("hook claude-code") == file.read_text().count("--scope team") == 6
+    assert file.read_text().count("hook claude-code") == file.read_text().count("--scope team") == 5
 
     cli("install", "claude-code", "--undo")
     assert json.loads(file.read_text()) == {"hooks": {"Stop": [THEIRS]}, "theme": "dark"}

@@ -62,7 +62,7 @@ def test_a_fix_reaches_the_model_and_the_finish_is_checked(talk, project):
 def test_the_essentials_reach_the_model_after_compaction(talk):
     if talk.agent == "codex":
         limit = ["--config=model_auto_compact_token_limit=15000"]
-        asked = talk("Port the parser", ["./build; seq 100000 200000"] * 3, "Done.", more=limit)
+        asked = talk("Port the parser", ["./build"], "Done.", more=limit)
     else:
         talk("Port the parser", ["./build"], "Done.")
         talk("/compact", "Summary.", more=["--continue"])

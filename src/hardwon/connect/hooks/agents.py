@@ -70,7 +70,6 @@ _COMMON = {
     "PostToolUse": Hook("calls"),
     "SessionStart": Hook("compacted", ("source", "compact")),
     "Stop": Hook("stop"),
-    "SessionEnd": Hook("end"),
 }
 AGENTS = {
     agent.name: agent
@@ -105,7 +104,6 @@ AGENTS = {
                 # With "auto" it fires before every call of the model, whether or not anything is then cut.
                 "PreCompress": Hook("compacted", ("trigger", "manual")),
                 "AfterAgent": Hook("stop"),
-                "SessionEnd": Hook("end"),
             },
             results.from_gemini,
             shell="run_shell_command",

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from hardwon.errors import InvalidInputError
 from hardwon.records import ToolCall
 
-Kind: TypeAlias = Literal["prompt", "calls", "compacted", "stop", "end"]
+Kind: TypeAlias = Literal["prompt", "calls", "compacted", "stop"]
 Payload: TypeAlias = Mapping[str, Any]
 
 _MEDIA = re.compile(r"image|audio|pdf|document")

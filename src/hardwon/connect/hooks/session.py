@@ -1,4 +1,4 @@
-"""A coding agent's session as episodes: the first lasts until an outcome or the session's end, and so on."""
+"""A coding agent's session as episodes: each lasts until its outcome, however often it is resumed."""
 
 from __future__ import annotations
 
@@ -46,8 +46,6 @@ class Session:
                 return self._advise(self._open) if self._event.name == "SessionStart" else ""
             case "stop" if self._open:
                 return self._stop(self._open)
-            case "end" if self._open:
-                self._open.finish()
         return ""
 
     def _find(self) -> tuple[Episode | None, str, str]:

@@ -15,11 +15,10 @@ from typing import Any
 
 from hardwon.connect.hooks import jsonc
 from hardwon.connect.hooks.agents import Agent
-from hardwon.connect.hooks.limits import END_SECONDS, HOOK_SECONDS, STOP_SECONDS
+from hardwon.connect.hooks.limits import HOOK_SECONDS, STOP_SECONDS
 from hardwon.connect.project import checkout
 from hardwon.errors import ConfigError
 
-_SECONDS = {"stop": STOP_SECONDS, "end": END_SECONDS}
 _MOVED_BY = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _EMPTY = "{}\n"
 
@@ -34,7 +33,7 @@ def settings_file(agent: Agent, *, user: bool) -> Path:
 
 
 def hook_command(agent: Agent, flags: Sequence[str]) -> str:
-    """By this interpreter, which an agent's PATH may lack. -P keeps the project's files from being imported."""
+    """By this interpreter, which an agent's PATH may lack. -P keeps the project off its import path."""
     words = [sys.executable, "-P", "-m", "hardwon", "hook", agent.name, *flags]
     return subprocess.list2cmdline(words).replace("\\", "/") if os.name == "nt" else shlex.join(words)
 
@@ -110,7 +109,7 @@ def write(path: Path, text: str) -> None:
 def _groups(agent: Agent, command: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, hook in agent.hooks.items():
         if hook.installed:
-            timeout = _SECONDS.get(hook.kind, HOOK_SECONDS) * agent.ticks
+            timeout = (STOP_SECONDS if hook.kind == "stop" else HOOK_SECONDS) * agent.ticks
             matcher = {"matcher": hook.only[1]} if hook.only else {}
             yield name, {**matcher, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 

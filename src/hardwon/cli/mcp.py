@@ -1,0 +1,62 @@
+"""`hardwon mcp`."""
+
+from __future__ import annotations
+
+import signal
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from hardwon.cli import common, listening
+from hardwon.errors import MissingExtraError
+
+
+@click.command("mcp")
+@click.option("--http", is_flag=True, help="Serve streamable HTTP at /mcp, not standard input and output.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0: any free one."
+)
+@listening.access_options
+@common.store_options
+@common.inherit_option
+@common.embedder_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    /,
+    http: bool,
+    port: int,
+    store: str | None,
+    scope: str | None,
+    inherit: tuple[str, ...],
+    embedder: str | None,
+    **rules: Any,
+) -> None:
+    """Serve tools to recall, remember, correct and report an outcome, over the Model Context Protocol."""
+    for name in ("port", *rules):
+        if not http and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+    try:
+        from hardwon.connect import mcp
+        from hardwon.connect.server import running
+    except ModuleNotFoundError as error:
+        raise MissingExtraError.needed_for("hardwon mcp", "mcp") from error
+
+    with ExitStack() as opened:
+        if http:  # all that can be refused comes before the store is created
+            access = listening.access(**rules)
+            listener = opened.enter_context(running.listen(rules["host"], port))
+        memory = opened.enter_context(
+            common.open_memory(
+                store, scope, inherit=inherit, embedder=embedder, vectors=True, if_missing="create"
+            )
+        )
+        if not http:
+            mcp.create_server(memory).run()
+            return
+        common.warn(f"{running.url_of(listener)}/mcp, for scope {memory.scope!r} by default", label="serving")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is closed
+        with suppress(KeyboardInterrupt):
+            running.server_for(mcp.create_app(memory, access)).run([listener])

@@ -1,0 +1,120 @@
+"""What the adapters share. Each puts its messages in OpenAI's shape, for the proxy's follower."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from hardwon.aio import AsyncMemory
+from hardwon.connect.controls import Controls
+from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.follower import Follower
+from hardwon.engine import intake
+from hardwon.engine.advising import describe
+from hardwon.episode import Episode
+from hardwon.errors import InvalidInputError, NotFoundError
+from hardwon.memory import Memory
+
+Message = TypeVar("Message")
+
+_log = logging.getLogger("hardwon")
+
+
+@dataclass(slots=True)
+class Turn(Generic[Message]):
+    """One call of the model."""
+
+    messages: list[Message]  # to send, with the reminders among them
+    follower: Follower | None = field(default=None, repr=False)
+
+
+class Adapter(Generic[Message]):
+    """It serves any number of runs at once, and never raises at the agent."""
+
+    def __init__(
+        self, memory: Memory | AsyncMemory | None = None, *, episode: str | None = None, timeout: float = 5.0
+    ) -> None:
+        """`episode` is the id for every run's episode. `timeout` bounds each wait for the store or advice."""
+        if not isinstance(memory, Memory | AsyncMemory | None):
+            raise InvalidInputError(f"memory must be a Memory or an AsyncMemory, not {memory!r}")
+        if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r}")
+        self._named = None if episode is None else intake.name("an episode's id", episode)
+        self._memory = memory._inner if isinstance(memory, AsyncMemory) else memory or Memory()
+        self._controls = Controls.of(self._memory)
+        self._timeout = timeout
+        self._latest: str | None = None
+
+    def episode(self, conversation: str | None = None) -> Episode:
+        """The latest episode of the conversation with this id, or else of the run that was last seen."""
+        id = self._latest
+        if conversation is not None:
+            empty = Conversation([{"role": "user", "content": ""}])
+            follower = Follower(self._memory, self._controls, empty, str(conversation))
+            follower.recall()
+            id = follower.episode_id
+        if id is None:
+            raise NotFoundError("no such run has been recorded: run the agent first, with memory not paused")
+        return self._memory.resume(id)
+
+    def _translate(self, message: Message) -> Iterable[Mapping[str, Any]]:
+        raise NotImplementedError
+
+    def _remind(self, message: Message, text: str) -> Iterable[Message]:
+        """What is sent in the place of a message that a reminder follows. The message is not changed."""
+        raise NotImplementedError
+
+    def _before(self, messages: Sequence[Message], conversation: object = None) -> Turn[Message]:
+        """Record what is new, and put this turn's reminder and the earlier ones in their places."""
+        turn = Turn(list(messages))
+        with self._guarded():
+            parts = [(n, dict(part)) for n, each in enumerate(messages) for part in self._translate(each)]
+            read = Conversation([part for _, part in parts])
+            if not read:
+                return turn
+            name = self._named or (None if conversation is None else str(conversation))
+            follower = Follower(self._memory, self._controls, read, name)
+            if self._attempt(follower.catch_up):
+                turn.follower, self._latest = follower, follower.episode_id
+                self._attempt(lambda: follower.advise(self._timeout))
+            else:
+                self._attempt(follower.recall)
+            texts = {parts[read.ends[n]][0]: text for n, text in follower.reminders.items()}
+            turn.messages = [
+                sent
+                for n, message in enumerate(messages)
+                for sent in (self._remind(message, texts[n]) if n in texts else [message])
+            ]
+        return turn
+
+    def _after(self, turn: Turn[Message], replies: Iterable[Message]) -> None:
+        if follower := turn.follower:
+            self._attempt(lambda: follower.replied([p for each in replies for p in self._translate(each)]))
+
+    def _attempt(self, work: Callable[[], object]) -> bool:
+        with self._guarded(), self._memory._engine.store.database.patience(self._timeout):
+            work()
+            return True
+        return False
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - memory never breaks the agent
+            _log.warning("the agent goes on without memory: %s", describe(error))
+
+
+def tool_calls(text: str, calls: Iterable[tuple[str | None, str | None, object]]) -> dict[str, Any]:
+    """A reply, from its words and each call's id, name and arguments."""
+    made = [{"id": id, "function": {"name": name, "arguments": given}} for id, name, given in calls]
+    return {"role": "assistant", "content": text, "tool_calls": made}
+
+
+def tool_result(id: str, content: object, *, failed: bool) -> dict[str, Any]:
+    """A tool that returns an error's text is not marked as failed, so with no mark the text decides."""
+    return {"role": "tool", "tool_call_id": id, "content": content, "is_error": failed or None}

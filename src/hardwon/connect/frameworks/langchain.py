@@ -1,0 +1,59 @@
+"""Middleware for LangChain's agents, which are LangGraph graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from hardwon.aio import _in_thread
+from hardwon.connect.frameworks.adapter import Adapter, tool_calls, tool_result
+from hardwon.errors import MissingExtraError
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+    from langgraph.config import get_config
+except ModuleNotFoundError as error:
+    raise MissingExtraError.needed_for("The LangChain middleware", "langchain") from error
+
+
+class MemoryMiddleware(Adapter[Any], AgentMiddleware[Any, Any, Any]):
+    """`create_agent(model, tools, middleware=[MemoryMiddleware(memory)])`. A thread is a conversation."""
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        turn = self._before(request.messages, _thread())
+        response = handler(request.override(messages=turn.messages))
+        self._after(turn, response.result)
+        return response
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        turn = await _in_thread(lambda: self._before(request.messages, _thread()))
+        response = await handler(request.override(messages=turn.messages))
+        await _in_thread(lambda: self._after(turn, response.result))
+        return response
+
+    def _translate(self, message: Any) -> Iterator[dict[str, Any]]:
+        if isinstance(message, AIMessage):
+            calls = [*message.tool_calls, *message.invalid_tool_calls]
+            yield tool_calls(str(message.text), ((c["id"], c["name"], c["args"]) for c in calls))
+        elif isinstance(message, ToolMessage):
+            yield tool_result(message.tool_call_id, message.content, failed=message.status == "error")
+        elif isinstance(message, HumanMessage):
+            # A summary comes as the user's message, and must not correct facts in their name.
+            summary = message.additional_kwargs.get("lc_source") == "summarization"
+            yield {"role": "user", "content": "" if summary else message.content}
+
+    def _remind(self, message: Any, text: str) -> list[Any]:
+        return [message, HumanMessage(text)]
+
+
+def _thread() -> object:
+    """None in a subgraph, which shares its parent's thread but not its messages."""
+    settings = get_config().get("configurable", {})
+    return None if "|" in settings.get("checkpoint_ns", "") else settings.get("thread_id")

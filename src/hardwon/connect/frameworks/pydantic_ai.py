@@ -1,0 +1,72 @@
+"""A capability for pydantic-ai's agents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from hardwon.aio import _in_thread
+from hardwon.connect.frameworks.adapter import Adapter, Turn, tool_calls, tool_result
+from hardwon.errors import MissingExtraError
+
+try:
+    from pydantic_ai import RunContext, messages
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.models import ModelRequestContext
+except ModuleNotFoundError as error:
+    raise MissingExtraError.needed_for("The pydantic-ai capability", "pydantic-ai") from error
+
+
+class MemoryCapability(Adapter[Any], AbstractCapability[Any]):
+    """`Agent(model, capabilities=[MemoryCapability(memory)])`. It goes by a run's `conversation_id`."""
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """It holds an open store, so it cannot be built from a spec."""
+
+    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        return _Run(self)
+
+    def _translate(self, message: Any) -> Iterator[dict[str, Any]]:
+        if isinstance(message, messages.ModelResponse):
+            calls = ((call.tool_call_id, call.tool_name, call.args) for call in message.tool_calls)
+            yield tool_calls(message.text or "", calls)
+            return
+        for part in message.parts:
+            if isinstance(part, messages.ToolReturnPart):
+                text = part.model_response_str(wrap_if_error=False)
+                yield tool_result(part.tool_call_id, text, failed=part.outcome in ("failed", "retried"))
+            elif isinstance(part, messages.RetryPromptPart) and part.tool_name:
+                text = part.content if isinstance(part.content, str) else part.model_response()
+                yield tool_result(part.tool_call_id, text, failed=True)
+            elif isinstance(part, messages.UserPromptPart):
+                given = [part.content] if isinstance(part.content, str) else part.content
+                yield {"role": "user", "content": "\n".join(each for each in given if isinstance(each, str))}
+            elif isinstance(part, messages.RetryPromptPart):  # the framework's words, not the user's
+                yield {"role": "user", "content": ""}
+
+    def _remind(self, message: Any, text: str) -> list[Any]:
+        return [replace(message, parts=[*message.parts, messages.UserPromptPart(text)])]
+
+
+class _Run(AbstractCapability[Any]):
+    """One run's share of the capability, which carries a turn from the request to the reply."""
+
+    def __init__(self, shared: MemoryCapability) -> None:
+        self._shared = shared
+        self._turn: Turn[Any] = Turn([])
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self._turn = await _in_thread(
+            lambda: self._shared._before(request_context.messages, ctx.conversation_id)
+        )
+        return replace(request_context, messages=self._turn.messages)
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: messages.ModelResponse
+    ) -> messages.ModelResponse:
+        await _in_thread(lambda: self._shared._after(self._turn, [response]))
+        return response
