@@ -24,7 +24,7 @@ from step_cost import ROOT, TRAJECTORIES, calls
 from hardwon import Memory
 from hardwon.traces import Run, scan
 
-SESSIONS = 9
+SESSIONS = 7
 ERROR = "Exit code 1\nModuleNotFoundError: No module named 'yaml'"
 Events = Iterator[tuple[str, dict[str, Any]]]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
@@ -203,6 +202,8 @@ def _find_file() -> Path | None:
 
 
 def _from_file(path: Path, *, trusted: bool) -> Config:
+    import tomllib  # slow to load, and most projects have no file
+
     try:
         data = path.read_bytes()
         utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))

@@ -17,7 +17,6 @@ from hardwon.errors import InvalidInputError, NotFoundError
 from hardwon.facts.corrections import correct
 from hardwon.facts.lasting import propose_lasting
 from hardwon.records import Action, EpisodeInfo, Guidance, Hit, Role, Situation, Step, StepSource
-from hardwon.retiring import retire_harmful
 from hardwon.store.episodes import StoredEpisode
 from hardwon.validity import RULES
 
@@ -164,6 +163,8 @@ class Episode:
 
     def finish(self, *, success: bool | None = None, score: float | None = None) -> None:
         """End the episode. Call it again to give the outcome late, or to correct it."""
+        from hardwon.retiring import retire_harmful  # a hook pays for each import, and seldom finishes
+
         success, score = intake.outcome(success, score)
         with self._engine.store.write() as tx:
             episode, now = journal.current(tx, self._stored.ref), datetime.now(UTC)

@@ -15,8 +15,6 @@ from hardwon.advisors.reminders.advisor import RemindersAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
-from hardwon.models.meter import Meter
-from hardwon.models.naming import open_model
 from hardwon.models.protocol import Model
 from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
@@ -25,6 +23,7 @@ from hardwon.store import Store
 from hardwon.text.words import stem
 
 if TYPE_CHECKING:
+    from hardwon.models.meter import Meter
     from hardwon.search.history.recalling import History
     from hardwon.search.vectors import Vectors
 
@@ -58,6 +57,9 @@ class Engine:
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
             raise InvalidInputError(f"store must be a path, not {location!r}")
         model = self.config.model if model is None else model
+        if model is not None or self.config.strategy_model is not None:  # a hook pays for each import
+            from hardwon.models import meter
+            from hardwon.models.naming import open_model
         chat = None if model is None else open_model(model)
         writer = None if self.config.strategy_model is None else open_model(self.config.strategy_model)
         encoder = _embedder(self.config.embedder if embedder is None else embedder)
@@ -67,8 +69,8 @@ class Engine:
         self._wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
         self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
-        self.model = None if chat is None else Meter(self.store, chat, self.config)
-        self.strategy_model = self.model if writer is None else Meter(self.store, writer, self.config)
+        self.model: Meter | None = None if chat is None else meter.Meter(self.store, chat, self.config)
+        self.strategy_model = self.model if writer is None else meter.Meter(self.store, writer, self.config)
         self.advisors = self._make_advisors()
         self.vectors: Vectors | None = None
         if encoder is not None:

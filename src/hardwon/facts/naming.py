@@ -6,11 +6,11 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from hardwon.errors import ModelError
 from hardwon.facts import checks
 from hardwon.models import lenient
-from hardwon.models.meter import Meter
 from hardwon.models.protocol import ModelReply, ModelRequest
 from hardwon.search.facts import FactIndex
 from hardwon.search.sentences import Reading, find_key
@@ -20,6 +20,9 @@ from hardwon.store import Store
 from hardwon.store.stored_fact import StoredFact
 from hardwon.text.quoting import shorten
 from hardwon.text.words import terms
+
+if TYPE_CHECKING:
+    from hardwon.models.meter import Meter
 
 _SYSTEM = """You file facts under keys. A key says what a fact is about and leaves its value out: \
 "The billing service listens on port 8080" has the key "billing service port".

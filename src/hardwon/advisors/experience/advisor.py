@@ -18,7 +18,6 @@ from hardwon.advisors.experience.plan import make_plan
 from hardwon.advisors.experience.playbook import Playbook, Suggestion
 from hardwon.advisors.experience.remedies import find_remedies
 from hardwon.advisors.experience.routes import RouteFinder
-from hardwon.advisors.experience.strategy.strategist import Strategist
 from hardwon.advisors.experience.trail import Trail, is_deed
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, Step
@@ -29,6 +28,7 @@ from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 
 if TYPE_CHECKING:
+    from hardwon.advisors.experience.strategy.strategist import Strategist
     from hardwon.models.meter import Meter
 
 _OPEN_EPISODES = 64
@@ -55,7 +55,11 @@ class ExperienceAdvisor:
         self._store = store
         self._static = config.retrieval == "static"
         mode = config.strategy or ("auto" if model else "none")
-        self._strategist = None if mode == "none" else Strategist(store, config, mode, model)
+        self._strategist: Strategist | None = None
+        if mode != "none":
+            from hardwon.advisors.experience.strategy import strategist  # a hook pays for each import
+
+            self._strategist = strategist.Strategist(store, config, mode, model)
         self._most = max(_ALTERNATIVES, config.strategy_k if self._strategist else 0)
         self._start_afresh()
 
