@@ -1,7 +1,7 @@
 """A run's graph under any edge model, without adding its steps again.
 
 The pairs that a node considers do not depend on the weights. So they are found once, and each new edge model
-only chooses among them, as `Layer` does node by node. That is a hundred times faster.
+only chooses among them, as `Layer` does node by node.
 """
 
 from __future__ import annotations
@@ -76,16 +76,24 @@ class Skeleton:
         chances, features = np.zeros(size, np.float32), np.zeros((*size, len(PAIR)), np.float32)
 
         logits = edge_logits(weights.arrays, modality, self.pairs(modality, weights))
-        kept, slot = _likeliest(pairs.later, logits, pairs.earlier, slots)
+        order = np.lexsort((-pairs.earlier, -logits, pairs.later))  # of equals, the nearest in time
+        ranks = _ranks(pairs.later[order])
+        kept, slot = order[ranks < slots], ranks[ranks < slots]
         node, other, chance = pairs.later[kept], pairs.earlier[kept], (1 + np.tanh(logits[kept] / 2)) / 2
         earlier[node, slot], chances[node, slot], features[node, slot] = other, chance, pairs.features[kept]
-        held, place = _likeliest(other, chance, node, slots)
-        later[other[held], place] = (node * slots + slot)[held]
+
+        # Each earlier node meets its edges in order of time, and drops its weakest. All take their turn at once.
+        order, held = np.argsort(other, kind="stable"), np.full(size, -1, np.float32)
+        turns = _ranks(other[order])
+        for turn in range(turns.max(initial=-1) + 1):
+            met = order[turns == turn]
+            won = met[chance[met] >= held[other[met]].min(1)]
+            place = other[won], held[other[won]].argmin(1)
+            later[place], held[place] = node[won] * slots + slot[won], chance[won]
         return earlier, later, chances, features
 
 
-def _likeliest(owners: Array, strengths: Array, others: Array, count: int) -> tuple[Array, Array]:
-    """The rows of each owner's strongest, and their ranks. Of equals, the latest other comes first."""
-    order = np.lexsort((-others, -strengths, owners))
-    ranks = np.arange(len(order)) - owners[order].searchsorted(owners[order])
-    return order[ranks < count], ranks[ranks < count]
+def _ranks(owners: Array) -> Array:
+    """Each row's place among those of its owner. The owners are sorted."""
+    ranks: Array = np.arange(len(owners)) - owners.searchsorted(owners)
+    return ranks

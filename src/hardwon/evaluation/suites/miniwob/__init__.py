@@ -35,13 +35,16 @@ class MiniWoB(RecallSuite):
         return list(_histories(self._folder, self._split))
 
     def run(self, task: str) -> LongRun:
-        return long_run(_histories(self._folder, self._split)[task])
+        return long_run(self.history(task))
+
+    def history(self, task: str) -> History:
+        return _histories(self._folder, self._split)[task]
 
     def grades(self, task: str, run: LongRun, answers: Sequence[str]) -> list[float]:
         """The live page judges, where training takes the outcomes that were recorded."""
         grades: list[float] = []
         with closing(Browser()) as browser:
-            for posed, answer in zip(_histories(self._folder, self._split)[task].tasks, answers, strict=True):
+            for posed, answer in zip(self.history(task).tasks, answers, strict=True):
                 browser.start(posed.visit.family, posed.visit.seed)
                 grades += browser.attempt(answer) if answer else [0.0]
         return grades

@@ -1,0 +1,44 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hardwon import ConfigError
+from hardwon.search.history.weights import Weights
+
+
+def test_weights_come_back_with_their_shape_and_encoders(tmp_path):
+    weights = replace(Weights.paper({"text": 4}), encoders={"text": "mine"})
+
+    weights.save("ranker")
+    loaded = Weights.load("ranker")
+
+    assert [file.name for file in tmp_path.iterdir()] == ["ranker"]
+    assert (loaded.shape, loaded.encoders) == (weights.shape, {"text": "mine"})
+    assert all(np.array_equal(loaded.arrays[name], array) for name, array in weights.arrays.items())
+
+
+def test_another_encoder_is_refused_by_name():
+    weights = replace(Weights.untrained(), encoders={"image": "dino"})
+
+    weights.require({"image": "dino", "text": "any"})
+    with pytest.raises(ConfigError, match="image encoder 'dino', and this one is 'clip'"):
+        weights.require({"image": "clip"})
+
+
+@pytest.mark.parametrize("damage", ["pickle", "objects", "cut", "nan", "shape", "missing"])
+def test_a_file_that_is_not_sound_is_refused_in_one_line(tmp_path, damage):
+    Weights.untrained().save(file := tmp_path / "ranker.npz")
+    with np.load(file) as stored:
+        arrays = dict(stored)
+    changed = {"objects": np.array([{}, {}, {}]), "nan": np.full(3, np.nan), "shape": np.zeros(2)}
+    if damage in changed:
+        np.savez(file, **arrays | {"vectors": changed[damage]})
+    elif damage == "missing":
+        file.unlink()
+    else:
+        file.write_bytes(pickle.dumps(arrays) if damage == "pickle" else file.read_bytes()[:500])
+
+    with pytest.raises(ConfigError, match=r"^[^\n]*ranker\.npz[^\n]*$"):
+        Weights.load(file)
