@@ -15,7 +15,9 @@ def main() -> None:
 
 def _hook(arguments: list[str]) -> None:
     import gc
+    import signal
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a running check is stopped too
     gc.disable()  # the process is too short to need it, and it would scan each import again and again
     try:
         from hardwon.connect.hooks.process import run

@@ -36,7 +36,8 @@ class Controls:
         globs = list(map(_glob, config.exclude_paths))
         self._paths = _any_of(f"*/{glob.strip('/')}/*" for glob in globs)
         self._whole_paths = _any_of(f"{glob}/*" for glob in globs if glob.startswith("/"))
-        self._root = re.compile(f"(?:^| ){re.escape(_normal(str(checkout()), '')) if globs else ''}/")
+        root = _normal(str(checkout()), "") if globs else ""
+        self._root = re.compile(f"(?:^| ){re.escape(root)}/")
 
     @classmethod
     def of(cls, memory: Memory) -> Controls:

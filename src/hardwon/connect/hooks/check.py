@@ -19,8 +19,15 @@ def run_check(command: str, folder: Path, seconds: float) -> tuple[bool, str]:
     """Whether it passed, and its output. A check that gave no verdict raises, and so fails no episode."""
     # A file, since a server that the check leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as output:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output.fileno(), "stderr": subprocess.STDOUT}
-        process = subprocess.Popen(command, shell=True, cwd=folder, start_new_session=True, **streams)  # type: ignore[call-overload]
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
         try:
             status = process.wait(seconds)
         except BaseException as error:
