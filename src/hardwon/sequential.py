@@ -41,23 +41,30 @@ class Effect:
 class Evidence:
     """From (the chance of being withheld, whether it was, the outcome from 0 to 1), in the order of time."""
 
-    def __init__(self, trials: Iterable[tuple[float, bool, float]]) -> None:
+    def __init__(self, trials: Iterable[tuple[float, bool, float]] = ()) -> None:
         self._outcomes: dict[bool, list[float]] = {False: [], True: []}
         self._estimates: Counter[tuple[float, float]] = Counter()  # each with the bound on its size
-        total, n = 0.5, 1
-        for chance, withheld, outcome in trials:
-            # Any number that is fixed beforehand may be subtracted. The mean so far takes out most noise.
-            usual = round(total / n, 1)
-            estimate = (outcome - usual) / (-chance if withheld else 1 - chance)
-            self._estimates[estimate, max(usual, 1 - usual) / min(chance, 1 - chance)] += 1
-            self._outcomes[withheld].append(outcome)
-            total, n = total + outcome, n + 1
+        self._total = 0.5
+        for trial in trials:
+            self.add(*trial)
+
+    def add(self, chance: float, withheld: bool, outcome: float) -> None:
+        # Any number that is fixed beforehand may be subtracted. The mean so far takes out most noise.
+        usual = round(self._total / (len(self) + 1), 1)
+        estimate = (outcome - usual) / (-chance if withheld else 1 - chance)
+        self._estimates[estimate, max(usual, 1 - usual) / min(chance, 1 - chance)] += 1
+        self._outcomes[withheld].append(outcome)
+        self._total += outcome
 
     def __len__(self) -> int:
-        return self._estimates.total()
+        return sum(map(len, self._outcomes.values()))
 
     def verdict(self) -> Verdict:
         return "helps" if self._exceeds(0, 1) else "harms" if self._exceeds(0, -1) else "not yet known"
+
+    def rules_out(self, effect: float) -> bool:
+        """Whether the interval leaves this value out, at far less cost than finding its ends."""
+        return self._exceeds(effect, 1) or self._exceeds(-effect, -1)
 
     def effect(self) -> Effect:
         mean = sum(estimate * times for (estimate, _), times in self._estimates.items()) / max(1, len(self))

@@ -24,7 +24,9 @@ def hardwon(*arguments):
 def test_no_run_can_teach_another_so_an_empty_memory_changes_nothing():
     suite = chore_suite(("one", "two"), max_steps=40)
     report = runner.compare(suite, suite.tasks(), ["off", "on"], jobs=2)
-    assert report.outcomes["on"] == report.outcomes["off"]
+    off, on = ([[m.action for m in run.transcript] for run in runs] for runs in report.outcomes.values())
+    assert on == off
+    assert not any(hint.sources for run in report.outcomes["on"] for hint in run.hints)
     assert all(outcome.score for outcome in report.outcomes["off"])
     assert report.delta("on", "off").low < 0 < report.delta("on", "off").high
 
@@ -65,14 +67,17 @@ def test_a_limit_draws_a_sample_that_follows_the_seed():
     assert first == again != other
 
 
-def test_the_demo_shows_a_gain_says_what_acted_and_leaves_nothing_behind():
+def test_the_demo_shows_a_gain_says_what_acted_and_leaves_only_its_report(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
     result = json.loads(hardwon("demo", "--json").stdout)
     assert result["arms"]["on"]["score"] > result["arms"]["off"]["score"] > 0
     assert result["deltas"]["on"]["low"] > 0
-    story = hardwon("demo").stdout
+    story = hardwon("demo", "--out", "shown").stdout
     assert "no language model" in story
     assert "hardwon: " in story
-    assert list(Path.cwd().iterdir()) == []
+    assert [file.name for file in Path.cwd().rglob("*")] == ["shown", "report.html"]
+    [page] = temporary.glob("*/*")
+    assert all(part in page.read_text("utf-8") for part in ("parted at step", "from episode", " old<"))
 
 
 @pytest.mark.parametrize(("options", "cause"), [((), "needs --data"), (("--data", "."), "has no json_2.1.1")])

@@ -15,8 +15,8 @@ from hardwon import Config, InvalidInputError, Memory
 from hardwon.cli.common import counted, echo_json, json_option, progress, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors, require_no_harm
 from hardwon.evaluation import runner, taskfile
+from hardwon.evaluation.identity import contents
 from hardwon.evaluation.interactive import Interactive
-from hardwon.evaluation.journal import contents
 from hardwon.evaluation.practice import remember
 from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.study import Study

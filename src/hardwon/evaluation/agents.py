@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from pathlib import Path
 from pkgutil import resolve_name
@@ -42,6 +42,16 @@ class Agent(Protocol):
         """Do the task in the working folder. Its episode should have the task's id."""
 
 
+class _Text(str):
+    """A task that was given as text. It has a `Task`'s fields too, so that one agent can take both."""
+
+    @classmethod
+    def of(cls, task: Task) -> _Text:
+        text = cls(task.text)
+        vars(text).update({each.name: getattr(task, each.name) for each in fields(task)})
+        return text
+
+
 @dataclass(frozen=True, slots=True)
 class Function:
     """One that is given as "module:name" is imported in each run, from `folder` first."""
@@ -61,9 +71,8 @@ class Function:
         function = resolve_name(self.target) if isinstance(self.target, str) else self.target
         episode = memory.episode(task.text, id=task.id)
         awaited = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-        value = function(
-            task.text if task.id in self.plain else task, AsyncEpisode(episode) if awaited else episode
-        )
+        given = _Text.of(task) if task.id in self.plain else task
+        value = function(given, AsyncEpisode(episode) if awaited else episode)
         return _result(asyncio.run(_wait(value)) if inspect.isawaitable(value) else value)
 
 

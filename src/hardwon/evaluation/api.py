@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hardwon import Config, InvalidInputError
 from hardwon.evaluation import runner
 from hardwon.evaluation.agents import Function
-from hardwon.evaluation.journal import contents
+from hardwon.evaluation.identity import outline
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.study import Study, anchored
 from hardwon.evaluation.task import TEACHING, Task, named
 
 _log = logging.getLogger("hardwon")
-_PLAIN = str | bytes | int | float | Path | None
 
 
 def evaluate(
@@ -73,7 +70,7 @@ def evaluate(
         seed=seed,
         jobs=jobs,
         out=Path(out) if out else None,
-        identity=repr((_outline(agent), _outline(episodes), study.settings)) if out else None,
+        identity=repr(outline([agent, episodes, study.settings])) if out else None,
     )
     if errors := report.errors():
         _log.warning("%d runs crashed or hung, and scored 0; the first was %s", len(errors), errors[0])
@@ -98,33 +95,3 @@ def _listed(name: str, values: Iterable[Any], kind: Any) -> list[Any]:
         if not isinstance(value, kind):
             raise InvalidInputError(f"{name} cannot hold a {type(value).__name__}: give text")
     return listed
-
-
-def _outline(value: Any, depth: int = 6) -> object:
-    """As much of a value as is the same in the next process. A function is its file and what it encloses."""
-    if isinstance(value, _PLAIN):
-        return value
-    inner = partial(_outline, depth=depth - 1)
-    if not depth:
-        return None
-    if isinstance(value, list | tuple):
-        return list(map(inner, value))
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, map(inner, value)))
-    if isinstance(value, dict):
-        return [(inner(key), inner(each)) for key, each in value.items()]
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [inner(getattr(value, field.name, None)) for field in dataclasses.fields(value)]
-    if isinstance(value, partial):
-        return inner((value.func, value.args, value.keywords))
-    if inspect.ismethod(value):
-        return inner((value.__func__, value.__self__))
-    if inspect.isfunction(value):
-        code, file = value.__code__, Path(value.__code__.co_filename)
-        enclosed = inspect.getclosurevars(value)
-        constants = {name: each for name, each in enclosed.globals.items() if isinstance(each, _PLAIN)}
-        held = code.co_consts, value.__defaults__, value.__kwdefaults__, dict(enclosed.nonlocals), constants
-        return code.co_code, code.co_names, contents([file] if file.is_file() else []), inner(held)
-    if callable(value) and inspect.isfunction(type(value).__call__):
-        return inner((type(value).__call__, getattr(value, "__dict__", None)))
-    return type(value).__qualname__

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from hardwon.errors import InvalidInputError
+from hardwon.evaluation.identity import contents
 from hardwon.evaluation.suite import Heard, Job, Moment, Outcome, Slot
 from hardwon.evaluation.usage import Usage
 from hardwon.records import FactSource, StepSource
@@ -60,11 +59,6 @@ class Journal:
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise InvalidInputError(f"{self._file}:{number}: this is no run: delete the line") from None
         return saved
-
-
-def contents(files: Iterable[Path]) -> str:
-    """A digest, which changes when any of the files does."""
-    return digest(*(hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(files)))
 
 
 def _outcome(row: dict[str, Any]) -> Outcome:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -52,7 +52,7 @@ def write_page(report: Report, path: Path) -> None:
     scores = [
         Range(arm, each["score"], each["low"], each["high"], "accent" if arm in treated else "plain")
         for arm, each in report.arms.items()
-        if arm not in ON_WINS
+        if each["tasks"] == len(report.tasks) and arm not in ON_WINS  # or the bars could not be compared
     ]
     deltas = [
         Range(a, d["mean"], d["low"], d["high"], _TONES[d["verdict"]]) for a, d in report.deltas.items()
@@ -70,6 +70,7 @@ def write_page(report: Report, path: Path) -> None:
         scores=ranges("The score of each arm", scores),
         deltas=ranges(f"Each arm against {report.baseline}", deltas, signed=True),
         pairs=pairs,
+        featured=_featured(pairs.get(main or "", []), report),
         left_out=left_out,
     )
     path.write_text(page, "utf-8", errors="backslashreplace")
@@ -92,6 +93,14 @@ def _pairs(report: Report) -> tuple[dict[str, list[Pair]], int]:
         if room >= 0:
             shown[pair.arms[1]].append(pair)
     return {arm: pairs for arm, pairs in shown.items() if pairs}, len(every) - sum(map(len, shown.values()))
+
+
+def _featured(pairs: Sequence[Pair], report: Report) -> Pair | None:
+    """A short pair that went the way of the whole, and parted after a hint."""
+    typical = (p for p in pairs if p.change * report.deltas[p.arms[1]]["mean"] > 0 and p.cause)
+    return min(
+        typical, key=lambda p: (-abs(p.change), len(list(p.steps)), len(p.runs[1].hints)), default=None
+    )
 
 
 def _size(run: Outcome) -> int:

@@ -192,6 +192,7 @@ def _summary(runs: Runs) -> dict[str, Any]:
         **{name: _mean(outcomes, name) for name in ("steps", "spoke", "tokens", "syntheses", "review")},
         **{name: None if total is None else total / len(outcomes) for name, total in usage.items()},
         "errors": sum(outcome.error is not None for outcome in outcomes),
+        "faults": sum(outcome.faults for outcome in outcomes),
         "hung": sum(outcome.hung for outcome in outcomes),
         "parts": _means([outcome.parts for outcome in outcomes]),
         "mechanism": _means([outcome.mechanism for outcome in outcomes]),

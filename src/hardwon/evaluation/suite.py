@@ -41,6 +41,7 @@ class Outcome:
     tokens: int = 0  # of guidance
     syntheses: int = 0  # strategies that were written
     review: int = 0  # facts that wait for a person: pending, or in conflict
+    faults: int = 0  # times that `advise` failed, and the agent went on without it
     usage: Usage = field(default_factory=Usage)
     parts: dict[str, float] = field(default_factory=dict)  # scores for parts of the task, by name
     mechanism: dict[str, float] = field(default_factory=dict)  # save, retrieve, apply and update

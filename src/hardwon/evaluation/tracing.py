@@ -93,6 +93,7 @@ def trace(outcome: Outcome, memory: Memory, before: Inventory) -> Outcome:
         spoke=sum(bool(moment.hints) for moment in moments),
         tokens=sum(decision.tokens for ledger in ledgers for decision in ledger),
         memory_seconds=sum(decision.seconds for ledger in ledgers for decision in ledger),
+        faults=sum(decision.status == "failed" for ledger in ledgers for decision in ledger),
         review=len({(fact.scope, fact.key) for fact in waiting}),
         usage=outcome.usage + _since(before.spent, _spent(memory)),
     )

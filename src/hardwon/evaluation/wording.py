@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 _SATURATED = 0.85
 _FORMATS = {"steps": ".1f", "spoke": ".1f", "tokens": ".1f"}
-_IF_ANY = {"syntheses": ".1f", "review": ".1f", "errors": ",", "hung": ","}
+_IF_ANY = {"syntheses": ".1f", "review": ".1f", "faults": ",", "errors": ",", "hung": ","}
 _SPENDING = {
     "calls": ".1f",
     "input_tokens": ",.0f",
@@ -73,7 +73,7 @@ def remarks(result: Json) -> Iterator[str]:
             else f"{arm}: there was no win to rerun."
         )
     taught = result["teaching"]
-    if scores := [f"{role} {each['score']:.2f} over {each['n']}" for role, each in taught.items()]:
+    if scores := [f"{role} {each['score']:.2f} (n = {each['n']})" for role, each in taught.items()]:
         yield f"Scores before the test: {', '.join(scores)}."
     if "cold" in taught and taught["cold"]["score"] > _SATURATED:
         yield "The cold tasks leave memory almost nothing to add: try harder ones."

@@ -43,6 +43,8 @@ class Pool(Generic[_Ticket]):
         return len(self._busy)
 
     def start(self, ticket: _Ticket, arguments: tuple[Any, ...], timeout: float | None) -> None:
+        while self._idle and not self._idle[-1].alive:  # its death is no fault of the next run
+            self._idle.pop().kill()
         # The one that has just finished is the likeliest to hold what the next arm of its task needs.
         worker = self._idle.pop() if self._idle else _Worker(self._work, fork=self._fresh)
         self._busy[worker] = ticket
@@ -80,6 +82,10 @@ class _Worker:
         self._process.start()
         theirs.close()
 
+    @property
+    def alive(self) -> bool:
+        return bool(self._process.is_alive())
+
     def give(self, arguments: tuple[Any, ...] | None, timeout: float | None) -> None:
         self._started, self._timeout = time.monotonic(), timeout
         with suppress(OSError):  # it has died, as `result` will find
@@ -87,7 +93,7 @@ class _Worker:
 
     def result(self) -> Any:
         """None while it works."""
-        seconds, alive = time.monotonic() - self._started, self._process.is_alive()
+        seconds, alive = time.monotonic() - self._started, self.alive
         if self.pipe.poll():
             with suppress(EOFError, OSError):
                 return self.pipe.recv()
