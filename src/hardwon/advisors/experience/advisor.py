@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from hardwon.advisors.experience.strategy.strategist import Strategist
     from hardwon.models.meter import Meter
 
-_OPEN_EPISODES = 64
+_OPEN_EPISODES = 256
 _SOURCES = 3
 _ALTERNATIVES = 3
 _LONG_RUN = 15  # actions

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hardwon.advisors.reminders.bank.keeper import Keeper
     from hardwon.models.meter import Meter
 
-_OPEN_EPISODES = 64
+_OPEN_EPISODES = 256
 
 
 class _Tracker(Protocol):
