@@ -65,7 +65,7 @@ def write_page(report: Report, path: Path) -> None:
         main=main,
         tones=_TONES,
         wording=wording,
-        cited=lambda sources: "; ".join(map(blame.cite, sources)),
+        cited=lambda sources: list(map(blame.cite, sources)),
         brief=lambda text: shorten(text, _OBSERVATION_CHARS),
         scores=ranges("The score of each arm", scores),
         deltas=ranges(f"Each arm against {report.baseline}", deltas, signed=True),

@@ -10,8 +10,8 @@ from markupsafe import Markup
 
 from hardwon.text.quoting import printable, shorten
 
-_WIDTH, _ROW, _LEFT, _RIGHT = 480, 26, 112, 58
-_LABEL_CHARS = 15
+_WIDTH, _ROW, _RIGHT, _GAP = 480, 26, 58, 14
+_LABEL_CHARS, _CHAR = 20, 8
 _TICK = 0.25
 
 
@@ -30,9 +30,10 @@ def ranges(title: str, rows: Sequence[Range], *, signed: bool = False) -> Markup
         first = min([-1, *(math.floor(row.low / _TICK) for row in rows)])
         last = max([1, *(math.ceil(row.high / _TICK) for row in rows)])
     form, bottom = "+.2f" if signed else ".2f", len(rows) * _ROW
+    left = _GAP + _CHAR * min(_LABEL_CHARS, max((len(row.label) for row in rows), default=0))
 
     def x(value: float) -> float:
-        return round(_LEFT + (value / _TICK - first) / (last - first) * (_WIDTH - _LEFT - _RIGHT), 1)
+        return round(left + (value / _TICK - first) / (last - first) * (_WIDTH - left - _RIGHT), 1)
 
     parts = [_tag("title", printable(title))]
     for tick in (n * _TICK for n in range(first, last + 1)):
@@ -42,7 +43,7 @@ def ranges(title: str, rows: Sequence[Range], *, signed: bool = False) -> Markup
         y, label = n * _ROW + _ROW // 2, printable(row.label)
         marks = [
             _tag("title", f"{label}: {row.value:{form}} ({row.low:{form}} to {row.high:{form}})"),
-            _tag("text", shorten(label, _LABEL_CHARS), x=_LEFT - 10, y=y),
+            _tag("text", shorten(label, _LABEL_CHARS), x=left - _GAP / 2, y=y),
             _tag("circle", cx=x(row.value), cy=y, r=4.5)
             if signed
             else _tag("rect", x=x(0), y=y - 8, width=round(x(row.value) - x(0), 1), height=16),
