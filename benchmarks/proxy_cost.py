@@ -19,7 +19,9 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -30,7 +32,7 @@ from hardwon.connect.server import running
 from hardwon.search.embedders import OnnxEmbedder
 from hardwon.traces import Run, scan
 
-EPISODES, LONG_TURNS = 40, 200
+EPISODES, LONG_TURNS = 30, 200
 STREAMS, TURNS = 100, 5
 HARDWON = [sys.executable, "-m", "hardwon"]
 
@@ -154,6 +156,18 @@ def crowd(runs: list[Run], proxy: int, memory: Memory) -> dict[str, object]:
     }
 
 
+@contextmanager
+def serving(*options: object) -> Iterator[int]:
+    """Yields the port."""
+    command = [*HARDWON, "serve", "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield int(re.search(r":(\d+)/", server.stderr.readline())[1])
+        finally:
+            server.terminate()
+            print(server.stderr.read(), file=sys.stderr)
+
+
 def main(prepared: Path | None) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, running.listen("127.0.0.1", 0) as listener:
         provider = multiprocessing.Process(target=provide, args=(listener,), daemon=True)
@@ -167,19 +181,15 @@ def main(prepared: Path | None) -> dict[str, object]:
             command = [*HARDWON, "import", TRAJECTORIES, "--success", "--store", store]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
-        command = [*HARDWON, "serve", "--port", "0", "--store", store, "--upstream", running.url_of(listener)]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, Memory(store) as memory:
-            try:
-                proxy = int(re.search(r":(\d+)/", server.stderr.readline())[1])
-                return {
-                    "steps_stored": sum(episode.steps for episode in memory.episodes(limit=10**9)),
-                    "latency": latency(runs[:EPISODES], listener.getsockname()[1], proxy),
-                    "crowd": crowd(runs[EPISODES:], proxy, memory),
-                    "load_average": os.getloadavg()[0],
-                }
-            finally:
-                server.terminate()
-                print(server.stderr.read(), file=sys.stderr)
+        options = ["--store", store, "--upstream", running.url_of(listener)]
+        with Memory(store) as memory:
+            report = {"steps_stored": sum(episode.steps for episode in memory.episodes(limit=10**9))}
+            with serving(*options) as proxy:
+                report["latency"] = latency(runs[:EPISODES], listener.getsockname()[1], proxy)
+                report["crowd"] = crowd(runs[EPISODES:], proxy, memory)
+            with serving(*options, "--memory-timeout", "600") as proxy:
+                report["crowd_with_no_hurry"] = crowd(runs[EPISODES:], proxy, memory)
+        return report | {"load_average": os.getloadavg()[0]}
 
 
 if __name__ == "__main__":

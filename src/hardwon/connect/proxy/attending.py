@@ -7,7 +7,7 @@ import json
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from hardwon.records import Guidance
 _Result = TypeVar("_Result")
 _BACKLOG = 1000  # writes that may wait, each holding a request's body
 _SHORT_PATIENCE = 0.1  # seconds to wait for a store that has just failed
+_AMPLE = 1.5  # seconds, several times the longest that the built-in advisors take without a model
 _TIME_TO_FINISH = 0.1  # seconds that the advisors leave, for their answer to be logged and placed
 
 
@@ -50,15 +51,20 @@ class Attendant:
 
     def __init__(self, memory: Memory, monitor: Monitor, timeout: float) -> None:
         self._controls = Controls.of(memory)
-        self._database = memory._engine.store.database
+        engine = memory._engine
+        self._database = engine.store.database
         self._monitor = monitor
         self._timeout = timeout
         # One thread writes, so a reply is stored after its request, and never waits behind advice.
         self._writer = ThreadPoolExecutor(1, "hardwon-record")
         self._backlog = threading.Semaphore(_BACKLOG)
+        self._latest_write: list[Future[None]] = []
         self._store_failed = False
         # Without a model, advice is all computation, and more threads would only slow the streams.
-        self._advisers = ThreadPoolExecutor(64 if memory._engine.strategy_model else 2, "hardwon-advise")
+        self._advisers = ThreadPoolExecutor(64 if engine.strategy_model else 2, "hardwon-advise")
+        encodes = engine.vectors or engine.config.image_encoder
+        built_in = all(isinstance(advisor, str) for advisor in engine._wanted)
+        self._always_quick = built_in and not (engine.strategy_model or encodes)
 
     async def prepare(self, memory: Memory, dialect: Dialect, body: bytes, episode: str | None) -> Visit:
         started, visit, fault = time.monotonic(), Visit(body), ""
@@ -115,7 +121,8 @@ class Attendant:
                 self._backlog.release()
 
         if self._backlog.acquire(blocking=False):
-            return self._writer.submit(run)
+            self._latest_write = [queued := self._writer.submit(run)]
+            return queued
         refused: Future[None] = Future()
         refused.set_exception(_TooSlowError())
         return refused
@@ -138,11 +145,15 @@ class Attendant:
 
     def _advise(self, follower: Follower, deadline: float) -> Guidance:
         # Recording comes first: a step that is lost costs more than a hint.
-        self._writer.submit(lambda: None).result()
+        wait(self._latest_write)
         left = deadline - time.monotonic()
         if left < self._timeout / 4:  # advisors that start too late would only delay the next request's
             raise _TooSlowError
-        return follower.advise(left - min(_TIME_TO_FINISH, self._timeout / 8))
+        left -= min(_TIME_TO_FINISH, self._timeout / 8)
+        if self._always_quick and left > _AMPLE:  # a thread for each advisor would cost more than they do
+            with self._database.patience(left):
+                return follower.advise()
+        return follower.advise(left)
 
 
 async def _until(deadline: float, work: Future[_Result]) -> _Result:

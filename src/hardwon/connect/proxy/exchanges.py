@@ -111,7 +111,7 @@ class Conversation:
         return self._read[place]
 
     def _digests(self, place: int) -> tuple[str, str]:
-        key = digest(json.dumps(self._groups[place]))
+        key = digest(json.dumps(self._groups[place], default=repr))
         if (known := _digested.get(key)) is None:
             if len(_digested) >= _MOST_DIGESTED:
                 _digested.clear()
