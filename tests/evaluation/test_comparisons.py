@@ -55,6 +55,11 @@ def test_a_crashed_run_is_kept_and_scores_nothing():
     assert "KeyError" in report.errors()[0]
 
 
+def test_a_worker_that_is_stopped_costs_one_run_and_is_replaced():
+    report = runner.compare(chore_suite(), ["sort/x"], ["off", "on"], timeout=1e-6)
+    assert [(arm["n"], arm["hung"]) for arm in report.arms.values()] == [(1, 1), (1, 1)]
+
+
 @pytest.mark.parametrize("arms", [[], ["off", "of"], ["on", "on"]])
 def test_wrong_arms_are_refused_with_the_right_ones(arms):
     with pytest.raises(InvalidInputError, match="off, on, static, adaptive"):

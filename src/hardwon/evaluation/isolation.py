@@ -64,8 +64,8 @@ def furnish(task: Task) -> None:
         raise ChildProcessError(f"the task's setup failed: {shorten(task.setup, 200)}")
 
 
-def passes(command: str, folder: Path | None = None) -> bool:
-    return subprocess.run(command, shell=True, cwd=folder, check=False).returncode == 0
+def passes(command: str) -> bool:
+    return subprocess.run(command, shell=True, check=False).returncode == 0
 
 
 def output(root: Path) -> str:

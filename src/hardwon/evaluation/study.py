@@ -134,7 +134,7 @@ class Study:
             shutil.copyfile(job.start, store) if job.start else tracing.reading(store).close()
         if job.keep:
             _keep(store, job.keep)
-        if job.arm in (*TEACHING, *ON_WINS) or not ARMS[job.arm].speaks or task.role == "control":
+        if job.arm in (*TEACHING, *ON_WINS, "placebo") or not ARMS[job.arm].speaks or task.role == "control":
             return outcome
         outdated = self._inventory(self._outdated(task.family)) if self._updates(task.family) else None
         return replace(outcome, mechanism=tracing.mechanism(task, outcome, before, outdated))

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,21 +88,13 @@ def describe(task: str) -> str:
     return CHORES[chore].task.format(name=name)
 
 
-class Workshop:
-    """A temporary folder in which one chore is to be done."""
+class Shell(ABC):
+    """A world in which an action is a command from a menu, run in a folder."""
 
-    def __init__(self, chore: Chore, name: str) -> None:
-        folder = Path(tempfile.mkdtemp(prefix="hardwon-"))
-        weakref.finalize(self, shutil.rmtree, folder)
-        for path, content in _FILES.items():
-            file = folder / path.format(name=name)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(content)
-        (folder / "tables" / f"{name}.csv.gz").write_bytes(gzip.compress(b"zoe,3\nada,1\n"))
+    def __init__(self, task: str, menu: Sequence[str], folder: Path) -> None:
         self._folder = folder
-        self._result = folder / chore.done_when.format(name=name)
-        self.task = chore.task.format(name=name)
-        self.choices: Sequence[str] | None = [command.format(name=name) for command in _MENU]
+        self.task = task
+        self.choices: Sequence[str] | None = menu
         self.observation = ""
         self.ok: bool | None = None
         self.done = False
@@ -112,11 +105,32 @@ class Workshop:
             self.observation, self.ok = "error: that command is not on the menu", False
             return
         self.observation, self.ok = shell(action, self._folder)
-        self.done = self._result.is_file() and self._result.stat().st_size > 0
+        self.done = self._is_done()
         self.score = float(self.done)
 
     def parts(self) -> dict[str, float]:
         return {}
+
+    @abstractmethod
+    def _is_done(self) -> bool: ...
+
+
+class Workshop(Shell):
+    """A temporary folder in which one chore is to be done."""
+
+    def __init__(self, chore: Chore, name: str) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="hardwon-"))
+        weakref.finalize(self, shutil.rmtree, folder)
+        for path, content in _FILES.items():
+            file = folder / path.format(name=name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(content)
+        (folder / "tables" / f"{name}.csv.gz").write_bytes(gzip.compress(b"zoe,3\nada,1\n"))
+        super().__init__(chore.task.format(name=name), [each.format(name=name) for each in _MENU], folder)
+        self._result = folder / chore.done_when.format(name=name)
+
+    def _is_done(self) -> bool:
+        return self._result.is_file() and self._result.stat().st_size > 0
 
 
 @dataclass

@@ -15,7 +15,7 @@ from hardwon.evaluation.isolation import passes
 from hardwon.evaluation.model_actor import ModelActor
 from hardwon.evaluation.run import Run
 from hardwon.evaluation.settings import Settings, name_of
-from hardwon.evaluation.suites.chores import Chores, shell
+from hardwon.evaluation.suites.chores import Chores, Shell
 from hardwon.evaluation.task import Task
 from hardwon.evaluation.usage import Tally
 from hardwon.text.words import words
@@ -62,28 +62,16 @@ class Chooser:
         return Result(None, tally.usage)
 
 
-class Desk:
+class Desk(Shell):
     """The working folder as a world. A run ends as soon as the task's check passes."""
 
     def __init__(self, task: Task, says: Sequence[str]) -> None:
+        super().__init__(task.text, task.data["choices"], Path.cwd())
         self._check = str(task.check)
-        self.task = task.text
         self.observation = "\n".join(f"The user says: {turn}" for turn in says)
-        self.choices: Sequence[str] | None = task.data["choices"]
-        self.ok: bool | None = None
-        self.done = False
-        self.score = 0.0
 
-    def act(self, action: str) -> None:
-        if action not in (self.choices or ()):  # the shell is real, so nothing else is ever run
-            self.observation, self.ok = "error: that command is not on the menu", False
-            return
-        self.observation, self.ok = shell(action, Path.cwd())
-        self.done = passes(self._check)
-        self.score = float(self.done)
-
-    def parts(self) -> dict[str, float]:
-        return {}
+    def _is_done(self) -> bool:
+        return passes(self._check)
 
 
 class Reader(Actor):
