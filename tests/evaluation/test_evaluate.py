@@ -228,6 +228,7 @@ evaluate(agent, TASKS[:3], learn=[LESSON], out="out")
 """
 
 
+@pytest.mark.heavy
 def test_a_run_that_is_killed_and_resumed_gives_the_report_of_an_unbroken_one(tmp_path):
     Path("script.py").write_text(SCRIPT)
     calls = tmp_path / "calls"

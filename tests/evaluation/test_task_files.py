@@ -196,6 +196,7 @@ def test_the_suite_has_whole_families_for_each_ability():
         assert len({task.family for task in tasks if task.role == role}) == 16
 
 
+@pytest.mark.heavy
 def test_a_copied_family_runs_from_the_users_own_file():
     shutil.copy(FAMILIES / "stuck-worker.toml", "mine.toml")
     Path("eval.toml").write_text('include = ["m*.toml"]\narms = ["off", "on", "visible"]')
