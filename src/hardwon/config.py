@@ -251,6 +251,7 @@ def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
         close = difflib.get_close_matches(name.lower(), known, n=1)
         advice = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
         raise ConfigError(f"{origin}: unknown setting {name!r}: {advice}")
+    settings = {name: _plain(name, value, known[name]) for name, value in settings.items()}
     try:
         if all(isinstance(value, str) == (name in _TEXT) for name, value in settings.items()):
             return dataclasses.replace(config, **settings)
@@ -259,8 +260,19 @@ def _apply(config: Config, settings: dict[str, Any], origin: str) -> Config:
         raise ConfigError(f"{origin}: {error}") from None
 
 
+def _plain(name: str, value: Any, present: object) -> Any:
+    """The usual spellings of a flag or a number. Any other text is left for `_parse`."""
+    if isinstance(value, str) and isinstance(present, bool):
+        return {"1": True, "true": True, "0": False, "false": False}.get(value.lower(), value)
+    if isinstance(value, str) and name in _RANGES and value.isascii() and len(value) < 20:
+        if name in _FRACTIONAL:
+            return float(value) if value.replace(".", "", 1).isdecimal() else value
+        return int(value) if value.isdecimal() else value
+    return value
+
+
 def _parse(settings: dict[str, Any]) -> Config:
-    # Only numbers and flags that are given as text need pydantic, which would double the start-up time.
+    # Only rarer spellings and mistakes need pydantic, which would double the start-up time.
     from pydantic import TypeAdapter, ValidationError
 
     try:
