@@ -126,10 +126,10 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
             return False
         if any(" " in q[2] and after in q[2].split() for q in _QUOTED.finditer(present) if request):
             return False  # a part of a quoted name is another name
-        if not _can_stand_for(before, after) or not (found := _pairs(before, after, used)):
+        if not can_stand_for(before, after) or not (found := substitutions(before, after, used)):
             return False
         result.pairs = found | result.pairs
-        result.rebound += sum(_weight(old[n]) for n in i) + sum(_weight(new[n]) for n in j)
+        result.rebound += sum(weight(old[n]) for n in i) + sum(weight(new[n]) for n in j)
         for n in i:
             del left_old[n]
         for n in j:
@@ -138,7 +138,7 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
 
     for same, i, j in _blocks([token.lower() for token in old], [token.lower() for token in new]):
         if same:
-            result.shared += 2 * sum(_weight(old[n]) for n in i)
+            result.shared += 2 * sum(weight(old[n]) for n in i)
             continue
         heaviness = _CHANGED_WEIGHT if i and j else 1
         left_old |= dict.fromkeys(i, heaviness)
@@ -167,11 +167,11 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
     for tokens, left, elsewhere, first, missing in sides:
         for n, heaviness in left.items():
             if tokens[n].lower() in elsewhere:  # it only moved
-                result.shared += _weight(tokens[n]) / 2
-                result.unexplained += _weight(tokens[n]) / 2
+                result.shared += weight(tokens[n]) / 2
+                result.unexplained += weight(tokens[n]) / 2
             else:
                 opening = request and n == first
-                result.unexplained += _weight(tokens[n]) * (_OPENING_WEIGHT if opening else heaviness)
+                result.unexplained += weight(tokens[n]) * (_OPENING_WEIGHT if opening else heaviness)
                 missing.append(tokens[n])
     return result
 
@@ -182,7 +182,7 @@ def _pair_quotations(past: str, present: str, used: str, result: Comparison) -> 
     for a, b in zip(old, new, strict=True) if len(old) == len(new) else ():
         if a[2] != b[2] and " " in a[2] + b[2] and mentions(used, a[2]):
             result.pairs[a[2]] = b[2]
-            result.rebound += 2 * _weight(a[2])
+            result.rebound += 2 * weight(a[2])
             past, present = past.replace(a[0], ""), present.replace(b[0], "")
     return past, present
 
@@ -217,7 +217,7 @@ def _counterparts(old: list[str], i: range, new: list[str], j: range) -> Iterabl
     return ()
 
 
-def _can_stand_for(old: str, new: str) -> bool:
+def can_stand_for(old: str, new: str) -> bool:
     """A number stands for a number, an option for no name, and a phrase only for a phrase of plain words."""
     if " " in old or " " in new:
         return all(word.isalpha() and word not in names.FUNCTION_WORDS for word in f"{old} {new}".split())
@@ -227,7 +227,7 @@ def _can_stand_for(old: str, new: str) -> bool:
     return plain and numbers[0] == numbers[1] and (paths[0] == paths[1] or names.form(old) == names.form(new))
 
 
-def _pairs(old: str, new: str, used: str) -> dict[str, str]:
+def substitutions(old: str, new: str, used: str) -> dict[str, str]:
     """The substitutions that the actions need, among the name and its parts ("q1" of "out/q1.csv")."""
     candidates = {old: new}
     for separator in _SEPARATORS:
@@ -270,6 +270,6 @@ def _first_content(tokens: list[str]) -> int:
     return next((n for n, token in enumerate(tokens) if token.lower() not in _PREAMBLE), 0)
 
 
-def _weight(token: str) -> int:
+def weight(token: str) -> int:
     """Longer words tend to be rarer, which is all that a store of two episodes can know of rarity."""
     return 2 if token.lower() in names.FUNCTION_WORDS else min(6, max(3, len(token)))

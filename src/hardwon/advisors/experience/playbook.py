@@ -14,7 +14,7 @@ from hardwon.advisors.experience.binding import Binding
 from hardwon.advisors.experience.landmarks import Landmarks
 from hardwon.advisors.experience.precedents import Pattern, Precedent, Stage, cue, gather
 from hardwon.advisors.experience.present import Present, Whereabouts
-from hardwon.advisors.experience.routes import Neighbours, credence
+from hardwon.advisors.experience.routes import Neighbours, Route, credence
 from hardwon.advisors.experience.routine import Routine
 from hardwon.advisors.experience.trail import USER, Trail, View
 from hardwon.records import Action
@@ -26,6 +26,7 @@ _FARTHEST = 2
 _ALREADY_DONE = 0.02
 _WITHIN_REACH = 4.0  # a landmark that can be reached now makes the steps towards it a detour
 _STILL_LOOKING = 0.01
+_OUTDATED = 0.02
 _NOT_YET_ASKED = 0.5  # the relevance of a step that past runs took only after hearing from the user
 _MOST_FILLINGS = 200
 _RUNNER_UP = 0.15  # of the best action's votes
@@ -75,6 +76,7 @@ class Playbook:
         spread = Counter(feature for state in states for feature in state)
         self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
         self._mass = {state: sum(self._rarity[feature] for feature in state) for state in states}
+        self._outdated = _outdated(neighbours.successes)
         self._won, self._lost = (
             Counter(
                 action
@@ -172,9 +174,9 @@ class Playbook:
         return next((choice for choice in same if self.landmarks.is_renamed(choice, pattern.reaches)), None)
 
     def _record(self, phrase: names.Phrase) -> float:
-        """Lower for an action that the failed runs took more often than the successful ones."""
+        """Lower for an action that has stopped working, or that failed runs took more than the others."""
         won, lost = self._won[phrase.shape()], self._lost[phrase.shape()]
-        return max(0.25, (won + 1) / (won + lost + 1))
+        return _OUTDATED if phrase in self._outdated else max(0.25, (won + 1) / (won + lost + 1))
 
     def _suggestion(
         self, phrase: names.Phrase, tally: _Tally, allowed: dict[names.Phrase, Action] | None
@@ -191,9 +193,26 @@ class Playbook:
         best = precedents[0]
         action = allowed[phrase] if allowed is not None else spell(best, phrase)
         relevance = best.route.comparison.fit * 0.85**tally.distance * credence(best.route.lesson)
-        if all(_heard(p.route.run.trail.moves[p.move].before) for p in precedents):
+        if all(_waited(p.route.run.trail, p.move) for p in precedents):
             relevance *= 1.0 if _heard(self.present.trail.latest) else _NOT_YET_ASKED
         return Suggestion(action, relevance, precedents)
+
+
+def _outdated(successes: Sequence[Route]) -> set[names.Phrase]:
+    """Actions that failed when a successful run last tried them, or whose value the user has changed."""
+    worked: dict[names.Phrase, bool] = {}
+    told: dict[tuple[str, ...], set[names.Phrase]] = {}  # by what is left without the user's values
+    for route in sorted(successes, key=lambda route: route.run.episode.ref):
+        trail, latest = route.run.trail, defaultdict(set)
+        for phrase, move in zip(route.phrases, trail.moves, strict=True):
+            worked[phrase] = move.ok
+            frame = tuple("" if trail.was_told(thing) else thing for thing in phrase.things)
+            if move.ok and frame != phrase.things:
+                latest[phrase.verb, *frame].add(phrase)
+        for frame, phrases in latest.items():
+            worked |= dict.fromkeys(told.get(frame, set()) - phrases, False)
+        told |= latest
+    return {phrase for phrase, ok in worked.items() if not ok}
 
 
 def _blocs(precedents: Sequence[Precedent]) -> dict[Stage, dict[Pattern, list[_Bloc]]]:
@@ -205,6 +224,11 @@ def _blocs(precedents: Sequence[Precedent]) -> dict[Stage, dict[Pattern, list[_B
         weights = [member.weight for member in members]
         found[stage][pattern].append(_Bloc(cues, sum(weights), max(weights), members))
     return found
+
+
+def _waited(trail: Trail, move: int) -> bool:
+    """What the user adds before the agent has begun is a part of the request, and no answer to wait for."""
+    return _heard(trail.moves[move].before) and (move > 0 or trail.asked)
 
 
 def _heard(views: Sequence[View]) -> bool:

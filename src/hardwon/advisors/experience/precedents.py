@@ -11,7 +11,7 @@ from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import mentions
 from hardwon.advisors.experience.landmarks import Landmark, Landmarks
 from hardwon.advisors.experience.routes import Route
-from hardwon.advisors.experience.trail import OPENING, View
+from hardwon.advisors.experience.trail import OPENING, USER, View
 
 _AFTER = "(after) "
 _DISPENSABLE = 0.1  # the weight of a step that other runs did without, in the same state
@@ -26,6 +26,7 @@ class Slot(NamedTuple):
     context: tuple[str, str, str] = ("", "", "")
     beside: str = ""  # the word of the task that picked its record out of a list
     role: Landmark | None = None  # the last landmark that it had been part of
+    frame: tuple[str, str] = ("", "")  # what stood before and after it in a path
 
 
 class Pattern(NamedTuple):
@@ -172,8 +173,10 @@ class _Reading:
         seen = self._trail.seen_at.get(old, n + 1) <= n
         if search and old == search.place and not search.opens:
             return Slot("here")
+        if not seen and new != old and names.is_numbered(old) and self._was_told(old.partition(" ")[2]):
+            return Slot("numbered", names.kind(new))  # the number was for the other thing
         if not seen or old.lower() in names.FUNCTION_WORDS:
-            return Slot("fixed", new)
+            return (new == old and self._framed(n, old)) or Slot("fixed", new)
         view, place = self._trail.first_seen[old]
         if search and old == search.place:
             listed = view.source == OPENING and names.is_numbered(old)
@@ -190,6 +193,20 @@ class _Reading:
             return Slot("fixed", new)
         far, near, after = (self._rebind.get(word, word) for word in view.context(place))
         return Slot("copied", new, view.source, (far, near, after), self._beside(old, view))
+
+    def _was_told(self, value: str) -> bool:
+        return any(view.source == USER and mentions(view.text, value) for view in self._trail.views)
+
+    def _framed(self, n: int, path: str) -> Slot | None:
+        """A path that ends in what the step before brought to light, as `jobs/17.log` does in a job's id."""
+        folder, slash, file = path.rpartition("/")
+        for name in (file, file.partition(".")[0]) if slash else ():
+            if n and self._trail.seen_at.get(name) == n and not mentions(self._trail.task, name):
+                view, place = self._trail.first_seen[name]
+                far, near, after = (self._rebind.get(word, word) for word in view.context(place))
+                frame = folder + slash, file.removeprefix(name)
+                return Slot("copied", name, view.source, (far, near, after), frame=frame)
+        return None
 
     def _beside(self, thing: str, view: View) -> str:
         if not names.is_identifier(thing):

@@ -119,7 +119,7 @@ class Present:
             case "numbered":
                 return self._numbered(slot)
             case "copied":
-                return self._copied(slot)
+                return {value.join(slot.frame): fit for value, fit in self._copied(slot).items()}
             case "place":
                 return self._places(slot, sought)
 

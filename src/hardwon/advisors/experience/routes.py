@@ -20,6 +20,7 @@ from hardwon.advisors.experience.binding import (
 )
 from hardwon.advisors.experience.fixes import flailing
 from hardwon.advisors.experience.freshness import Updates, find_updates
+from hardwon.advisors.experience.rewording import compare_reworded
 from hardwon.advisors.experience.roles import Script
 from hardwon.advisors.experience.searches import Searches, find_searches
 from hardwon.advisors.experience.trail import OPENING, USER, Move, Trail
@@ -172,6 +173,9 @@ class RouteFinder:
                         run = self._read(tx, past)
                         budget -= run.trail.length
                         comparison = compare(run.trail.task, task, run.arguments, request=True)
+                        if comparison.fit < _LEAST_FIT:
+                            reworded = compare_reworded(run.trail.task, task, run.arguments)
+                            comparison = reworded if reworded.fit >= _LEAST_FIT else comparison
                         (found[kind] if near else distant).append(Route(run, lesson, comparison))
 
         fitting = [

@@ -76,6 +76,8 @@ class Trail:
     sightings: dict[str, set[str]] = field(default_factory=dict)  # thing -> what acting on it showed
     retracted: set[str] = field(default_factory=set)  # words of the task that the user has taken back
     length: int = 0  # steps read, of every sort
+    spoke: bool = False  # whether the agent has said anything
+    asked: bool = False  # whether it heard from the user after speaking, and before it first acted
 
     @classmethod
     def start(cls, task: str, observation: str) -> Trail:
@@ -86,12 +88,19 @@ class Trail:
     def extend(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self.length += 1
+            self.spoke |= step.role == "assistant"
             if step.role == "user":
+                self.asked |= self.spoke and not self.moves
                 self._see(View.of(USER, step.observation))
                 denied = _RETRACTION.findall(self.latest[-1].text)
                 self.retracted |= set(denied).intersection(names.things(self.task)) - names.FUNCTION_WORDS
             elif step.action is not None and is_deed(step):
                 self._move(step, step.action)
+
+    def was_told(self, thing: str) -> bool:
+        """Whether the run first heard of it from the user, after the task."""
+        view = self.first_seen.get(thing, (self.opening,))[0]
+        return view.source == USER and thing not in self.task
 
     def _move(self, step: Step, action: Action) -> None:
         verb, things = names.phrase(action)

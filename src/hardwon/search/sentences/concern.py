@@ -50,10 +50,11 @@ def _relevance(fact: Outline, said: set[str], *, keyed: bool) -> float:
     if not subject & said:
         return 0.0
     share = (len(frame & said) + uses_value) / (len(frame) + uses_value)
-    # A word missing from the subject may be the one that tells it from a sibling, unless it is a key's last,
-    # which names an attribute: a task on "deploy.staging" may well need its "region".
-    missing = subject - said
-    if missing and not (keyed and missing == {fact.subject[-1]}):
+    # A word missing from the subject may be the one that tells it from a sibling, unless it is the last of a
+    # key or of a long subject, which names an attribute: a task on "deploy.staging" may need its "region".
+    missing, last = subject - said, fact.subject[-1]
+    has_attribute = keyed or (len(subject) > 2 and last.isalpha() and len(last) > 2)
+    if missing and not (has_attribute and missing == {last}):
         return 0.0
     if len(frame & said) + uses_value < 2:
         return _LEAST_RELEVANCE if share == 1 else 0.0
