@@ -9,6 +9,7 @@ those stored, so each event reads and aligns dozens of past runs.
 import json
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from step_cost import ROOT, TRAJECTORIES, calls
 
@@ -29,9 +30,19 @@ ERROR = "Exit code 1\nModuleNotFoundError: No module named 'yaml'"
 Events = Iterator[tuple[str, dict[str, Any]]]
 
 
+class Cost(NamedTuple):
+    wall: float
+    cpu: float  # which a busy machine disturbs less
+
+
+def now() -> Cost:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(time.perf_counter(), used.ru_utime + used.ru_stime)
+
+
 def main(trajectories: Path) -> dict[str, object]:
     runs = random.Random(0).sample(next(scan([trajectories])).runs, SESSIONS)
-    pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    pairs: dict[str, list[tuple[Cost, Cost]]] = defaultdict(list)
     spoke: dict[str, int] = defaultdict(int)
     with tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, whatever this shell says about writing it.
@@ -40,8 +51,8 @@ def main(trajectories: Path) -> dict[str, object]:
         )
         variables = {name: os.environ[name] for name in names} | {"PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
 
-        def timed(*words: str, given: str = "") -> tuple[float, str]:
-            started = time.perf_counter()
+        def timed(*words: str, given: str = "") -> tuple[Cost, str]:
+            started = now()
             done = subprocess.run(
                 [sys.executable, *words],
                 input=given,
@@ -51,7 +62,8 @@ def main(trajectories: Path) -> dict[str, object]:
                 text=True,
             )
             assert done.returncode == 0 and not done.stderr, done.stderr
-            return time.perf_counter() - started, done.stdout
+            ended = now()
+            return Cost(ended.wall - started.wall, ended.cpu - started.cpu), done.stdout
 
         timed("-m", "hardwon", "import", str(trajectories.absolute()), "--success")
         for number, run in enumerate([runs[0], *runs]):  # the first compiles, and teaches the fix
@@ -68,9 +80,10 @@ def main(trajectories: Path) -> dict[str, object]:
 
     events_timed = {
         kind: {
-            "hook_ms": statistics.median(hook for hook, _ in times) * 1000,
-            "numpy_ms": statistics.median(numpy for _, numpy in times) * 1000,
-            "ratio": statistics.median(hook / numpy for hook, numpy in times),
+            "hook_ms": statistics.median(hook.wall for hook, _ in times) * 1000,
+            "numpy_ms": statistics.median(numpy.wall for _, numpy in times) * 1000,
+            "ratio": statistics.median(hook.wall / numpy.wall for hook, numpy in times),
+            "cpu_ratio": statistics.median(hook.cpu / numpy.cpu for hook, numpy in times),
             "calls": len(times),
             "spoke": spoke[kind],
         }

@@ -113,6 +113,17 @@ def test_the_finish_is_checked_once(host):
     assert len(host.steps()) == 1
 
 
+def test_a_suggestion_does_not_keep_the_agent_from_stopping(claude, cli):
+    claude.teach()
+    cli("outcome", "success")
+    claude.session = "two"
+    assert "the next step is" in claude.context(claude.prompt("Run the monthly report"))
+    claude.shell("pip install pyyaml", "Successfully installed pyyaml")
+    claude.compact()
+
+    assert claude.stop() == {}
+
+
 def test_a_session_is_one_episode_until_it_has_an_outcome(host, cli):
     host.prompt("Add a flag")
     host.stop()
@@ -251,7 +262,9 @@ def test_the_process_exits_0_on_garbage(project, words, given):
     assert list(project.iterdir()) == [project / ".git"]
 
 
-def test_the_process_loads_no_heavy_library(claude):
+def test_the_process_loads_no_heavy_library(claude, monkeypatch):
+    monkeypatch.setenv("HARDWON_BACKGROUND", "1")
+    monkeypatch.setenv("HARDWON_MIN_RELEVANCE", "0.4")
     claude.teach()
     (claude.project / "hardwon.toml").write_text('embedder = "local"\ncooldown = 3')
     event = {"session_id": "one", "hook_event_name": "PostToolUseFailure", "tool_name": "Bash"}

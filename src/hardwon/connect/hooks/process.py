@@ -27,7 +27,8 @@ _USAGE = f"usage: hardwon hook {'|'.join(AGENTS)} [--store PATH] [--scope NAME]"
 
 
 def run(arguments: Sequence[str]) -> None:
-    event, guidance, notices = None, "", []
+    event, guidance = None, ""
+    notices: list[str] = []
     try:
         agent, flags = _parse(arguments)
         payload = _read_input()
@@ -78,7 +79,8 @@ def _handle(agent: Agent, event: Event, folder: str, flags: dict[str, str]) -> t
         return "", []
 
     own = None if "--scope" in flags else project_scope(config, store)
-    essentials = Essentials()
+    # What is left undone is a reason to send the agent back. A fact or a suggestion is not.
+    advisors, essentials = ["reminders"] if event.kind == "stop" else list(BUILT_IN), Essentials()
     # An encoder takes a second to load and serves only searches, which fill in what they lack.
     config = replace(config, embedder=None, image_encoder=None, background=False)
     with (
@@ -86,7 +88,7 @@ def _handle(agent: Agent, event: Event, folder: str, flags: dict[str, str]) -> t
             store,
             scope=flags.get("--scope") or own or config.scope,
             inherit=[config.scope] if own else [],
-            advisors=[*BUILT_IN, essentials],
+            advisors=[*advisors, essentials],
             config=replace(config, busy_timeout=min(config.busy_timeout, STORE_SECONDS)),
         ) as memory,
         _in_turn(store, event),

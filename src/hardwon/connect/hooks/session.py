@@ -97,7 +97,7 @@ class Session:
         steps = episode.steps()
         last = next(filter(_changes_or_checks, reversed(steps)), None)
         if last is None or is_check(last):
-            return last and last.ok
+            return None if last is None else last.ok
 
         from hardwon.connect.hooks.check import run_check  # subprocess is slow to load
 
