@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import UTC, datetime
 from functools import cache
 
 from hardwon.advisors.experience.fixes import Fix
@@ -11,6 +12,7 @@ from hardwon.errors import InvalidInputError
 from hardwon.facts import changes, checks
 from hardwon.search.passages import index_terms, step_terms
 from hardwon.store import Transaction
+from hardwon.store.audit import NO_SCOPE, Erased, ErasureNote
 from hardwon.store.episodes import StoredEpisode
 
 _QUOTED = re.compile(r"(`+)(.+?)\1")
@@ -20,13 +22,15 @@ def erase(engine: Engine, scope: str, episode: str | None, key: str | None, ever
     if (episode is not None) + (key is not None) + intake.flag("everything", everything) != 1:
         raise InvalidInputError("erase takes exactly one of episode=, key= and everything=True")
     with engine.store.write() as tx:
+        what: Erased
         if episode is not None:
-            found = _episode(tx, scope, intake.name("an episode's id", episode))
+            what, found = "episode", _episode(tx, scope, intake.name("an episode's id", episode))
         elif key is not None:
-            found = changes.erase(tx, scope, checks.key(key))
+            what, found = "key", changes.erase(tx, scope, checks.key(key))
         else:
-            found = tx.erasure.scope(scope)
+            what, found = "scope", tx.audit.clear(scope) | tx.erasure.scope(scope)
         if found:
+            tx.audit.note(ErasureNote(NO_SCOPE if everything else scope, what, datetime.now(UTC)))
             tx.erasure.model_errors()
         tx.meta.revise()
     # Also when nothing was found, so that erasing again completes an erasure that was interrupted.

@@ -112,9 +112,15 @@ class Facts:
             now = datetime.now(UTC)
             return changes.record_value(tx, self._scope, key, FactEvent("promote", now, value)).seen(now)
 
-    def revoke(self, key: str, *, reason: str) -> None:
-        """Stop recalling what is active under the key. Its history stays."""
+    def revoke(self, key: str, *, reason: str, value: Any = ...) -> None:
+        """Stop recalling what is active under the key, or reject one active or pending `value` of it.
+
+        Its history stays.
+        """
         key, reason = checks.key(key), intake.text("the reason", reason, 2000, required=True)
+        if value is not ...:  # None is a value like any other
+            self._reject(key, checks.value(key, value, self._limit), reason)
+            return
         with self._store.write() as tx:
             now = datetime.now(UTC)
             active = tx.facts.active(self._scopes, key, now)
@@ -175,6 +181,16 @@ class Facts:
         """The active facts that the query speaks of, and those that they lead to, each with its `chain`."""
         query, k = intake.text("the query", query, self._limit), intake.count("k", k)
         return search_facts(self._store, self._scopes, query, k)
+
+    def _reject(self, key: str, value: str, reason: str) -> None:
+        with self._store.write() as tx:
+            now = datetime.now(UTC)
+            held = [*tx.facts.active(self._scopes, key, now), *tx.facts.live(self._scope, key, now)]
+            if (fact := next((f for f in held if f.json == value and f.created_at <= now), None)) is None:
+                raise NotFoundError(f"that value of {key!r} is neither active nor pending: see its history")
+            changes.record(
+                tx, self._scope, key, FactEvent("revoke", now, value, fact.sentence, reason=reason)
+            )
 
     def _latest(self, key: str, value: str) -> Fact:
         with self._store.read() as tx:

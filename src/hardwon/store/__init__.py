@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hardwon.errors import StoreError
+from hardwon.store.audit import Audit
 from hardwon.store.bookmarks import Bookmarks
+from hardwon.store.browsing import Browsing
 from hardwon.store.database import Connection, Database
 from hardwon.store.episodes import Episodes
 from hardwon.store.erasure import Erasure
@@ -40,6 +42,8 @@ class Transaction:
         self.facts = FactTable(db)
         self.fact_log = FactLog(db)
         self.erasure = Erasure(db)
+        self.audit = Audit(db)
+        self.browsing = Browsing(db)
 
 
 class Store:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
@@ -127,6 +128,34 @@ class FactTable:
             " ORDER BY f.key, f.stated_at DESC, f.ref DESC LIMIT ? OFFSET ?",
             *(*given, prefix, prefix, prefix, limit, offset),
         )
+
+    def browse(
+        self,
+        scopes: Sequence[str],
+        state: FactState,
+        at: datetime,
+        part: str,
+        limit: int,
+        keys: Sequence[str] | None = None,
+    ) -> list[StoredFact]:
+        """Those in a state at a time, with `part` in their key or value, the most lately stated first."""
+        where, given = _visible(scopes, at) if state == "active" else _in_state(scopes, state, at)
+        pattern = "%{}%".format(re.sub("[%_!]", r"!\g<0>", part))
+        return self._select(
+            f"{where} AND f.created_at <= ?{'' if keys is None else f' AND f.key IN {marks(keys)}'}"
+            " AND lower(f.key || ' ' || coalesce(f.sentence, f.json)) LIKE lower(?) ESCAPE '!'"
+            " ORDER BY f.stated_at DESC, f.ref DESC LIMIT ?",
+            *(*given, at, *(keys or ()), pattern, limit),
+        )
+
+    def unsettled(self, scope: str, at: datetime, limit: int, offset: int = 0) -> list[str]:
+        """The keys with a value that awaits approval, or with several active ones. The latest come first."""
+        rows = self._db.execute(
+            "SELECT key FROM facts WHERE scope = ? AND ended_at > ? AND created_at <= ? GROUP BY key"
+            " HAVING count(active_at) != 1 OR count(*) > 1 ORDER BY max(stated_at) DESC, key LIMIT ? OFFSET ?",
+            *(scope, at, at, limit, offset),
+        )
+        return [key for (key,) in rows]
 
     def count(self, scope: str, at: datetime) -> int:
         """How many are active."""

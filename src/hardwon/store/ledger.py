@@ -78,6 +78,15 @@ class Ledger:
         )
         return [self._decision(row) for row in rows]
 
+    def at_steps(self, episode: int, steps: Sequence[int]) -> list[Decision]:
+        """Those that were made just before these steps, in order."""
+        rows = self._db.execute(
+            f"SELECT ref, {_DECISION} FROM decisions WHERE episode = ? AND step IN {marks(steps)}"
+            " ORDER BY step, ref",
+            *(episode, *steps),
+        )
+        return [self._decision(row) for row in rows]
+
     def latest(self, episode: int) -> Decision | None:
         rows = self._db.execute(
             f"SELECT ref, {_DECISION} FROM decisions WHERE episode = ? ORDER BY step DESC, ref DESC LIMIT 1",

@@ -24,6 +24,8 @@ CREATE TABLE episodes (
     UNIQUE (scope, id)
 );
 CREATE INDEX episodes_by_scope ON episodes (scope, ref);
+CREATE INDEX episodes_by_outcome ON episodes (scope, success, ref, steps);
+CREATE INDEX episodes_running ON episodes (scope, ref) WHERE finished_at IS NULL;
 
 CREATE TABLE steps (
     episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
@@ -43,6 +45,7 @@ CREATE TABLE steps (
     PRIMARY KEY (episode, step)
 );
 CREATE UNIQUE INDEX steps_by_call ON steps (episode, call_id) WHERE call_id IS NOT NULL;
+CREATE INDEX steps_failed ON steps (episode, step) WHERE ok = 0;
 CREATE INDEX steps_by_rewrite ON steps (episode, rewrite) WHERE rewrite IS NOT NULL;
 
 CREATE TABLE images (
@@ -102,6 +105,7 @@ CREATE TABLE lessons (
     reason TEXT NOT NULL DEFAULT '',
     UNIQUE (scope, id)
 );
+CREATE INDEX lessons_by_state ON lessons (scope, state, ref, kind);
 CREATE {table} lesson_words {words};
 
 CREATE TABLE evidence (
@@ -122,6 +126,7 @@ CREATE TABLE lesson_events (
     at BIGINT NOT NULL
 );
 CREATE INDEX lesson_events_by_lesson ON lesson_events (lesson, ref);
+CREATE INDEX lesson_events_by_time ON lesson_events (at) WHERE hint IS NULL;
 
 CREATE TABLE decisions (
     ref {key},
@@ -137,6 +142,9 @@ CREATE TABLE decisions (
     at BIGINT NOT NULL
 );
 CREATE INDEX decisions_by_step ON decisions (episode, step);
+CREATE INDEX decisions_by_status ON decisions (status, episode, ref) WHERE status != 'silent';
+CREATE INDEX decisions_faulty ON decisions (at)
+    WHERE (status = 'failed' OR (status = 'spoke' AND reason != ''));
 
 CREATE TABLE hints (
     ref {key},
@@ -165,6 +173,8 @@ CREATE TABLE citations (
     state TEXT,
     PRIMARY KEY (hint, place)
 );
+CREATE INDEX citations_by_lesson ON citations (lesson, scope, hint) WHERE lesson IS NOT NULL;
+CREATE INDEX citations_by_key ON citations (key, scope, hint) WHERE key IS NOT NULL;
 
 CREATE TABLE bookmarks (
     ref {key},
@@ -265,6 +275,14 @@ CREATE TABLE fact_events (
     source TEXT,
     step INTEGER,
     PRIMARY KEY (scope, key, at, place)
+) {clustered};
+CREATE INDEX fact_events_by_time ON fact_events (scope, at) WHERE verb NOT IN ('report', 'borrow');
+
+CREATE TABLE erasures (
+    scope TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    what TEXT NOT NULL,
+    PRIMARY KEY (scope, at, what)
 ) {clustered};
 
 CREATE TABLE facts (

@@ -61,6 +61,13 @@ class Notes:
         where = f"episode = ? AND kind IN {marks(kinds)} AND revoked_step IS NULL ORDER BY number"
         return self._select(where, episode, *kinds)
 
+    def standing(self, episode: int, kinds: Sequence[NoteKind], step: int) -> list[Note]:
+        """Those that were active when a step was taken, oldest first."""
+        where = f"episode = ? AND kind IN {marks(kinds)} AND step <= ?"
+        ends = (("revoked_step IS NULL", ()), ("revoked_step > ?", (step,)))  # each is a range of the index
+        found = (self._select(f"{where} AND {end}", episode, *kinds, step, *given) for end, given in ends)
+        return sorted((note for notes in found for note in notes), key=lambda note: note.number)
+
     def latest(self, episode: int, kind: NoteKind, limit: int = 1) -> list[Note]:
         """Newest first, revoked or not."""
         return self._select("episode = ? AND kind = ? ORDER BY number DESC LIMIT ?", episode, kind, limit)

@@ -109,6 +109,12 @@ class Revocation(Body):
     reason: str
 
 
+class Rejection(Revocation):
+    value: Any = Field(
+        None, description="One active or pending value. If it is left out, all that is active."
+    )
+
+
 class Value(Body):
     value: Any
 

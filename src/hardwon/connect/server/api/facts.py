@@ -73,8 +73,8 @@ def promote_value(memory: Scoped, key: Segment, body: schemas.Value) -> Answer:
 
 
 @router.post("/facts/{key}/revoke", status_code=204)
-def revoke_fact(memory: Scoped, key: Segment, body: schemas.Revocation) -> None:
-    memory.facts.revoke(key, reason=body.reason)
+def revoke_fact(memory: Scoped, key: Segment, body: schemas.Rejection) -> None:
+    memory.facts.revoke(key, **body.model_dump(exclude_unset=True))
 
 
 @router.post("/facts/{key}/report", status_code=204)

@@ -1,0 +1,234 @@
+"""What a person asks of a store. Each query walks an index from its newest end, and stops at a limit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from hardwon.records import Status
+from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.lots import Subject
+from hardwon.store.spend import Totals
+
+LAST = 2**62  # after every ref
+
+OUTCOMES = {
+    "succeeded": "e.success = 1",
+    "failed": "e.success = 0",
+    "running": "e.finished_at IS NULL",
+    "unknown": "e.success IS NULL",
+}
+# Conditions that a partial index has, and that a query must repeat to get it.
+_NOT_SILENT = "d.status != 'silent'"
+_FAULTY = "(d.status = 'failed' OR (d.status = 'spoke' AND d.reason != ''))"
+_ADVISED = "d.episode = e.ref AND e.scope = ?"
+
+
+class Event(NamedTuple):
+    """Something that memory said, or that went wrong, in an episode."""
+
+    episode: str
+    task: str
+    step: int
+    at: datetime
+    text: str
+
+
+class Browsing:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def scopes(self, after: str, limit: int) -> list[str]:
+        """In order. It leaps from one to the next, where DISTINCT would read every row."""
+        following = " UNION ALL ".join(
+            f"SELECT min(scope) AS name FROM {table} WHERE scope > ?" for table in ("episodes", "facts")
+        )
+        found: list[str] = []
+        while len(found) < limit:
+            [(after,)] = self._db.execute(f"SELECT min(name) FROM ({following}) s", after, after)
+            if after is None:
+                break
+            found.append(after)
+        return found
+
+    def episodes(self, scope: str, outcome: str, status: str, before: int, limit: int) -> list[int]:
+        """Refs, newest first. `outcome` is one of OUTCOMES and `status` a decision's; either may be empty."""
+        test = f" AND {OUTCOMES[outcome]}" if outcome else ""
+        if not status:
+            sql = f"SELECT ref FROM episodes e WHERE scope = ? AND ref < ?{test} ORDER BY ref DESC LIMIT ?"
+            return [ref for (ref,) in self._db.execute(sql, scope, before, limit)]
+        sql = (
+            f"SELECT d.episode FROM decisions d CROSS JOIN episodes e WHERE {_NOT_SILENT} AND d.status = ?"
+            f" AND d.episode < ? AND {_ADVISED}{test} ORDER BY d.episode DESC LIMIT 1"
+        )
+        found: list[int] = []
+        while len(found) < limit and (rows := self._db.execute(sql, status, before, scope)):
+            found.append(before := rows[0][0])
+        return found
+
+    def matches(
+        self, scope: str, terms: Sequence[str], outcome: str, status: str, before: int, skip: int, limit: int
+    ) -> list[tuple[int, int, int | None]]:
+        """The passage, episode and step of whatever has all the terms, newest first, but not in `skip`."""
+        found, query = self._db.holding("passage_words", terms)
+        test = f" AND {OUTCOMES[outcome]}" if outcome else ""
+        had = (
+            f" AND EXISTS (SELECT 1 FROM decisions d WHERE {_NOT_SILENT} AND status = ? AND episode = e.ref)"
+        )
+        only = [status] if status else []
+        return self._db.execute(
+            f"SELECT p.ref, p.episode, p.step FROM {found} m CROSS JOIN passages p CROSS JOIN episodes e"
+            " WHERE m.ref < ? AND p.ref = m.ref AND e.ref = p.episode AND e.ref != ? AND e.scope = ?"
+            f"{test}{had * len(only)} ORDER BY m.ref DESC LIMIT ?",
+            *(query, before, skip, scope, *only, limit),
+        )
+
+    def statuses(self, episode: int) -> list[Status]:
+        """What memory has done in an episode, other than keep silent."""
+        sql = f"SELECT 1 FROM decisions d WHERE {_NOT_SILENT} AND status = ? AND episode = ? LIMIT 1"
+        each: tuple[Status, ...] = ("spoke", "withheld", "failed")
+        return [status for status in each if self._db.execute(sql, status, episode)]
+
+    def failed_steps(self, episode: int, start: int, limit: int) -> list[int]:
+        sql = "SELECT step FROM steps WHERE episode = ? AND step >= ? AND ok = 0 ORDER BY step LIMIT ?"
+        return [step for (step,) in self._db.execute(sql, episode, start, limit)]
+
+    def hinted_steps(self, episode: int, start: int, limit: int) -> list[int]:
+        """Those before which a hint was proposed, whatever became of it."""
+        rows = self._db.execute(
+            "SELECT DISTINCT step FROM decisions d WHERE episode = ? AND step >= ?"
+            " AND EXISTS (SELECT 1 FROM hints WHERE decision = d.ref) ORDER BY step LIMIT ?",
+            *(episode, start, limit),
+        )
+        return [step for (step,) in rows]
+
+    def last_decision(self, episode: int) -> int:
+        sql = "SELECT ref FROM decisions WHERE episode = ? ORDER BY step DESC, ref DESC LIMIT 1"
+        return next((int(ref) for (ref,) in self._db.execute(sql, episode)), 0)
+
+    def outcomes(self, scope: str, limit: int) -> list[tuple[datetime, float]]:
+        """When each of the newest episodes began and what it scored, if that is known. Oldest first."""
+        rows = self._db.execute(
+            "SELECT started_at, outcome FROM (SELECT ref, started_at, coalesce(success, score) AS outcome"
+            " FROM episodes WHERE scope = ? ORDER BY ref DESC LIMIT ?) e WHERE outcome IS NOT NULL"
+            " ORDER BY started_at, ref",
+            *(scope, limit),
+        )
+        return [(decode_time(at), outcome) for at, outcome in rows]
+
+    def advice(self, scope: str, limit: int) -> list[tuple[Status, int, int, float]]:
+        """The latest decisions by status: their number, their tokens and their seconds."""
+        return self._db.execute(
+            "SELECT status, count(*), sum(tokens), sum(seconds) FROM (SELECT d.status, d.tokens, d.seconds"
+            f" FROM episodes e CROSS JOIN decisions d WHERE {_ADVISED}"
+            " ORDER BY e.ref DESC, d.step DESC LIMIT ?) d GROUP BY status",
+            *(scope, limit),
+        )
+
+    def spend(self, scope: str, limit: int) -> Totals:
+        """Of the latest calls of a model."""
+        [row] = self._db.execute(
+            "SELECT count(*), count(*) FILTER (WHERE outcome = 'failed'), coalesce(sum(input_tokens), 0),"
+            " coalesce(sum(output_tokens), 0), coalesce(sum(cost), 0.0), count(*) - count(cost)"
+            " FROM (SELECT * FROM spend WHERE scope = ? AND outcome NOT IN ('capped', 'resting')"
+            " ORDER BY at DESC LIMIT ?) s",
+            *(scope, limit),
+        )
+        return Totals(*row)
+
+    def faults(self, scope: str, limit: int) -> list[Event]:
+        return self._events(
+            f"d.reason FROM decisions d CROSS JOIN episodes e WHERE {_FAULTY} AND {_ADVISED}"
+            " ORDER BY d.at DESC LIMIT ?",
+            *(scope, limit),
+        )
+
+    def said(self, scope: str, limit: int) -> list[Event]:
+        """The hints that the newest episodes were shown."""
+        return self._events(
+            f"h.text FROM decisions d CROSS JOIN episodes e CROSS JOIN hints h WHERE {_NOT_SILENT}"
+            f" AND d.status = 'spoke' AND {_ADVISED} AND h.decision = d.ref AND h.verdict = 'shown'"
+            " ORDER BY d.episode DESC, d.ref DESC LIMIT ?",
+            *(scope, limit),
+        )
+
+    def said_of(self, scope: str, column: str, owner: str, name: str, limit: int, offset: int) -> list[Event]:
+        """The latest hints that were shown on the strength of a "lesson" or a "key" of the scope `owner`."""
+        return self._events(
+            f"h.text FROM (SELECT DISTINCT c.hint FROM citations c CROSS JOIN hints h CROSS JOIN decisions d"
+            f" CROSS JOIN episodes e WHERE c.{column} = ? AND c.scope = ? AND h.ref = c.hint"
+            f" AND h.verdict = 'shown' AND d.ref = h.decision AND {_ADVISED}"
+            " ORDER BY c.hint DESC LIMIT ? OFFSET ?) c CROSS JOIN hints h CROSS JOIN decisions d"
+            " CROSS JOIN episodes e WHERE h.ref = c.hint AND d.ref = h.decision AND e.ref = d.episode"
+            " ORDER BY c.hint DESC",
+            *(name, owner, scope, limit, offset),
+        )
+
+    def uses(self, scope: str, column: str, among: int) -> dict[tuple[str, str], int]:
+        """How many hints cited each (scope, "lesson" or "key"), the last `among` times that memory spoke."""
+        rows = self._db.execute(
+            f"SELECT c.scope, c.{column}, count(DISTINCT c.hint) FROM (SELECT d.ref FROM decisions d"
+            f" CROSS JOIN episodes e WHERE {_NOT_SILENT} AND d.status = 'spoke' AND {_ADVISED}"
+            " ORDER BY d.episode DESC, d.ref DESC LIMIT ?) d CROSS JOIN hints h CROSS JOIN citations c"
+            " WHERE h.decision = d.ref AND h.verdict = 'shown' AND c.hint = h.ref"
+            f" AND c.{column} IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC, 2",
+            *(scope, among),
+        )
+        return {(owner, name): times for owner, name, times in rows}
+
+    def lessons(
+        self,
+        scopes: Sequence[str],
+        state: str,
+        kind: str,
+        terms: Sequence[str],
+        limit: int,
+        among: Sequence[str] | None = None,
+    ) -> list[tuple[str, str]]:
+        """The scope and id of the newest, of any kind if `kind` is empty, and with ids from `among`."""
+        tables, order, tests, given = "lessons l", "l.ref", "", list[object]()
+        if terms:
+            found, query = self._db.holding("lesson_words", terms)
+            tables, order, tests = f"{found} m CROSS JOIN {tables}", "m.ref", "l.ref = m.ref AND "
+            given.append(query)
+        if among is None:
+            tests += "l.state = ?"
+        else:  # written so that they are looked up by id, and not sought along the index of states
+            order, tests = "l.ref + 0", f"{tests}l.id IN {marks(among)} AND l.state || '' = ?"
+            given += among
+        sql = (
+            f"SELECT l.ref, l.scope, l.id FROM {tables} WHERE {tests} AND l.scope = ? AND ? IN ('', l.kind)"
+            f" AND EXISTS (SELECT 1 FROM evidence WHERE lesson = l.ref) ORDER BY {order} DESC LIMIT ?"
+        )
+        rows = [row for scope in scopes for row in self._db.execute(sql, *given, state, scope, kind, limit)]
+        return [(scope, id) for _, scope, id in sorted(rows, reverse=True)[:limit]]
+
+    def taught(self, episode: int, limit: int) -> list[tuple[str, str, int]]:
+        """The id and kind of the lessons that were drawn from an episode, each with its step."""
+        return self._db.execute(
+            "SELECT l.id, l.kind, v.step FROM evidence v CROSS JOIN lessons l WHERE v.episode = ?"
+            " AND l.ref = v.lesson ORDER BY v.step LIMIT ?",
+            *(episode, limit),
+        )
+
+    def trials_stamp(self, scope: str) -> Row:
+        """It changes when a lot is drawn or erased, or an episode with one gets another outcome."""
+        [row] = self._db.execute(
+            "SELECT count(*), max(l.ref), sum((1 + coalesce(e.score, e.success)) * l.ref) FROM lots l"
+            " CROSS JOIN episodes e WHERE e.ref = l.episode AND e.scope = ?",
+            scope,
+        )
+        return row
+
+    def most_tried(self, scope: str, unit: str, limit: int) -> list[Subject]:
+        rows = self._db.execute(
+            "SELECT l.unit, l.scope, l.name, l.key FROM lots l JOIN episodes e ON e.ref = l.episode"
+            " WHERE e.scope = ? AND l.unit = ? GROUP BY 1, 2, 3, 4 ORDER BY count(*) DESC, 3 LIMIT ?",
+            *(scope, unit, limit),
+        )
+        return [Subject(*row) for row in rows]
+
+    def _events(self, rest: str, *parameters: object) -> list[Event]:
+        rows = self._db.execute(f"SELECT e.id, substr(e.task, 1, 300), d.step, d.at, {rest}", *parameters)
+        return [Event(id, task, step, decode_time(at), text) for id, task, step, at, text in rows]
