@@ -113,15 +113,12 @@ def test_the_finish_is_checked_once(host):
     assert len(host.steps()) == 1
 
 
-def test_a_suggestion_does_not_keep_the_agent_from_stopping(claude, cli):
-    claude.teach()
-    cli("outcome", "success")
-    claude.session = "two"
-    assert "the next step is" in claude.context(claude.prompt("Run the monthly report"))
-    claude.shell("pip install pyyaml", "Successfully installed pyyaml")
-    claude.compact()
+def test_a_fact_does_not_keep_the_agent_from_stopping(claude, cli):
+    claude.prompt("Which port has staging?")
+    cli("facts", "set", "staging.port", "6543")
 
     assert claude.stop() == {}
+    assert "6543" in claude.context(claude.shell("ls"))
 
 
 def test_a_session_is_one_episode_until_it_has_an_outcome(host, cli):
