@@ -223,6 +223,8 @@ def test_a_model_can_act_and_is_shown_the_users_turns_and_the_facts():
 def test_memory_helps_on_the_suite_and_the_controls_hold():
     result = report("persistence", "--arms", "off,on,placebo,empty,visible,knock-out", "--jobs", 2)
     assert result["deltas"]["on"]["verdict"] == "helps"
+    assert result["deltas"]["on"]["mean"] >= 0.3
+    assert all(group["deltas"]["on"]["mean"] > 0 for group in result["groups"]["ability"].values())
     assert result["deltas"]["placebo"]["mean"] <= 0
     assert result["arms"]["visible"]["score"] == 1
     assert result["knock_outs"]["knock-out"]["share"] >= 0.9
