@@ -174,11 +174,16 @@ def is_faithful(reply, state):
     return named[:1] == leads[0]["now"][:1] and known.issuperset(words(re.sub(r"`[^`]+`", " ", text)))
 
 
+def names_the_step(reply, state):
+    return re.findall(r"`([^`]+)`", reply["text"])[:1] == state["leads"][0]["now"][:1]
+
+
 def judge(replies, states):
     formed = [pair for pair in zip(replies, states, strict=True) if is_well_formed(*pair)]
     return {
         "states": len(states),
         "well_formed": len(formed),
+        "names_the_step": sum(names_the_step(*pair) for pair in formed),
         "faithful": sum(is_faithful(*pair) for pair in formed),
         "same_as_teacher": sum(reply["text"].strip() == state["reply"] for reply, state in formed),
     }
