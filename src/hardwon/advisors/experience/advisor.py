@@ -79,18 +79,17 @@ class ExperienceAdvisor:
             yield from plan
             return
 
+        if fixes := list(self._fixes(situation)):  # with an error to get past, the procedure has to wait
+            yield from fixes
+            return
+        strategist = self._strategist if situation.episode else None  # a preview has no episode
         with self._lock:
-            fixes = list(self._fixes(situation))
             notes = self._catch_up(situation)
             warnings = list(self._warning(notes, situation))
-            # While there is an error to get past, the next step of the procedure has to wait.
-            suggestions = [] if fixes else self._suggest(notes.playbook, situation)
+            suggestions = self._suggest(notes.playbook, situation)
             next_step = list(self._next_step(suggestions[:_ALTERNATIVES], notes.playbook, situation))
-            strategist = (
-                self._strategist if situation.episode and not fixes else None
-            )  # a preview has no episode
             review = strategist.review(situation, notes.playbook, suggestions) if strategist else None
-        yield from fixes + warnings
+        yield from warnings
         yield from strategist.advise(situation, review, next_step) if strategist and review else next_step
 
     def _catch_up(self, situation: Situation) -> _Notes:

@@ -37,10 +37,9 @@ class Whereabouts:
             finds: Counter[str] = Counter()
             for run in self._runs:
                 for where in {probe.place for probe in run.searches.probes.values()}:
+                    shown = run.trail.sightings.get(where, ())
                     looks[names.kind(where)] += 1
-                    finds[names.kind(where)] += any(
-                        names.kind(thing) == sought for thing in run.trail.sightings.get(where, ())
-                    )
+                    finds[names.kind(where)] += sought in map(names.kind, shown)
             self._rates[sought] = {
                 where: (finds[where] + _PRIOR_RATE * _PRIOR_LOOKS) / (count + _PRIOR_LOOKS)
                 for where, count in looks.items()

@@ -33,6 +33,7 @@ from hardwon.text.words import terms
 
 _CANDIDATES: dict[LessonKind, int] = {"procedure": 60, "warning": 12}
 _MOST_ROUTES = 16
+_AMPLE = 24
 _MOST_STEPS = 3000  # read for one task, whatever the size of the store
 _LONGEST_RUN = 400
 _CACHED_STEPS = 12_000
@@ -73,8 +74,9 @@ class PastRun:
     @cached_property
     def arguments(self) -> str:
         """Where the task's words took effect: in actions, and in the records that actions took ids from."""
-        named = {thing for move in self.trail.moves for thing in move.things if names.form(thing) == "id"}
-        sources = {thing: self.trail.first_seen[thing][0] for thing in named & self.trail.first_seen.keys()}
+        seen = self.trail.first_seen
+        named = {thing for move in self.trail.moves for thing in move.things} & seen.keys()
+        sources = {thing: seen[thing][0] for thing in named if names.form(thing) == "id"}
         picked = (
             record.text
             for thing, view in sorted(sources.items())
@@ -164,19 +166,17 @@ class RouteFinder:
                 for lesson in tx.lessons.match(scopes, kind, list(dict.fromkeys(cue)), limit):
                     past = tx.episodes.get(tx.lessons.evidence(lesson.ref, 1)[0].episode)
                     assert past is not None
+                    if budget <= 0 or _are_enough(found[kind]):
+                        break
                     if (past.info.scope, past.info.id) == (scopes[0], episode):
                         continue
-                    if budget <= 0:
-                        continue
                     near = _overlap(cue, task_cue(past.info.task)) >= _LEAST_OVERLAP
-                    if near or (kind == "procedure" and len(distant) < _MOST_DISTANT and _akin(past, task)):
+                    akin = kind == "procedure" and len(distant) < _MOST_DISTANT and _akin(past, task)
+                    if akin or (near and _is_worth_reading(past, task)):
                         run = self._read(tx, past)
                         budget -= run.trail.length
-                        comparison = compare(run.trail.task, task, run.arguments, request=True)
-                        if comparison.fit < _LEAST_FIT:
-                            reworded = compare_reworded(run.trail.task, task, run.arguments)
-                            comparison = reworded if reworded.fit >= _LEAST_FIT else comparison
-                        (found[kind] if near else distant).append(Route(run, lesson, comparison))
+                        route = Route(run, lesson, _relate(run.trail.task, task, run.arguments))
+                        (found[kind] if near else distant).append(route)
 
         fitting = [
             route for routes in found.values() for route in routes if route.comparison.fit >= _LEAST_FIT
@@ -207,6 +207,27 @@ class RouteFinder:
         while self._cached_steps > _CACHED_STEPS:
             self._cached_steps -= self._cache.popitem(last=False)[1].trail.length
         return run
+
+
+def _relate(past: str, task: str, used: str) -> Comparison:
+    direct = compare(past, task, used, request=True)
+    if direct.fit >= _LEAST_FIT:
+        return direct
+    reworded = compare_reworded(past, task, used)
+    return reworded if reworded.fit >= _LEAST_FIT else direct
+
+
+def _are_enough(routes: Sequence[Route]) -> bool:
+    """No later run could explain the task better, and there are some more to tell where things are."""
+    return len(routes) >= _AMPLE and sum(route.comparison.explained == 1 for route in routes) >= _MOST_ROUTES
+
+
+def _is_worth_reading(past: StoredEpisode, task: str) -> bool:
+    """A long run is read only if its task could fit, were its actions to use every name in it, or none."""
+    if past.info.steps <= _SHORT_RUN:
+        return True
+    text = without_guidance(past.info.task)
+    return _relate(text, task, text).fit >= _LEAST_FIT or compare_reworded(text, task, "").fit >= _LEAST_FIT
 
 
 def _overlap(one: list[str], other: list[str]) -> float:
