@@ -48,10 +48,9 @@ def grown(shape, vectors):
 
 
 def test_edges_are_few_and_lead_only_to_earlier_steps():
-    pairs = grown(Shape(edges=3), clustered(200)).pairs("text")
-    earlier, later = pairs.steps.T
-    assert (earlier < later).all() and np.bincount(later).max() == 3
-    assert {(n - 40, n) for n in range(40, 200)} <= set(map(tuple, pairs.steps.tolist()))  # its last visit
+    earlier = grown(Shape(edges=3), clustered(200)).state()["text/earlier"]
+    assert earlier.shape == (200, 3) and (earlier < np.arange(200)[:, None]).all()
+    assert all(n - 40 in earlier[n] for n in range(40, 200))  # its last visit
 
 
 def test_a_query_scores_few_steps_and_ranks_as_a_flat_scan_does():

@@ -36,6 +36,10 @@ BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
 
 
 class Engine:
+    config: Config
+    store: Store
+    strategy_model: Meter | None
+
     def __init__(
         self,
         store: str | os.PathLike[str] | None,

@@ -55,10 +55,8 @@ class Need:
 
 def needs(situation: Situation) -> list[Need]:
     """A draft names what it acts on. A user, a page or a program asks, or names something in a few words."""
-    if situation.draft is not None:
-        asked, named = [], _named_by(situation.draft)
-    else:
-        asked, named = _read(situation.steps[-1])
+    draft = situation.draft
+    asked, named = _read(situation.steps[-1]) if draft is None else ([], _named_by(draft))
     found = (_need(text, asked=bool(asked)) for text in asked or named if len(text) <= _LONGEST_REQUEST)
     return list(dict.fromkeys(filter(None, found)))[-_MOST_NEEDS:]
 

@@ -12,7 +12,7 @@ image. A modality without an encoder is left out, and is then found by its words
 
 The functions of `scoring` use only what numpy and torch share. Give them `xp=torch`, parameters in place of
 `weights.arrays`, and `found.convert(torch.as_tensor)`, and they return the same numbers with gradients.
-Stage 1 fits `scoring.edge_logits` on `graph.pairs(modality)`. Stage 2 draws a gate for each row of
+Stage 1 fits `scoring.edge_logits` on pairs of nodes. Stage 2 draws a gate for each row of
 `found.nodes[modality].pairs`, where every edge appears once, and passes the gates to `scoring.scores`.
 
 | Ablation | Weights |

@@ -14,7 +14,7 @@ from hardwon.search.history.layer import Layer, fingerprint
 from hardwon.search.history.observations import Observation, Query
 from hardwon.search.history.postings import Term
 from hardwon.search.history.rows import Array, Rows, best, look_up
-from hardwon.search.history.scoring import Candidates, Nodes, Pairs
+from hardwon.search.history.scoring import Candidates, Nodes
 from hardwon.search.history.weights import FEATURES, LINKS, MODALITIES, Weights
 from hardwon.search.passages import telling
 from hardwon.text.words import terms
@@ -112,11 +112,6 @@ class Graph:
             steps[kept], (len(self) - 1 - steps[kept]).astype(np.float32), features[kept], nodes
         )
 
-    def pairs(self, modality: str) -> Pairs:
-        """The pairs that each node found likeliest, whether or not they became edges."""
-        layer = self._layers[modality]
-        return layer.pairs(np.flatnonzero(layer["earlier"].ravel() >= 0))
-
     def passages(self, query: Query, steps: Mapping[int, Sequence[str]]) -> dict[int, str]:
         """Which of each step's passages answers the query best."""
         chosen = {step: passages[0] for step, passages in steps.items() if passages}
@@ -130,7 +125,7 @@ class Graph:
                 rows = layer["members"][slice(*layer["starts"][node : node + 2])] if probe is not None else ()
                 if len(rows) == len(passages):
                     fits += layer["rows"][rows] @ probe / layer["copies"][rows] ** 0.25
-                chosen[step] = passages[fits.argmax()]
+                chosen[step] = passages[int(fits.argmax())]
         return chosen
 
     def state(self) -> dict[str, Array]:
@@ -239,7 +234,7 @@ class Graph:
 
     def _tied(self, features: Array, found: Mapping[str, Nodes]) -> Array:
         """Whether each step shares a word with the query, is near it, or has an edge that counts for it."""
-        tied: Array = features[:, [FEATURES.index("words"), FEATURES.index("signals")]].any(1)
+        tied: Array = features[:, FEATURES.index("words")] + features[:, FEATURES.index("signals")] != 0
         for modality, nodes in found.items():
             if nodes.keys is not None:
                 mapped = f"query.{modality}" in self.weights.arrays  # then no cosine is too low

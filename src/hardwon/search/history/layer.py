@@ -71,7 +71,8 @@ class Layer:
         products = (
             (self["rows"] @ probe)[rows] if len(rows) > len(self["rows"]) else self["rows"][rows] @ probe
         )
-        return self["rows"][rows[np.lexsort((-products, np.repeat(firsts, sizes)))[firsts]]]
+        nearest: Array = self["rows"][rows[np.lexsort((-products, np.repeat(firsts, sizes)))[firsts]]]
+        return nearest
 
     def pairs(self, edges: Array) -> Pairs:
         later, slots = np.divmod(edges, self._shape.edges or 1)

@@ -124,7 +124,8 @@ class History:
         if self._pid != os.getpid():  # a fork may have caught another thread halfway through
             self._start_afresh()
         with self._lock:
-            held = self._open[ref] = self._open.pop(ref, None) or _Open()
+            held = self._open.setdefault(ref, _Open())
+            self._open.move_to_end(ref)
             if len(self._open) > _OPEN_GRAPHS:
                 self._open.popitem(last=False)
         return held

@@ -36,7 +36,7 @@ class Tree:
             members, scores = self._compare(level, vector)
             level = members[best(scores, _PLACING if height > 1 else 1)]
         leaf = self._nodes[level[0]]
-        near = leaf.members[np.argsort(-(leaf.vectors @ vector))]
+        near: Array = leaf.members[np.argsort(-(leaf.vectors @ vector))]
         self._put(int(level[0]), row, vector, height=0)
         return near
 

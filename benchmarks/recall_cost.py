@@ -1,0 +1,153 @@
+"""What `record` and `recall` cost at 1,000 steps and at 100,000, and what the hierarchy misses.
+
+Usage: python benchmarks/recall_cost.py [--words] [--steps N]
+
+One episode takes LongMemEval's conversations and ALFWorld's runs in turn. Their MiniLM vectors are made
+once and then looked up, so encoding is set aside. `--words` uses no embedder. The long episode is kept in
+results/, since it takes minutes to make.
+"""
+
+import argparse
+import functools
+import json
+import lzma
+import random
+import resource
+import shutil
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from hardwon import Config, Episode, Memory
+from hardwon.evaluation.encodings import KeptEmbedder
+from hardwon.search.embedders import OnnxEmbedder
+from hardwon.search.history.weights import Weights
+from hardwon.traces import Call, Turn, scan
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared/data"
+SHORT, ROUNDS, COMPARED, ACTIONS = 1000, 200, 100, 47_000
+
+
+class Remembered:
+    """MiniLM, with the time that it takes counted apart."""
+
+    def __init__(self) -> None:
+        self.model = OnnxEmbedder("local")
+        self._kept, self.seconds = KeptEmbedder(self.model), 0.0
+
+    def __call__(self, texts: list[str]):
+        started = time.thread_time()
+        vectors = self._kept(texts)
+        self.seconds += time.thread_time() - started
+        return vectors
+
+
+def material() -> tuple[list[Call | Turn], list[str]]:
+    """The steps, and queries: half are questions about a user, and half are tasks in a house."""
+    parts, questions = [], []
+    for split in ("dev", "test"):
+        with lzma.open(DATA / f"longmemeval/{split}.jsonl.xz") as lines:
+            for row in map(json.loads, lines):
+                parts += [
+                    [Turn(t["role"], t["content"]) for t in turns] for turns in row["haystack_sessions"]
+                ]
+                questions.append(row["question"])
+    tasks, actions = [], 0
+    for run in next(scan([DATA / "alfworld/train_expert_trajectories.jsonl.gz"])).runs:
+        if actions < ACTIONS:
+            parts.append(run.events)
+            tasks.append(run.task)
+            actions += len(run.events)
+    dice = random.Random(0)
+    dice.shuffle(parts)
+    pairs = zip(dice.sample(questions, ROUNDS // 2), dice.sample(tasks, ROUNDS // 2), strict=True)
+    return [step for part in parts for step in part], [query for pair in pairs for query in pair]
+
+
+def add(episode: Episode, step: Call | Turn) -> None:
+    if isinstance(step, Turn):
+        episode.message(step.text, role=step.role)
+    else:
+        episode.record(step.action, step.observation)
+
+
+def grown(size: int, steps: list[Call | Turn], embedder: Remembered | None, folder: str) -> Path:
+    """A copy of a store with an episode of this size, and its graph."""
+    kept = ROOT / f"results/recall_{size}.db"
+    with Memory(kept, embedder=embedder, config=Config()) as memory:
+        episode = memory.episode("…", id="run")
+        for step in steps[episode.info().steps : size]:
+            add(episode, step)
+        episode.recall("build the graph")
+    return Path(shutil.copy(kept, folder))
+
+
+def main(size: int, words: bool) -> dict[str, object]:
+    (steps, queries), minilm = material(), Remembered()
+    embedder = None if words else minilm
+    assert len(steps) >= size + ROUNDS, f"there are only {len(steps)} steps"
+    times: dict[str, list[float]] = defaultdict(list)
+
+    def timed(name: str, call):
+        started, encoding = time.thread_time(), minilm.seconds
+        result = call()
+        times[name].append(time.thread_time() - started - (minilm.seconds - encoding))
+        return result
+
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+
+        def opened(store: Path, config: Config) -> Episode:
+            return stack.enter_context(Memory(store, embedder=embedder, config=config)).resume("run")
+
+        stores = {n: grown(n, steps, embedder, folder) for n in (SHORT, size)}
+        episodes = {n: opened(store, Config()) for n, store in stores.items()}
+        for n, episode in episodes.items():
+            timed(f"first recall of a process at {n}", functools.partial(episode.recall, queries[0]))
+        # The sizes take turns, so that a busy spell of the machine slows both alike.
+        for step, query in zip(random.Random(0).sample(steps[size:], ROUNDS), queries, strict=True):
+            for n, episode in episodes.items():
+                timed(f"record at {n}", functools.partial(add, episode, step))
+                timed(f"recall at {n}", functools.partial(episode.recall, query))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+        minilm.model(["warm up"])
+        for step in steps[:ROUNDS]:
+            text = step.text if isinstance(step, Turn) else f"{step.action}\n{step.observation}"
+            timed("embedding a step", functools.partial(minilm.model, [text]))
+
+        default, file = Weights.untrained(), Path(folder, "flat.npz")
+        replace(default, shape=replace(default.shape, reach=None)).save(file)
+        flat, shares = opened(stores[size], Config(ranker=str(file))), []
+        for query in queries[:COMPARED]:
+            wanted = {hit.step for hit in timed("flat scan", functools.partial(flat.recall, query))}
+            shares.append(len(wanted & {hit.step for hit in episodes[size].recall(query)}) / len(wanted))
+
+    median = {name: statistics.median(values) * 1000 for name, values in times.items()}
+    calls = [f"{call} at {n}" for call in ("record", "recall") for n in (SHORT, size)]
+    return {
+        "median_ms": median,
+        "mean_ms": {name: statistics.fmean(times[name]) * 1000 for name in calls},
+        "growth": {c: median[f"{c} at {size}"] / median[f"{c} at {SHORT}"] for c in ("record", "recall")},
+        "share_of_an_embedding": {name: median[name] / median["embedding a step"] for name in calls},
+        "share_of_flat_top_ten": {
+            "all": statistics.fmean(shares),
+            "questions": statistics.fmean(shares[::2]),
+            "tasks": statistics.fmean(shares[1::2]),
+        },
+        "peak_mb": peak,
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--words", action="store_true")
+    parser.add_argument("--steps", type=int, default=100_000)
+    options = parser.parse_args()
+    report = json.dumps(main(options.steps, options.words), indent=2)
+    (ROOT / f"results/recall_cost{'_words' * options.words}.json").write_text(report + "\n")
+    print(report)
