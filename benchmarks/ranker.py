@@ -1,9 +1,9 @@
 """Train the ranker, and measure it against baselines, ablations and other tracks.
 
-Usage: python benchmarks/ranker.py [--quick] [--seeds N] [main | ablations | sensitivity | planted | transfer]...
+Usage: python benchmarks/ranker.py [--quick] [--seeds N] [main ablations sensitivity planted transfer]
 
 It needs the miniwob, local, vision and torch extras. Rankings are kept in results/ranker/ as they finish, so
-delete that folder after a change. --quick takes a tenth of the runs and few updates, and shows only that it works.
+delete that folder after a change. --quick takes a tenth of the runs, and shows only that the script works.
 """
 
 import argparse
@@ -113,7 +113,9 @@ def gain(before, after, only=lambda run, question: True):
 
 
 def row(*cells):
-    print("|", " | ".join(f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print(
+        "|", " | ".join(f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True
+    )
 
 
 def heading(*cells):
@@ -143,7 +145,9 @@ def mixed(name, columns, k=K):
     """Tuned for this k on train and dev, with either image encoder."""
 
     def work():
-        tuned = {e: baselines.tune(tables("train", e) + tables("dev", e), columns, k) for e in (BEST, "dinov2")}
+        tuned = {
+            e: baselines.tune(tables("train", e) + tables("dev", e), columns, k) for e in (BEST, "dinov2")
+        }
         encoders = max(tuned, key=lambda e: tuned[e][1])
         rankings = [baselines.rank(table, tuned[encoders][0]) for _, table in tables("test", encoders)]
         return {"encoders": encoders, "mix": tuned[encoders][0].tolist(), "rankings": rankings}
@@ -154,7 +158,9 @@ def mixed(name, columns, k=K):
 def main():
     asked, draw, untrained = posed(), random.Random(0), Weights.untrained()
     by_decay = {rate: decayed(untrained, np.full(3, rate)) for rate in DECAYS}
-    rate = max(DECAYS, key=lambda r: successes([ranked(f"decay {r}", by_decay[r], "dev")], split="dev").mean())
+    rate = max(
+        DECAYS, key=lambda r: successes([ranked(f"decay {r}", by_decay[r], "dev")], split="dev").mean()
+    )
     rows = {
         "No memory": [[[] for _ in asked]],
         "Random": [[draw.sample(range(len(run.steps)), 10) for run, _ in asked]],
@@ -174,15 +180,25 @@ def main():
         won = successes(seeds).mean(0)
         scores = [ranking_scores(r, q.evidence) for s in seeds for r, (_, q) in zip(s, asked, strict=True)]
         by_length = (won[lengths == n].mean() for n in np.unique(lengths))
-        row(name, won.mean(), won[new].mean(), *by_length, *(np.mean([s[m] for s in scores]) for m in metrics))
+        row(
+            name, won.mean(), won[new].mean(), *by_length, *(np.mean([s[m] for s in scores]) for m in metrics)
+        )
     ours, kinds = successes(full()), np.array([q.kind for _, q in asked])
     print(f"\nby seed: {np.round(100 * ours.mean(1), 1)}")
     for name in (best, *baselines.CONTROL):
         theirs = successes(rows[name])
         print(f"against {name}: {gain(theirs, ours)}; held-out families {gain(theirs, ours, is_new)}")
-        print("  ", {str(k): np.round([each[:, kinds == k].mean() for each in (theirs, ours)], 2) for k in set(kinds)})
+        print(
+            "  ",
+            {
+                str(k): np.round([each[:, kinds == k].mean() for each in (theirs, ours)], 2)
+                for k in set(kinds)
+            },
+        )
     for k in (1, 5):
-        tuned = (successes([mixed(n, c, k)["rankings"]], k) for n, c in baselines.MIXES.items() if "decay" in n)
+        tuned = (
+            successes([mixed(n, c, k)["rankings"]], k) for n, c in baselines.MIXES.items() if "decay" in n
+        )
         theirs, won = max(tuned, key=np.mean), successes(full(), k)
         print(f"reading {k}: {theirs.mean():.3f} and {won.mean():.3f}, {gain(theirs, won)}")
     print("live:", kept("live", lambda: live([*full(), *rows[best]])))
@@ -222,7 +238,9 @@ def reranked(best):
         ):
             if taken:
                 top = np.array(baselines.rank(table, first["mix"]))
-                texts = (f"{s.signals['url']} {s.action}: {s.observation}" for s in map(run.steps.__getitem__, top))
+                texts = (
+                    f"{s.signals['url']} {s.action}: {s.observation}" for s in map(run.steps.__getitem__, top)
+                )
                 both = np.array([table[top] @ first["mix"], [score(q.query, text) for text in texts]])
                 blend = np.array([1 - share, share]) @ (both / (both.std(1, keepdims=True) + 1e-9))
                 won.append(run.reward(q, top[np.argsort(-blend, kind="stable")[:K]]))
@@ -231,7 +249,10 @@ def reranked(best):
     share = max((0.05, 0.1, 0.2, 0.35, 0.5, 0.75), key=functools.partial(success, "dev"))
     figures = {"first stage": 0, "alone": 1, f"blended at {share}": share}
     ours = successes(full())[:, sample("test")]
-    return {name: success("test", s) for name, s in figures.items()} | {"trained": ours.mean(), "n": ours.shape[1]}
+    return {name: success("test", s) for name, s in figures.items()} | {
+        "trained": ours.mean(),
+        "n": ours.shape[1],
+    }
 
 
 def shuffled():
@@ -258,10 +279,14 @@ def ablations():
         "Stage 1 only": lambda: seeded("stage 1", 5, updates=0),
         "Shuffled rewards": lambda: seeded("shuffled", 5, data=shuffled),
         "No graph": lambda: seeded("no graph", seeds, change=shaped(edges=0)),
-        "One decay rate": lambda: seeded("one rate", seeds, change=lambda w: decayed(w, w.arrays["decay"][:1])),
+        "One decay rate": lambda: seeded(
+            "one rate", seeds, change=lambda w: decayed(w, w.arrays["decay"][:1])
+        ),
         "Text only": lambda: seeded("text only", seeds, change=shaped(modalities=("text",))),
         "No nearness": lambda: seeded("no nearness", seeds, frozen=("nearness",)),
-        "Flat scan": lambda: [ranked(f"flat {s}", shaped(reach=None)(trained("full", s))) for s in range(seeds)],
+        "Flat scan": lambda: [
+            ranked(f"flat {s}", shaped(reach=None)(trained("full", s))) for s in range(seeds)
+        ],
         "No embedder": lambda: seeded("miniwob", seeds, "none"),
         "dinov2 for thumbnails": lambda: seeded("dinov2", seeds, "dinov2"),
     }
@@ -320,12 +345,14 @@ def planted():
     heading("Planted: text, image", "Learned for text", "Learned for images")
     for rates in ((2, 0.3), (0.3, 2)):
         how = {"data": functools.partial(data, *rates), "change": level, "rounds": 1}
-        learned = np.array([trained(f"planted {rates}", s, "dinov2", **how).arrays["decay"] for s in range(5)])
+        learned = np.array(
+            [trained(f"planted {rates}", s, "dinov2", **how).arrays["decay"] for s in range(5)]
+        )
         row(rates, *(f"{c.mean():.2f} ({c.min():.2f} to {c.max():.2f})" for c in learned.T[:2]))
 
 
 def transfer():
-    """With no embedder, as installed by default. LongMemEval is scored by recall@10, and the rest by success."""
+    """With no embedder. LongMemEval is scored by recall@10, and the rest by success."""
 
     def score(name, weights, suite, split):
         rankings = ranked(name, weights, split, suite, "none")

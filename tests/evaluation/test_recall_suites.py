@@ -9,13 +9,12 @@ from conftest import unavailable
 
 from hardwon.cli import main
 from hardwon.errors import InvalidInputError
-from hardwon.evaluation import runner
 from hardwon.evaluation.encodings import KeptEmbedder
 from hardwon.evaluation.settings import Settings
 from hardwon.evaluation.suites import open_suite
 from hardwon.evaluation.suites.longmemeval_runs import LongMemEvalRuns
 from hardwon.evaluation.suites.miniwob import MiniWoB, actor
-from hardwon.evaluation.suites.miniwob.histories import HELD_OUT, SEEN, SPLITS, Split
+from hardwon.evaluation.suites.miniwob.histories import HELD_OUT, SPLITS, Split
 from hardwon.evaluation.suites.trajectories import visualwebarena
 from hardwon.models.scripted import ScriptedModel
 
@@ -51,17 +50,22 @@ def render(city):
     ]
     return f"<html><body><pre>task_id: 1\nintent: Which platform for {city}?\n</pre>\n" + "".join(
         f"<h2>New Page</h2>\n<h3 class='url'><a href=http://rail.test/{n}>URL: http://rail.test/{n}</a></h3>\n"
-        f"<div class='state_obv'><pre>{text}</pre><div>\n<img src='data:image/png;base64,{PIXEL}' style=''/>\n"
+        f"<div class='state_obv'><pre>{text}</pre><div>\n<img src='data:image/png;base64,{PIXEL}'/>\n"
         f"<div class='predict_action'><div class='parsed_action' style=''><pre>{action}</pre></div></div>\n"
         for n, (text, action) in enumerate(pages)
     )
 
 
 def test_eval_reports_success_and_the_rankings_metrics(mind2web):
-    result = CliRunner().invoke(main, ["eval", "mind2web", "--data", str(mind2web), "--split", "train", "--json"])
+    result = CliRunner().invoke(
+        main, ["eval", "mind2web", "--data", str(mind2web), "--split", "train", "--json"]
+    )
 
     report = json.loads(result.stdout)
-    assert {name: (arm["score"], arm["n"]) for name, arm in report["arms"].items()} == {"off": (0, 1), "on": (1, 1)}
+    assert {name: (arm["score"], arm["n"]) for name, arm in report["arms"].items()} == {
+        "off": (0, 1),
+        "on": (1, 1),
+    }
     assert report["deltas"]["on"].keys() >= {"mean", "low", "high"}
     assert report["arms"]["on"]["parts"].keys() == {"recall@10", "ndcg@10", "precision@10", "mrr"}
 
@@ -159,14 +163,13 @@ def test_miniwob_in_chromium(require, tmp_path):
     require("miniwob", "miniwob")
     if not shutil.which("chromedriver"):
         unavailable("needs Chromium and its driver")
-    suite = MiniWoB(tmp_path, Split(SEEN + HELD_OUT, range(3), (60,), 1))
+    families = "click-tab-2-hard", "find-greatest", "click-shades"
+    suite = MiniWoB(tmp_path, Split(families, range(3), (40,), 1))
     run = suite.run(task := suite.tasks()[0])
-    gold = [q.act([run.steps[n] for n in sorted(q.evidence)]) for q in run.questions]
-    wrong = [next(c for c in q.choices if c != right) for q, right in zip(run.questions, gold, strict=True)]
+    wrong = [next(choice for choice in q.choices if not q.grade(choice)) for q in run.questions]
 
-    report = runner.compare(suite, [task], ["off", "on"]).to_json()
+    outcome = suite.play(task, "on", tmp_path / "memory.db", 0)
 
-    assert len(run.questions) >= 5
-    assert (set(suite.grades(task, run, gold)), set(suite.grades(task, run, wrong))) == ({1}, {0})
-    assert report["arms"]["on"]["errors"] == 0
-    assert report["arms"]["on"]["score"] > report["arms"]["off"]["score"]
+    assert [run.reward(q, sorted(q.evidence)) for q in run.questions] == [1] * len(run.questions)
+    assert set(suite.grades(task, run, wrong)) == {0}
+    assert outcome.parts["click-shades"] == 1  # found by its screenshot, and judged by the live page

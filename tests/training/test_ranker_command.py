@@ -23,7 +23,9 @@ def tasks(path):
         for number in range(10):
             episode = memory.episode("Check the ledger", id=f"run-{number}")
             for name in draw.sample(NAMES, len(NAMES)):
-                tasks.append({"episode": episode.id, "query": f"{name} total", "answer": draw.randrange(10**5)})
+                tasks.append(
+                    {"episode": episode.id, "query": f"{name} total", "answer": draw.randrange(10**5)}
+                )
                 episode.record("open", f"customer {name}")
                 episode.record("expand", f"total {tasks[-1]['answer']}")
     write(*tasks)
@@ -66,7 +68,8 @@ def test_an_actor_scores_only_steps_from_before_its_task(require, train, tasks):
     require("torch", "torch")
     write(*({**task, "before": 4, "mine": 1} for task in tasks))
     Path("own_actor.py").write_text(
-        "def act(task, steps):\n    assert task['mine'] and steps[0].index < 4\n    return steps[0].index % 2\n"
+        "def act(task, steps):\n    assert task['mine'] and steps[0].index < 4\n"
+        "    return steps[0].index % 2\n"
         "def wild(task, steps):\n    return 7\n"
     )
     options = "--tasks", "tasks.jsonl", *QUICK, "--actor"
@@ -88,18 +91,26 @@ def test_with_no_tasks_only_the_edges_are_fitted(require, train, tasks):
 
 
 @pytest.mark.heavy
-def test_it_trains_on_a_suite_and_the_file_is_refused_with_another_encoder(require, train, shared_data, path):
+def test_it_trains_on_a_suite_and_validates_on_its_dev_split(require, train, shared_data):
     require("torch", "torch")
-    require("onnxruntime", "local")
     options = "--suite", "webshop-history", "--data", shared_data / "webshop", "--limit", 1
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(path.parent))
-        said = train(*options, "--embedder", "local", "--updates", 2, "--edge-updates", 2).stdout
+    summary = json.loads(train(*options, "--updates", 2, "--edge-updates", 2, "--json").stdout)
 
-    assert 'embedder = "local"' in said
-    with pytest.raises(ConfigError, match="'Xenova/all-MiniLM-L6-v2', and there is none"):
-        Memory(path, config=Config(ranker="r.npz")).episode("Shop").recall("shirt")
+    assert (summary["runs"], summary["settings"]["k"]) == (1, 3)
+    assert summary["validation"]["n"] > 0
+
+
+@pytest.mark.heavy
+def test_the_file_names_its_embedder_and_is_refused_without_it(require, train, tasks, path):
+    require("torch", "torch")
+    require("onnxruntime", "local")
+
+    assert 'embedder = "local"' in train("--limit", 1, "--embedder", "local", "--edge-updates", 1).stdout
+
+    refusal = pytest.raises(ConfigError, match="'Xenova/all-MiniLM-L6-v2', and there is none")
+    with refusal, Memory(path, config=Config(ranker="r.npz")) as memory:
+        memory.resume("run-0").recall("acme")
 
 
 @pytest.mark.parametrize(

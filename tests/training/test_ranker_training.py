@@ -118,7 +118,9 @@ def test_a_batch_is_scored_as_each_of_its_queries_is(torch):
 def test_reward_teaches_the_ranker_and_a_reward_that_ignores_the_ranking_does_not(torch):
     (start, cases), (_, held_out) = prepared(range(8)), prepared(range(8, 14))
     draw = random.Random(0)
-    blind = [replace(c, problems=[Problem(p.query, lambda _: draw.random()) for p in c.problems]) for c in cases]
+    blind = [
+        replace(c, problems=[Problem(p.query, lambda _: draw.random()) for p in c.problems]) for c in cases
+    ]
 
     before, after, chance = (
         np.mean(rewards(weights, held_out, 1))
@@ -149,7 +151,7 @@ def test_stage_one_joins_like_steps_of_one_kind_of_action(torch):
 
     state = case.graph(weights).state()
     later, slots = np.nonzero(state["text/chances"] > 0.5)
-    assert len(later) > 150
+    assert len(later) > 2 * len(steps)
     assert all(seen[a] == seen[b] for a, b in zip(later, state["text/earlier"][later, slots], strict=True))
 
 
@@ -161,7 +163,9 @@ def test_planted_decay_rates_are_recovered_from_equal_ones(torch, rates):
     ages, cases = range(20), []
     for modality, rate in zip(modalities, rates, strict=True):
         useful = draw.choices(ages, [(1 + age) ** -rate for age in ages], k=300)
-        problems = [Problem(Query("", {modality: same}), lambda s, a=a: float(s == (19 - a,))) for a in useful]
+        problems = [
+            Problem(Query("", {modality: same}), lambda s, a=a: float(s == (19 - a,))) for a in useful
+        ]
         cases.append(Case([Observation(vectors={modality: same[None]})] * len(ages), problems))
     start = Weights.untrained().with_arrays({"decay": np.ones(3)})
     start = replace(start, shape=replace(start.shape, edges=0))

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
+from typing import Self
 
 from hardwon import Config, Memory
 from hardwon.engine import intake
 from hardwon.evaluation.ranking import ranking_scores
-from hardwon.evaluation.settings import Settings, name_of
+from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.suite import Outcome
 from hardwon.evaluation.usage import Tally
 from hardwon.records import Step
@@ -90,10 +91,15 @@ class RecallSuite(ABC):
     k: int  # the steps that the actor reads
     arms: Sequence[str] = ("off", "on", "newest", "configured")
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> None:
         self._settings = settings
         if settings.model:
             self.actor = f"the model {name_of(settings.model)}, which reads the text of {self.k} steps"
+
+    @classmethod
+    def for_training(cls, data: Path | None) -> tuple[Self, Self | None]:
+        """The runs to train on, and those to validate on if it sets any apart."""
+        return cls(data, "train"), cls(data, "dev")
 
     @abstractmethod
     def tasks(self) -> Sequence[str]: ...

@@ -7,7 +7,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hardwon import Config
 from hardwon.engine import intake
@@ -25,6 +25,10 @@ class LongMemEvalRuns:
         if data is None:
             raise InvalidInputError("longmemeval needs --data: a file of its questions, or their folder")
         self._file = longmemeval._find(data, split).absolute()
+
+    @classmethod
+    def for_training(cls, data: Path | None) -> tuple[Self, Self | None]:
+        return (cls(data, "train"), cls(data, "dev")) if data and data.is_dir() else (cls(data, None), None)
 
     def tasks(self) -> Sequence[str]:
         return list(_groups(self._file))

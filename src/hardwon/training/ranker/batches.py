@@ -41,18 +41,17 @@ class Batch:
 
     def scores(self, arrays: Mapping[str, Tensor], shape: Shape, gates: Mapping[str, Tensor]) -> Tensor:
         """(b, n), for gates of (b, e)."""
-        leaves: list[Tensor] = []
-        places = self.found.convert(lambda array: (leaves.append(array), len(leaves) - 1)[1])  # type: ignore[func-returns-value]
 
         def one(own: list[Tensor], gate: dict[str, Tensor]) -> Tensor:
-            return scoring.scores(arrays, shape, places.convert(own.__getitem__), gate, torch)
+            rest = iter(own)
+            return scoring.scores(arrays, shape, self.found.convert(lambda _: next(rest)), gate, torch)
 
-        return torch.vmap(one)(leaves, dict(gates)).masked_fill(~self.real, _FAR_BELOW)
+        return torch.vmap(one)(_leaves(self.found), dict(gates)).masked_fill(~self.real, _FAR_BELOW)
 
 
 def gather(weights: Weights, cases: Iterable[Case], k: int) -> list[Batch]:
     """Find the candidates of as many problems as fit, and make one batch for each mix of modalities."""
-    groups, sizes = defaultdict(list), [0]
+    groups, size = defaultdict(list), 0
     for case in cases:
         graph = case.graph(weights)
         for problem in case.problems:
@@ -60,8 +59,8 @@ def gather(weights: Weights, cases: Iterable[Case], k: int) -> list[Batch]:
                 nodes = {m: _lean(each, f"query.{m}" in weights.arrays) for m, each in found.nodes.items()}
                 mix = tuple((m, each.keys is None, each.task is None) for m, each in nodes.items())
                 groups[mix].append((found := replace(found, nodes=nodes), problem.reward))
-                found.convert(lambda array: sizes.append(sizes.pop() + array.nbytes))
-        if sizes[0] > _MOST_BYTES:
+                size += sum(array.nbytes for array in _leaves(found))
+        if size > _MOST_BYTES:
             break
     if not groups:
         raise InvalidInputError("no query finds any step, so there is nothing to learn: check the queries")
@@ -73,6 +72,12 @@ def gather(weights: Weights, cases: Iterable[Case], k: int) -> list[Batch]:
         )
         for group in groups.values()
     ]
+
+
+def _leaves(found: Candidates) -> list[Tensor]:
+    leaves: list[Tensor] = []
+    found.convert(leaves.append)
+    return leaves
 
 
 def _lean(nodes: Nodes, mapped: bool) -> Nodes:

@@ -82,7 +82,7 @@ class Skeleton:
         node, other, chance = pairs.later[kept], pairs.earlier[kept], (1 + np.tanh(logits[kept] / 2)) / 2
         earlier[node, slot], chances[node, slot], features[node, slot] = other, chance, pairs.features[kept]
 
-        # Each earlier node meets its edges in order of time, and drops its weakest. All take their turn at once.
+        # Each earlier node meets its edges in order of time, and drops its weakest. All do so at once.
         order, held = np.argsort(other, kind="stable"), np.full(size, -1, np.float32)
         turns = _ranks(other[order])
         for turn in range(turns.max(initial=-1) + 1):

@@ -25,7 +25,6 @@ Actor = Callable[[dict[str, Any], Sequence[Step]], float]
 _Item = TypeVar("_Item")
 _HELD_OUT = 0.2
 _PAGE = 100
-_SPLIT_BY_NAME = ("miniwob", "webshop-history", "longmemeval")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +35,15 @@ class Source:
 
 
 def from_suite(name: str, data: Path | None, limit: int | None, seed: int) -> Source:
-    """Its train and dev splits or, where it has none, most of its runs and the rest. Never its test split."""
-    make = resolve_name(f"{suites.__name__}.{suites.LONG_RUNS[name]}")
+    """Its train and dev splits or, where it has no dev split, most of its runs and the rest."""
 
     def runs(suite: Any) -> list[LongRun]:
         tasks = list(suite.tasks())
         return list(map(suite.run, random.Random(seed).sample(tasks, min(len(tasks), limit or len(tasks)))))
 
-    if name in _SPLIT_BY_NAME and not (name == "longmemeval" and data and data.is_file()):
-        return Source(runs(make(data, "train")), runs(make(data, "dev")), make.k)
-    return Source(*_parted(runs(make(data, None)), seed), make.k)
+    train, dev = resolve_name(f"{suites.__name__}.{suites.LONG_RUNS[name]}").for_training(data)
+    kept, held_out = _parted(runs(train), seed) if dev is None else (runs(train), runs(dev))
+    return Source(kept, held_out, train.k)
 
 
 def from_store(memory: Memory, limit: int | None) -> Source:

@@ -23,7 +23,7 @@ class MiniWoB(RecallSuite):
 
     def __init__(self, data: Path | None, split: str | Split | None, settings: Settings = MODEL_FREE) -> None:
         """`data` is the folder that keeps the recorded visits."""
-        super().__init__(settings)
+        super().__init__(data, None, settings)
         if isinstance(split, str) and split not in SPLITS:
             raise InvalidInputError(f"miniwob has no split {split!r}: choose from {', '.join(SPLITS)}")
         if data is not None and data.is_file():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from hardwon.evaluation.suites.miniwob.actor import Seen, recollect, shows
 from hardwon.evaluation.suites.miniwob.browser import Browser
 from hardwon.text.words import digest
 
+_log = logging.getLogger("hardwon")
 PICTURES = ("click-shades", "count-sides")  # the families in which text cannot tell visits apart
 
 
@@ -59,9 +61,7 @@ def cache_folder() -> Path:
     return encodings.cache_folder() / "miniwob"
 
 
-def load(
-    folder: Path, families: Sequence[str], seeds: range, advance: Callable[[int], object] = lambda n: None
-) -> list[Visit]:
+def load(folder: Path, families: Sequence[str], seeds: range) -> list[Visit]:
     """The visits from the folder. A browser starts only for those that are missing or damaged."""
     script = digest(Path(__file__).with_name("pages.js").read_text())
     visits, browser = [], None
@@ -71,11 +71,11 @@ def load(
             try:
                 visits += _FILE.validate_json(file.read_bytes())
             except (FileNotFoundError, ValidationError):
+                _log.warning("recording %d pages of %s in Chromium, which is done once", len(seeds), family)
                 folder.mkdir(parents=True, exist_ok=True)
                 browser = browser or stack.enter_context(closing(Browser()))
                 visits += (recorded := _record(browser, family, seeds))
                 file.write_bytes(_FILE.dump_json(recorded))
-            advance(len(seeds))
     return visits
 
 

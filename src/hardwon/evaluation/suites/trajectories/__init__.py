@@ -10,6 +10,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from hardwon.errors import InvalidInputError
 from hardwon.evaluation.long_runs import LongRun, Question, RecallSuite, deed, lookups, numbered
@@ -30,21 +31,26 @@ class _Trajectories(RecallSuite):
     files_in_a_run: int
 
     def __init__(self, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> None:
-        super().__init__(settings)
+        super().__init__(data, split, settings)
         if data is None:
             raise InvalidInputError(f"{self.name} needs --data: a file such as {self.pattern}, or its folder")
         files = sorted(data.absolute().rglob(self.pattern)) if data.is_dir() else [data.absolute()]
+        self._tasks: list[str] = []
         self._files = [f for f in files if split is None or f.parent.name == split]
         if not self._files:
             where = "" if split is None else f" in a folder named {split!r}"
             raise InvalidInputError(f"{data} holds no {self.pattern}{where}: check --data and --split")
+
+    @classmethod
+    def for_training(cls, data: Path | None) -> tuple[Self, None]:
+        return cls(data, "train" if data and (data / "train").is_dir() else None), None
 
     @abstractmethod
     def read(self, file: Path) -> list[Trajectory]: ...
 
     def tasks(self) -> Sequence[str]:
         """By the first file and trajectory of each run that poses a question."""
-        if not hasattr(self, "_tasks"):
+        if not self._tasks:
             starts = range(0, len(self._files), self.files_in_a_run)
             runs = ((f"{start}-{n}", run) for start in starts for n, run in enumerate(self._runs(start)))
             self._tasks = [id for id, run in runs if run.questions]

@@ -32,7 +32,7 @@ class WebshopHistory(RecallSuite):
     k = 3
 
     def __init__(self, data: Path | None, split: str | None, settings: Settings = MODEL_FREE) -> None:
-        super().__init__(settings)
+        super().__init__(data, split, settings)
         shop = Webshop(data, split)
         self._data, self._split = shop._data, shop._split
 
