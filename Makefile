@@ -9,44 +9,47 @@ HARBOR_TESTS := tests/connect/terminal_bench
 HARBOR_PYTHON ?= $(shell for python in python3.12 python3.13 python3 "$$(pyenv root 2>/dev/null)"/versions/3.*/bin/python; \
 	do "$$python" -c 'import sys, ensurepip; assert sys.version_info >= (3, 12)' 2>/dev/null && echo "$$python" && break; done)
 
-.PHONY: install demo test lint test-heavy test-harbor bench-step bench-alfworld bench-facts
+# What the heavy tests need. The quick ones run with dev and serve alone.
+HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,mcp,langchain,pydantic-ai,openai-agents
+AGENTS := .venv/agents
+AGENT_TESTS := tests/connect/hooks/test_real_agents.py
+
+.PHONY: install demo test lint test-heavy test-harbor test-agents
 .NOTPARALLEL:
 
-install: .venv/installed-dev
+install: .venv/installed-dev,serve
 
-demo: .venv/installed-dev
+demo: install
 	$(BIN)/hardwon demo $(ARGS)
 
-test: .venv/installed-dev
-	$(BIN)/pytest -m "not heavy" $(ARGS)
+test: install
+	$(BIN)/pytest -m "not heavy" -n auto $(ARGS)
 
-lint: .venv/installed-dev .venv/installed-models
+lint: .venv/installed-dev,serve,models,mcp,langchain,openai-agents
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-heavy: $(addprefix .venv/installed-,dev local alfworld parquet models torch)
-	$(BIN)/pytest -m heavy --ignore=$(HARBOR_TESTS) $(ARGS)
+test-heavy: .venv/installed-$(HEAVY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m heavy -n 2 --dist loadfile --ignore=$(HARBOR_TESTS) --ignore=$(AGENT_TESTS) $(ARGS)
 
 test-harbor: $(HARBOR)/installed
 	$(HARBOR)/bin/pytest $(HARBOR_TESTS) $(ARGS)
 
-bench-step: .venv/installed-local
-	$(BIN)/python benchmarks/step_cost.py $(ARGS)
+test-agents: install $(AGENTS)/installed
+	CODING_AGENTS=$(abspath $(AGENTS)) $(BIN)/pytest $(AGENT_TESTS) $(ARGS)
 
-bench-alfworld: .venv/installed-alfworld
-	$(BIN)/python benchmarks/alfworld_arms.py $(ARGS)
-
-bench-facts: .venv/installed-local
-	$(BIN)/python benchmarks/facts_cost.py
-	benchmarks/facts_suites.sh
+# make bench-NAME runs benchmarks/NAME.py. docs/figures.md says which gives what.
+bench-%: .venv/installed-$(HEAVY)
+	PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$*.py $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("hardwon needs Python 3.11 or later: run make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv .venv
 
-# One stamp for each extra.
+# One stamp for each list of extras.
+.PRECIOUS: .venv/installed-%
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$*]"
 	@touch $@
@@ -57,4 +60,9 @@ $(HARBOR)/bin/pip:
 
 $(HARBOR)/installed: pyproject.toml constraints-harbor.txt | $(HARBOR)/bin/pip
 	$(HARBOR)/bin/pip install --quiet --disable-pip-version-check -c constraints-harbor.txt -e ".[harbor,models]" pytest
+	@touch $@
+
+$(AGENTS)/installed: | $(BIN)/pip
+	npm install --silent --no-fund --no-audit --prefix $(AGENTS) \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 	@touch $@

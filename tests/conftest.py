@@ -20,6 +20,11 @@ def unavailable(reason):
 
 
 @pytest.fixture(scope="session")
+def missing():
+    return unavailable
+
+
+@pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():

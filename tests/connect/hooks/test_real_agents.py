@@ -1,4 +1,4 @@
-"""The agents' own programs, with a scripted model. See docs/hooks.md for how to fetch them."""
+"""The agents' own programs, with a scripted model. `make test-agents` fetches them."""
 
 import json
 import os
@@ -21,9 +21,9 @@ GEMINI = {
 
 
 @pytest.fixture(params=PROGRAMS)
-def talk(request, home, project, cli):
+def talk(request, home, project, cli, missing):
     if not (FOLDER and shutil.which("bwrap")):
-        pytest.skip("needs bubblewrap, and CODING_AGENTS set to the folder that npm installed the agents in")
+        missing("needs bubblewrap and the agents' programs: run make test-agents")
     agent = request.param
     (home / ".gemini").mkdir()
     (home / ".gemini/settings.json").write_text(json.dumps(GEMINI))

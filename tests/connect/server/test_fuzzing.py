@@ -21,7 +21,7 @@ parameters = { "path.key" = "port", "query.scope" = "default" }
 
 @pytest.mark.parametrize("settings", ["", KNOWN], ids=["any ids", "known ids"])
 def test_schemathesis_finds_no_500_and_no_answer_that_breaks_the_schema(require, memory, tmp_path, settings):
-    require("schemathesis", "fuzz")
+    require("schemathesis", "dev-heavy")
     teach_the_fix(memory)
     memory.facts.set("port", 5432)
     (tmp_path / "schemathesis.toml").write_text(settings)
