@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import signal
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -39,6 +38,13 @@ from hardwon.errors import MissingExtraError
     show_envvar=True,
     help="The episode of each proxied request that names none.",
 )
+@click.option(
+    "--reports",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    multiple=True,
+    help="A folder whose evaluation reports the inspector lists. Can be repeated.",
+)
+@click.option("--open", "browse", is_flag=True, help="Open the inspector in a browser.")
 @listening.access_options
 @common.store_options
 @common.inherit_option
@@ -48,14 +54,17 @@ def command(
     upstream: str | None,
     memory_timeout: float,
     episode: str | None,
+    reports: tuple[Path, ...],
+    browse: bool,
     store: str | None,
     scope: str | None,
     inherit: tuple[str, ...],
     embedder: str | None,
     **rules: Any,
 ) -> None:
-    """Serve the HTTP API and, with --upstream, a proxy that gives any agent memory."""
+    """Serve the HTTP API, the inspector and, with --upstream, a proxy that gives any agent memory."""
     try:
+        from hardwon import inspector
         from hardwon.connect.proxy.upstream import checked_url
         from hardwon.connect.server import running
         from hardwon.connect.server.app import create_app
@@ -76,11 +85,10 @@ def command(
         app = create_app(
             memory, upstream=upstream, access=access, memory_timeout=memory_timeout, episode=episode
         )
+        inspector.mount(app, reports)
         url = running.url_of(listener)
         common.warn(f"{url}/api/v1, for scope {memory.scope!r} by default", label="serving")
         if provider:
             common.warn(f"{url}/v1 to {str(provider).rstrip('/')}/v1", label="proxying")
-        # uvicorn raises the signal again once it has drained, and the store has yet to be closed then.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            running.server_for(app).run([listener])
+        common.warn(f"{url}{inspector.ROOT}/", label="inspector")
+        running.serve(app, listener, browse=browse)

@@ -70,9 +70,15 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
 
 
 def preview(engine: Engine, situation: Situation) -> Guidance:
+    ruling = rehearse(engine, situation)
+    return _guidance(ruling.status, ruling.reason, ruling.entries)
+
+
+def rehearse(engine: Engine, situation: Situation) -> gate.Ruling:
+    """The verdict on every hint, for a situation that is no episode's. Nothing is written."""
     proposals, faults = _propose(engine, situation, None)
     ruling = gate.decide(proposals, situation, gate.Heard(), engine.config)
-    return _guidance(*_with_faults(ruling, faults), ruling.entries)
+    return gate.Ruling(*_with_faults(ruling, faults), ruling.entries)
 
 
 def describe(error: BaseException) -> str:

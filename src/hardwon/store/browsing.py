@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -211,6 +212,11 @@ class Browsing:
             " AND l.ref = v.lesson ORDER BY v.step LIMIT ?",
             *(episode, limit),
         )
+
+    def remedy(self, lesson: int, episode: int, step: int) -> list[int]:
+        """The steps that mended a failure."""
+        sql = "SELECT remedy FROM evidence WHERE lesson = ? AND episode = ? AND step = ?"
+        return [n for (remedy,) in self._db.execute(sql, lesson, episode, step) for n in json.loads(remedy)]
 
     def trials_stamp(self, scope: str) -> Row:
         """It changes when a lot is drawn or erased, or an episode with one gets another outcome."""

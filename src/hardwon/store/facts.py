@@ -152,7 +152,8 @@ class FactTable:
         """The keys with a value that awaits approval, or with several active ones. The latest come first."""
         rows = self._db.execute(
             "SELECT key FROM facts WHERE scope = ? AND ended_at > ? AND created_at <= ? GROUP BY key"
-            " HAVING count(active_at) != 1 OR count(*) > 1 ORDER BY max(stated_at) DESC, key LIMIT ? OFFSET ?",
+            " HAVING count(active_at) != 1 OR count(*) > 1"
+            " ORDER BY max(stated_at) DESC, key LIMIT ? OFFSET ?",
             *(scope, at, at, limit, offset),
         )
         return [key for (key,) in rows]

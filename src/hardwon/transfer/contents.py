@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from hardwon.records import EpisodeInfo, Image, Step
+from hardwon.store.audit import ErasureNote
 from hardwon.store.bookmarks import Bookmark
 from hardwon.store.fact_log import FactEvent
 from hardwon.store.ledger import Decision
@@ -56,7 +57,7 @@ class ScopeSpend:
     calls: Sequence[Call]
 
 
-Item: TypeAlias = Image | WholeEpisode | LessonHistory | KeyHistory | ScopeSpend
+Item: TypeAlias = Image | WholeEpisode | LessonHistory | KeyHistory | ScopeSpend | ErasureNote
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +66,4 @@ class Contents:
     histories: list[LessonHistory] = field(default_factory=list)
     keys: list[KeyHistory] = field(default_factory=list)
     spends: list[ScopeSpend] = field(default_factory=list)
+    erasures: list[ErasureNote] = field(default_factory=list)

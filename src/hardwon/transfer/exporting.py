@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -37,9 +38,10 @@ def export_stream(
         tables = (tx.episodes, tx.fact_log, tx.spend)
         scopes = sorted({s for table in tables for s in table.scopes()}) if all_scopes else [memory.scope]
         refs = {scope: tx.episodes.refs(scope) for scope in scopes}
+        erasures = [note for note in tx.audit.erasures() if all_scopes or note.scope == memory.scope]
         total = sum(map(len, refs.values()))
         with (progress or quiet)("Exporting", total) as advance:
-            for line in export_lines(_items(tx, refs, advance)):
+            for line in export_lines(chain(_items(tx, refs, advance), erasures)):
                 stream.write(line)
     return total
 

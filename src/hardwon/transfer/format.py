@@ -11,6 +11,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from hardwon.records import Image, ToolCall
+from hardwon.store.audit import ErasureNote
 from hardwon.traces import Document
 from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
@@ -19,7 +20,7 @@ from hardwon.transfer.fact_schema import FactRecord
 from hardwon.transfer.fields import Record
 from hardwon.transfer.image_schema import ImageRecord
 from hardwon.transfer.progress import Advance
-from hardwon.transfer.schema import EndRecord, EpisodeRecord, LessonRecord, SpendRecord
+from hardwon.transfer.schema import EndRecord, EpisodeRecord, ErasureRecord, LessonRecord, SpendRecord
 
 FORMAT = "hardwon"
 VERSION = 1
@@ -30,6 +31,7 @@ _TYPES: dict[str, type[Record]] = {
     "lesson": LessonRecord,
     "fact": FactRecord,
     "spend": SpendRecord,
+    "erasure": ErasureRecord,
     "end": EndRecord,
 }
 _DEEPEST_ARGUMENTS = MAX_DEPTH - 10  # the rest is for the records around them
@@ -54,6 +56,8 @@ def export_lines(items: Iterable[Item]) -> Iterator[bytes]:
                 yield _line(FactRecord.dump(item))
             case ScopeSpend():
                 yield _line(SpendRecord.dump(item))
+            case ErasureNote():
+                yield _line(ErasureRecord.dump(item))
         records += 1
     yield _line(EndRecord(records=records))
 
@@ -82,6 +86,8 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
                 contents.keys.append(record.load())
             case SpendRecord() as record:
                 contents.spends.append(record.load())
+            case ErasureRecord() as record:
+                contents.erasures.append(record.load())
             case EndRecord(records=expected):
                 if expected != count:
                     raise Fault(f"the export was written with {expected:,} records, but has {count:,}", place)

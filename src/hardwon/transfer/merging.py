@@ -12,6 +12,7 @@ from hardwon.engine import journal
 from hardwon.facts import changes
 from hardwon.records import Source, Step, StepSource
 from hardwon.store import Store, Transaction
+from hardwon.store.audit import NO_SCOPE, ErasureNote
 from hardwon.store.ledger import Decision
 from hardwon.store.notes import Note
 from hardwon.store.spend import Call
@@ -43,6 +44,7 @@ class Merge:
         self.remarks: Counter[str] = Counter()
         origins = [each.info.scope for each in contents.episodes] + [each.scope for each in contents.keys]
         origins += [each.scope for each in contents.spends]
+        origins += [each.scope for each in contents.erasures if each.scope != NO_SCOPE]
         self.scopes = {scope: into or scope for scope in origins}
         self._store = store
         self._contents = contents
@@ -59,6 +61,7 @@ class Merge:
         self._in_turns(self._contents.histories, self._merge_history)
         self._in_turns(self._contents.keys, self._merge_key)
         self._in_turns(self._contents.spends, self._merge_spend)
+        self._in_turns(self._contents.erasures, self._merge_erasure)
 
     def _in_turns(
         self,
@@ -147,6 +150,9 @@ class Merge:
 
     def _merge_spend(self, tx: Transaction, spend: ScopeSpend) -> None:
         _merge_calls(tx, self.scopes[spend.scope], None, spend.calls)
+
+    def _merge_erasure(self, tx: Transaction, note: ErasureNote) -> None:
+        tx.audit.note(note._replace(scope=self.scopes.get(note.scope, NO_SCOPE)))
 
     def _repointed(self, decision: Decision) -> Decision:
         entries = (

@@ -26,6 +26,7 @@ from hardwon.records import (
     Step,
     StepSource,
 )
+from hardwon.store.audit import NO_SCOPE, Erased, ErasureNote
 from hardwon.store.bookmarks import Bookmark, State
 from hardwon.store.ledger import Decision, Entry, Verdict
 from hardwon.store.lessons import EventName, LessonEvent
@@ -292,6 +293,20 @@ class SpendRecord(Record):
 
     def load(self) -> ScopeSpend:
         return ScopeSpend(self.scope, [call.load() for call in self.calls])
+
+
+class ErasureRecord(Record):
+    type: Literal["erasure"] = "erasure"
+    scope: Name | None  # None: the scope itself was erased
+    what: Erased
+    at: Time
+
+    @classmethod
+    def dump(cls, note: ErasureNote) -> Self:
+        return cls.of(note, scope=note.scope or None)
+
+    def load(self) -> ErasureNote:
+        return ErasureNote(self.scope or NO_SCOPE, self.what, self.at)
 
 
 class EndRecord(Record):

@@ -22,10 +22,15 @@ _STATUSES = (
 _LOST = "nothing is served at this path: /openapi.json lists the API, and /v1/ needs --upstream"
 
 
+def status_of(error: HardwonError) -> tuple[int, str]:
+    """Its HTTP status, and its kind."""
+    return next((status, kind) for cls, status, kind in _STATUSES if isinstance(error, cls))
+
+
 def handle_faults(app: FastAPI) -> None:
     @app.exception_handler(HardwonError)
     async def ours(request: Request, error: HardwonError) -> Answer:
-        status, kind = next((status, kind) for cls, status, kind in _STATUSES if isinstance(error, cls))
+        status, kind = status_of(error)
         return Answer(error_body(kind, str(error)), status)
 
     @app.exception_handler(RequestValidationError)

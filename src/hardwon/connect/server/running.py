@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import logging
+import signal
 import socket
+import threading
+import webbrowser
+from contextlib import suppress
 
 import uvicorn
 
@@ -30,6 +34,16 @@ def listen(host: str, port: int) -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port, *_ = listener.getsockname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(app: App, listener: socket.socket, *, browse: bool = False) -> None:
+    """Until Ctrl-C or SIGTERM. With `browse`, its first page is opened in the user's browser."""
+    if browse:  # in a thread, since opening a browser in the terminal returns only when that ends
+        threading.Thread(target=webbrowser.open, args=(url_of(listener),), daemon=True).start()
+    # uvicorn raises the signal again once it has drained, and the store has yet to be closed then.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server_for(app).run([listener])
 
 
 def server_for(app: App) -> uvicorn.Server:

@@ -1,0 +1,73 @@
+"""What a hint rests on, read for a page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardwon.engine import journal
+from hardwon.inspector import wording
+from hardwon.records import Action, FactSource, Source, Step
+from hardwon.store import Transaction
+from hardwon.store.episodes import StoredEpisode
+from hardwon.store.lessons import StoredLesson
+from hardwon.store.stored_fact import StoredFact
+from hardwon.text.failures import error_line
+
+_MOST_EXPLAINED = 8
+
+
+class Cited(NamedTuple):
+    """A source, with whatever of it is still stored and may be read."""
+
+    source: Source
+    task: str = ""
+    steps: Sequence[Step] = ()  # the one that is cited and, for a fix, those that mended it
+    lesson: StoredLesson | None = None
+    fact: StoredFact | None = None
+
+
+class Gist(NamedTuple):
+    """A lesson, short enough for a list."""
+
+    title: str  # the error, or the task
+    actions: Sequence[Action]  # what got past the error
+    steps: int  # of the episode that taught it last
+
+
+def explain(tx: Transaction, scopes: Sequence[str], sources: Sequence[Source]) -> list[Cited]:
+    cited = [
+        _read(tx, source.scope or scopes[0], source) if source.scope in (None, *scopes) else Cited(source)
+        for source in sources[:_MOST_EXPLAINED]
+    ]
+    # A fix cites the step that mended an error as well as the error, whose excerpt has both.
+    return [one for one in cited if not any(_holds(other, one) for other in cited)]
+
+
+def steps_of(tx: Transaction, episode: StoredEpisode, step: int, remedy: Sequence[int]) -> list[Step]:
+    return list(tx.episodes.chosen(episode.ref, [step, *remedy]).values())
+
+
+def gist(tx: Transaction, lesson: StoredLesson) -> Gist:
+    [latest] = tx.lessons.evidence(lesson.ref, 1)
+    info = journal.current(tx, latest.episode).info
+    if lesson.kind != "fix":
+        return Gist(info.task, (), info.steps)
+    failed, *remedy = tx.episodes.chosen(latest.episode, [latest.step, *latest.remedy]).values()
+    title = error_line(failed.observation) or f"{wording.deed(failed.action)} fails"
+    return Gist(title, [step.action for step in remedy if step.action is not None], info.steps)
+
+
+def _holds(whole: Cited, part: Cited) -> bool:
+    return whole.task == part.task and len(part.steps) == 1 and part.steps[0] in whole.steps[1:]
+
+
+def _read(tx: Transaction, scope: str, source: Source) -> Cited:
+    if isinstance(source, FactSource):
+        history = tx.facts.history([scope], source.key)
+        return Cited(source, fact=next((fact for fact in history if fact.id == source.id), None))
+    if (episode := tx.episodes.find(scope, source.episode)) is None:
+        return Cited(source)
+    lesson = tx.lessons.find(scope, source.lesson) if source.lesson else None
+    remedy = tx.browsing.remedy(lesson.ref, episode.ref, source.step) if lesson else ()
+    return Cited(source, episode.info.task, steps_of(tx, episode, source.step, remedy), lesson)

@@ -1,0 +1,1 @@
+"""One module for each part of the inspector. A view is a function from a `Visit` to a response."""

@@ -1,0 +1,126 @@
+"""The inspector's words for what is stored, and the filters that set it on a page."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from hardwon import pages
+from hardwon.records import Action, Step
+from hardwon.text import shell
+from hardwon.text.quoting import shorten, without_guidance
+
+KINDS = {
+    "fix": "An earlier run met a like error, and got past it.",
+    "next_step": "Earlier runs of a like task did this next, from the same point, and succeeded.",
+    "warning": "An earlier run of a like task did this, and it went badly.",
+    "plan": "An earlier run succeeded at a like task.",
+    "strategy": "A model wrote this from earlier runs, for the state that this one was in.",
+    "reminder": "The model that keeps this run's bank judged that the agent was losing sight of it.",
+    "recurring_error": "The same error kept coming back in this run.",
+    "repeated_failure": "The agent was about to repeat an action that had already failed.",
+    "missing_tool": "The agent reached for a program that this run had found to be missing.",
+    "loop": "The latest steps went round in a circle.",
+    "requirement": "The agent claimed to be done, with something that was asked for left undone.",
+    "failing_check": "The agent claimed to be done, while a check was still failing.",
+    "history": "The present step needs something that was seen earlier, and has left the agent's sight.",
+    "fact": "The task or the latest step speaks of something that memory holds a fact about.",
+    "stale_fact": "The agent was using a value that has been revoked.",
+}
+VERDICTS = {
+    "shown": "it passed the gate",
+    "withheld": "it passed the gate, and was held back by shadow mode or for comparison",
+    "unsourced": "it cites nothing",
+    "irrelevant": "it was not relevant enough",
+    "repeat": "it had been said already",
+    "cooldown": "the last hint of its kind was not followed",
+    "budget": "it did not fit the token budget",
+}
+TONES = {
+    **dict.fromkeys(("helps", "succeeded", "active", "helped", "restored", "promote"), "good"),
+    **dict.fromkeys(("harms", "failed", "revoked", "revoke", "erased"), "bad"),
+    **dict.fromkeys(("withheld", "pending", "propose"), "wary"),
+    **dict.fromkeys(("shown", "spoke", "running"), "accent"),
+}
+VERBS = {
+    "set": "set",
+    "add": "stated",
+    "propose": "proposed",
+    "promote": "approved",
+    "revoke": "revoked",
+    "report": "used",
+    "borrow": "used",
+}
+DONE = {
+    "revoked": "Revoked. Memory no longer uses it, and its history is kept.",
+    "restored": "Restored. Memory uses it again.",
+    "approved": "Approved. This is now the key's active value.",
+    "set": "Saved. This is now the key's active value.",
+    "noted": "Noted. It counts for or against the lessons behind the hint.",
+    "erased": "Erased for good. The audit trail keeps only the time, and the kind of thing.",
+}
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+
+
+def outcome(success: bool | None, finished_at: datetime | None) -> str:
+    return {True: "succeeded", False: "failed", None: "finished" if finished_at else "running"}[success]
+
+
+def deed(action: Action | None) -> str:
+    """A shell tool's call reads best as its command line."""
+    return "" if action is None else shell.command_line(action) or str(action)
+
+
+def plain(text: str) -> str:
+    """Without a terminal's colours, or the guidance that came back in a prompt."""
+    return _COLOUR.sub("", without_guidance(text)).strip("\n")
+
+
+def line(text: str, limit: int = 160) -> str:
+    """The start of a text, on one line."""
+    words = " ".join(plain(text[: 8 * limit]).split())
+    if len(words) <= limit:
+        return words
+    whole = words.rfind(" ", limit * 3 // 4, limit)
+    return f"{words[: whole if whole > 0 else limit - 1]}…"
+
+
+def gist(step: Step, limit: int = 160) -> str:
+    return line(deed(step.action) or step.observation, limit)
+
+
+def ends(text: str, lines: int = 6, width: int = 240) -> str:
+    """The first lines and the last, where an error usually is."""
+    rows = plain(text).rstrip().split("\n")
+    if len(rows) > lines + 1:
+        rows[lines // 2 : -(lines // 2)] = [f"⋯ {len(rows) - lines // 2 * 2:,} more lines"]
+    return "\n".join(shorten(row, width * (lines // len(rows) or 1)) for row in rows)
+
+
+def value(encoded: str) -> str:
+    """JSON as it would be typed: text without its quotes."""
+    return str(json.loads(encoded)) if encoded.startswith('"') else encoded
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def stamp(at: datetime) -> str:
+    return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
+
+
+def ago(at: datetime) -> str:
+    seconds = (datetime.now(UTC) - at).total_seconds()
+    if not 0 <= seconds < 14 * 86_400:
+        return f"{at.day} {at:%b %Y}"
+    return "just now" if seconds < 120 else f"{pages.duration(seconds)} ago"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (deed, plain, line, gist, ends, value, counted, stamp, ago)},
+    "number": "{:,}".format,
+}
