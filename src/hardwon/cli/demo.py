@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import tempfile
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 from rich.text import Text
 
 from hardwon import Config, HardwonError, Memory
-from hardwon.cli.common import console, counted, echo_json, json_option, progress
+from hardwon.cli.common import console, counted, echo_json, json_option, progress, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors
+from hardwon.errors import MissingExtraError
 from hardwon.evaluation import runner
 from hardwon.evaluation.interactive import Interactive
 from hardwon.evaluation.page import write_page
+from hardwon.evaluation.play import play
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.suite import Outcome
 from hardwon.evaluation.suites import chores, relocation
@@ -31,24 +35,31 @@ _ARMS = ("off", "on")
     type=click.Path(file_okay=False, path_type=Path),
     help="A folder for report.html. Default: a temporary one.",
 )
+@click.option("--open", "browse", is_flag=True, help="Then show its memory in the inspector, until Ctrl-C.")
 @json_option
-def command(seed: int, out: Path | None, as_json: bool) -> None:
+def command(seed: int, out: Path | None, browse: bool, as_json: bool) -> None:
     """Watch an agent learn from its errors. It works in a temporary folder, and leaves only its report."""
     if missing := [tool for tool in ("sh", "tar", "gzip") if not shutil.which(tool)]:
         raise HardwonError(f"the demo runs real shell commands: install {', '.join(missing)}")
+    if browse and not all(map(find_spec, ("fastapi", "httpx", "prometheus_client", "uvicorn"))):
+        raise MissingExtraError.needed_for("hardwon demo --open", "serve")
     narrator = _Narrator(quiet=as_json)
     with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
         store = Path(folder, "memory.db")
         _practise(store, seed, narrator)
         report = _test(store, seed, narrator)
         days = _change(store, narrator)
-    page = (out or Path(tempfile.mkdtemp(prefix="hardwon-demo-"))) / "report.html"
-    page.parent.mkdir(parents=True, exist_ok=True)
-    write_page(report, page)
-    if as_json:
-        echo_json(report.to_json() | {"change": days})
-    point_to(page)
-    require_no_errors(report)
+        page = (out or Path(tempfile.mkdtemp(prefix="hardwon-demo-"))) / "report.html"
+        page.parent.mkdir(parents=True, exist_ok=True)
+        write_page(report, page)
+        page.with_suffix(".json").write_text(json.dumps(report.to_json(), indent=2) + "\n")
+        if as_json:
+            echo_json(report.to_json() | {"change": days})
+        point_to(page)
+        require_no_errors(report)
+        if browse:
+            _work_on(store, seed)
+            _inspect(store, page.parent)
 
 
 def _practise(store: Path, seed: int, narrator: _Narrator) -> None:
@@ -89,7 +100,7 @@ def _test(store: Path, seed: int, narrator: _Narrator) -> Report:
 
 def _change(store: Path, narrator: _Narrator) -> list[relocation.Day]:
     narrator.heading(f"3. Change: on Tuesday {relocation.OLD} becomes {relocation.NEW}, and nobody says so")
-    with Memory(store, scope="spool", config=Config()) as memory:
+    with Memory(store, config=Config()) as memory:
         days = relocation.relocate(memory, store.parent)
     belief: str | None = relocation.OLD
     for day in days:
@@ -103,6 +114,31 @@ def _change(store: Path, narrator: _Narrator) -> list[relocation.Day]:
             narrator.say(f"{relocation.KEY} is {news}", style="yellow", indent=4)
         belief = day.belief
     return days
+
+
+def _work_on(store: Path, seed: int) -> None:
+    """The tests ran on copies of the store. These runs stay in it, and some are held out for comparison."""
+    work = chores.Chores()
+    with (
+        Memory(store, config=Config(holdout=0.3)) as memory,
+        progress("Running", len(work.tasks())) as advance,
+    ):
+        for task in work.tasks():
+            play(
+                work.world(task), memory, "on", work.player(task, runner.seed_of(task, seed)), work.max_steps
+            )
+            advance()
+
+
+def _inspect(store: Path, reports: Path) -> None:
+    from hardwon import inspector
+    from hardwon.connect.server import running
+    from hardwon.connect.server.app import create_app
+
+    with running.listen("127.0.0.1", 0) as listener, Memory(store, config=Config()) as memory:
+        inspector.mount(app := create_app(memory), [reports])
+        warn(f"{running.url_of(listener)}{inspector.ROOT}/ (Ctrl-C ends the demo)", label="inspector")
+        running.serve(app, listener, browse=True)
 
 
 class _Narrator:
