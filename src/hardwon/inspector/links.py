@@ -13,7 +13,7 @@ BEFORE, AFTER = 24, 8  # steps
 WIDTH, HEIGHT = 380, 150
 _MARGIN, _RISE = 6, 58
 _MOST_CHARS = 2000  # of a step
-_LIKELY = 0.5
+_FAINTEST = 0.2  # the chance of a link that is drawn
 _COLUMNS = ("steps", "earlier", "chances")  # of a layer
 
 
@@ -70,6 +70,6 @@ def _links(steps: Sequence[Step]) -> list[Link]:
             found += [
                 Link(first + nodes[other], first + later, modality, chance)
                 for other, chance in zip(others, odds, strict=True)
-                if chance > _LIKELY
+                if chance > _FAINTEST
             ]
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,12 +32,13 @@ _STATUSES = {
 _MOST_TERMS = 16
 _MATCHES = 400  # read for one page
 _EXCERPTS = 2  # of an episode
+_AROUND = 45  # characters
 
 
 class _Row(NamedTuple):
     info: EpisodeInfo
     statuses: Sequence[Status]
-    excerpts: Sequence[tuple[int, str]]
+    excerpts: Sequence[tuple[int, tuple[str, str, str]]]
     more: bool  # other steps match too
 
 
@@ -84,7 +86,13 @@ def _row(tx: Transaction, ref: int, steps: Sequence[int], query: str) -> _Row:
     return _Row(episode.info, tx.browsing.statuses(ref), excerpts, len(steps) > _EXCERPTS)
 
 
-def _excerpt(step: Step, query: str) -> str:
+def _excerpt(step: Step, query: str) -> tuple[str, str, str]:
+    """The query's first word, with what comes before and after it. It may have matched only by its stem."""
     text = f"{signals_of(step)}\n{shown_by(step)}"
-    start = max(0, text.lower().find(query.split()[0].lower()) - 40)
-    return "…" * bool(start) + wording.line(text[start:], 140)
+    if (found := re.search(re.escape(query.split()[0]), text, re.IGNORECASE)) is None:
+        return wording.line(text, 2 * _AROUND), "", ""
+    start, stop = max(0, found.start() - _AROUND), found.end() + _AROUND
+    before, after = (
+        re.sub(r"\s+", " ", part) for part in (text[start : found.start()], text[found.end() : stop])
+    )
+    return "…" * (start > 0) + before, found[0], after + "…" * (stop < len(text))

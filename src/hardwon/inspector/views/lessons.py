@@ -17,11 +17,12 @@ from hardwon.sequential import Effect
 from hardwon.store import Transaction
 from hardwon.store.lessons import StoredLesson
 from hardwon.store.lots import Subject
+from hardwon.text import actions
 
 _KINDS = {"": "Any kind", "fix": "Fixes", "procedure": "Procedures", "warning": "Warnings"}
 _MOST_RANKED = 500
 _LONGEST_SUMMARISED = 200  # steps; a summary reads them all
-_EVIDENCE, _USES, _EVENTS = 5, 10, 25
+_EVIDENCE, _USES, _EVENTS, _TWINS = 5, 10, 25, 100
 
 
 class _Row(NamedTuple):
@@ -66,6 +67,7 @@ def lesson(visit: Visit) -> Response:
         ]
         summarised = row.lesson.kind == "procedure" and row.gist.steps <= _LONGEST_SUMMARISED
         way = summarise(tx, row.lesson).actions if summarised else row.gist.actions
+        twins = _twins(tx, row)
         said = tx.browsing.said_of(visit.scope, "lesson", owner, id, _USES + 1, visit.offset)
         events = tx.lessons.events(row.lesson.ref)[: -_EVENTS - 1 : -1]
     return visit.show(
@@ -73,6 +75,7 @@ def lesson(visit: Visit) -> Response:
         **row._asdict(),
         plot=row.effect and plot(row.effect),
         way=way,
+        twins=twins,
         evidence=evidence,
         said=visit.paged(said, _USES),
         events=events,
@@ -80,13 +83,38 @@ def lesson(visit: Visit) -> Response:
 
 
 def revoke(visit: Visit) -> Response:
-    visit.memory.lessons.revoke(visit.text("id"), reason=visit.form.get("reason", ""))
+    for id in _chosen(visit):
+        visit.memory.lessons.revoke(id, reason=visit.form.get("reason", ""))
     return visit.leave("revoked", "lesson", id=visit.text("id"))
 
 
 def restore(visit: Visit) -> Response:
-    visit.memory.lessons.restore(visit.text("id"))
+    for id in _chosen(visit):
+        visit.memory.lessons.restore(id)
     return visit.leave("restored", "lesson", id=visit.text("id"))
+
+
+def _chosen(visit: Visit) -> list[str]:
+    return [visit.text("id"), *visit.form.get("twins", "").split()[:_TWINS]]
+
+
+def _twins(tx: Transaction, row: _Row) -> list[StoredLesson]:
+    """Other fixes that answer the same error with the same action, and are in the same state.
+
+    A run that follows a fix teaches it anew, for the action that failed there. Revoking one is not enough.
+    """
+    lesson, gist = row.lesson, row.gist
+    if not gist.actions:
+        return []
+    named = tx.browsing.lessons([lesson.scope], lesson.state, "fix", wanted(gist.title), _TWINS)
+    others = (tx.lessons.find(*name) for name in named if name[1] != lesson.id)
+    return [
+        other
+        for other in others
+        if other
+        and other.reason == lesson.reason
+        and actions.same(sources.gist(tx, other).actions[0], gist.actions[0])
+    ]
 
 
 def _row(visit: Visit, tx: Transaction, owner: str, id: str, uses: int) -> _Row:

@@ -1,0 +1,77 @@
+import pytest
+from proxying import ERROR, FIX, run, serving, teach_the_fix
+
+from hardwon import Config, Memory, inspector
+from hardwon.inspector.ranking import Trials
+
+PAGES = [
+    "",
+    "scopes",
+    "episodes",
+    "episodes?q=yaml",
+    "episodes?outcome=running&memory=spoke",
+    "episode?id=pupil",
+    "episode?id=pupil&only=hints",
+    "episode?id=pupil&only=failures",
+    "episode?id=pupil&q=yaml",
+    "step?id=pupil&n=1",
+    "step?id=pupil&n=3",
+    "lessons",
+    "lessons?order=help",
+    "lessons?q=yaml&order=newest",
+    "lesson?id={fix}",
+    "facts",
+    "facts?order=harm",
+    "fact?key=staging.host",
+    "queue",
+    "try?id=pupil&n=1",
+    "reports",
+    "audit",
+    "erase?episode=pupil",
+]
+
+
+@pytest.fixture
+def memory(path):
+    with Memory(path, config=Config(cooldown=0)) as memory:
+        yield memory
+
+
+@pytest.fixture(scope="module")
+def server():
+    """Making the app takes longer than most of these tests, so they share one."""
+    with Memory(":memory:", config=Config()) as memory, serving(memory) as client:
+        inspector.mount(client.app)
+        client.base_url = client.base_url.join("/inspector/")
+        client.follow_redirects = True
+        yield client
+
+
+@pytest.fixture
+def client(server, memory, tmp_path):
+    """A client that is on the inspector's own pages, as far as the server can tell."""
+    (tmp_path / "reports").mkdir()
+    state = server.app.state
+    state.memory, state.reports, state.trials = memory, [tmp_path / "reports"], Trials()
+    server.headers["origin"] = str(server.base_url).removesuffix("/inspector/")
+    return server
+
+
+@pytest.fixture
+def fix(memory):
+    """The id of a fix that the episode "pupil" was shown at step 1, and followed. It is still running."""
+    teach_the_fix(memory)
+    pupil = memory.episode("Start the server", id="pupil")
+    pupil.record(run("python server.py"), ERROR)
+    [hint] = pupil.advise().hints
+    pupil.record(run(FIX), "Installed")
+    pupil.record(run("python server.py"), "Listening")
+    memory.facts.set("staging.host", "db-7")
+    memory.facts.propose("staging.host", "db-9")
+    return hint.sources[0].lesson
+
+
+@pytest.fixture
+def pages(fix):
+    """An address of each kind."""
+    return [page.format(fix=fix) for page in PAGES]
