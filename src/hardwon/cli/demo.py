@@ -52,12 +52,12 @@ def command(seed: int, out: Path | None, browse: bool, as_json: bool) -> None:
         page = (out or Path(tempfile.mkdtemp(prefix="hardwon-demo-"))) / "report.html"
         page.parent.mkdir(parents=True, exist_ok=True)
         write_page(report, page)
-        page.with_suffix(".json").write_text(json.dumps(report.to_json(), indent=2) + "\n")
         if as_json:
             echo_json(report.to_json() | {"change": days})
         point_to(page)
         require_no_errors(report)
         if browse:
+            page.with_suffix(".json").write_text(json.dumps(report.to_json(), indent=2) + "\n")
             _work_on(store, seed)
             _inspect(store, page.parent)
 
