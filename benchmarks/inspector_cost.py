@@ -39,6 +39,7 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 VIEWS = {
     "overview": "",
     "overview, after a new outcome": "",
+    "overview, after a corrected outcome": "",
     "episodes": "episodes",
     "episodes, filtered": "episodes?outcome=failed&memory=spoke",
     "episodes, searched": "episodes?q=open+fridge",
@@ -134,7 +135,7 @@ def main(trajectories: Path) -> dict[str, object]:
             with memory._engine.store.read() as tx:
                 (_, lesson), *_ = tx.browsing.uses("default", "lesson", 1000)
             sites.append((memory, client, {"middle": size // 40, "lesson": lesson}))
-        tasks = [episode.task for episode in sites[0][0].episodes(limit=REPEATS + 1, offset=1)]
+        tasks = [episode.task for episode in sites[0][0].episodes(limit=REPEATS + 1, offset=300)]
         views = {}
         for name, page in VIEWS.items():
             # By turns, so that a busy spell of the machine slows both alike. The first round warms up.
@@ -147,6 +148,13 @@ def main(trajectories: Path) -> dict[str, object]:
 def visit(memory, client, places, name, page, task) -> float:
     """Seconds of CPU, from the request to the whole page."""
     if "new outcome" in name:
+        with memory._engine.store.write() as tx:
+            now = datetime.now(UTC)
+            stored = journal.begin(tx, "default", now.isoformat(), task, "", now)
+            for subject in (("episode", "", ""), ("lesson", "default", places["lesson"])):
+                tx.lots.add(stored.ref, Lot(*subject, "", 0.1, False, now))
+            journal.finish(tx, stored, True, None, now)
+    elif "corrected outcome" in name:
         episode = memory.resume("run-1")
         episode.finish(success=not episode.info().success)
     started = time.process_time()

@@ -10,6 +10,7 @@ from proxying import ERROR, FIX, png, serving, teach_the_fix
 
 from hardwon import Config, Hint, Memory, StepSource, inspector
 from hardwon.connect.server.access import Access, Grant
+from hardwon.stats import collect
 from hardwon.store.notes import Note
 
 
@@ -74,10 +75,13 @@ def test_the_overview_gives_the_live_effect_and_follows_a_corrected_outcome(clie
             episode.finish(success=episode.advise().status == "spoke")
     assert "It helps" in (before := words(client.get(""))) and "of the last 40 outcomes" in before
     assert before.count("episodes, from") == 10
+    with Memory(path, config=Config(holdout=0.5)) as agent:
+        (late := agent.episode("Reach the staging host")).advise()
+        late.finish(success=False)
+        assert f"put at {collect(agent).proof.memory.mean:+.2f}" in (before := words(client.get("")))
     episode = memory.resume("run-39")
     episode.finish(success=not episode.info().success)
-    effect = re.compile(r"is put at (\S+)")
-    assert effect.search(words(client.get("")))[1] != effect.search(before)[1]
+    assert f"put at {collect(memory).proof.memory.mean:+.2f}" in words(client.get("")) != before
 
 
 def test_a_step_shows_each_verdict_and_fault_and_the_notes_of_its_time(client, memory, path):

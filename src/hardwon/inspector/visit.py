@@ -21,6 +21,7 @@ from hardwon.connect.server.callers import memory_for
 from hardwon.connect.server.guard import grant_of
 from hardwon.errors import InvalidInputError
 from hardwon.inspector import wording
+from hardwon.inspector.ranking import Credit
 from hardwon.store import Transaction
 
 ROOT = "/inspector"
@@ -51,9 +52,15 @@ class Visit:
         self.config = self.memory._engine.config
         self.grant = grant_of(request.scope)
         self.now = datetime.now(UTC)
+        self._credit: Credit | None = None
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self.memory._engine.store.read()
+
+    def credit(self, tx: Transaction) -> Credit:
+        """Brought up to date once for each visit."""
+        self._credit = self._credit or self.request.app.state.trials.credit(tx, self.scope)
+        return self._credit
 
     def text(self, name: str) -> str:
         return self.query.get(name, "")

@@ -8,8 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.records import Status
-from hardwon.store.database import Connection, Row, decode_time, marks
-from hardwon.store.lots import Subject
+from hardwon.store.database import Connection, decode_time, marks
 from hardwon.store.spend import Totals
 
 LAST = 2**62  # after every ref
@@ -218,22 +217,14 @@ class Browsing:
         sql = "SELECT remedy FROM evidence WHERE lesson = ? AND episode = ? AND step = ?"
         return [n for (remedy,) in self._db.execute(sql, lesson, episode, step) for n in json.loads(remedy)]
 
-    def trials_stamp(self, scope: str) -> Row:
-        """It changes when a lot is drawn or erased, or an episode with one gets another outcome."""
-        [row] = self._db.execute(
-            "SELECT count(*), max(l.ref), sum((1 + coalesce(e.score, e.success)) * l.ref) FROM lots l"
-            " CROSS JOIN episodes e WHERE e.ref = l.episode AND e.scope = ?",
-            scope,
+    def restored(self) -> set[tuple[str, str]]:
+        """The scope and id of each lesson that was ever restored."""
+        return set(
+            self._db.execute(
+                "SELECT l.scope, l.id FROM lesson_events v CROSS JOIN lessons l"
+                " WHERE v.hint IS NULL AND v.event = 'restored' AND l.ref = v.lesson"
+            )
         )
-        return row
-
-    def most_tried(self, scope: str, unit: str, limit: int) -> list[Subject]:
-        rows = self._db.execute(
-            "SELECT l.unit, l.scope, l.name, l.key FROM lots l JOIN episodes e ON e.ref = l.episode"
-            " WHERE e.scope = ? AND l.unit = ? GROUP BY 1, 2, 3, 4 ORDER BY count(*) DESC, 3 LIMIT ?",
-            *(scope, unit, limit),
-        )
-        return [Subject(*row) for row in rows]
 
     def _events(self, rest: str, *parameters: object) -> list[Event]:
         rows = self._db.execute(f"SELECT e.id, substr(e.task, 1, 300), d.step, d.at, {rest}", *parameters)

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
 
-from hardwon.store.database import Connection, decode_time
+from hardwon.store.database import Connection, Row, decode_time
 
 Unit: TypeAlias = Literal["episode", "lesson", "fact", "kind"]
 
@@ -16,6 +16,7 @@ _TRIALS = (
     f"SELECT {_SUBJECT}, l.chance, l.withheld, coalesce(e.score, e.success), e.ref"
     " FROM lots l JOIN episodes e ON e.ref = l.episode WHERE e.scope = ?"
 )
+_EARLIEST = -(2**62)
 _IN_ORDER = "ORDER BY e.finished_at, e.ref, l.ref"
 
 
@@ -78,6 +79,32 @@ class Lots:
     def trials_of(self, scope: str, subject: Subject, since: datetime) -> list[Trial]:
         where = "l.unit = ? AND l.scope = ? AND l.name = ? AND l.at > ?"
         return self._trials(f"{_TRIALS} AND {where} {_IN_ORDER}", scope, *subject[:3], since)
+
+    def mark(self, scope: str) -> tuple[int, int]:
+        """How far the trials go: to the scope's latest ending, and to the newest lot."""
+        [(ended, lot)] = self._db.execute(
+            "SELECT (SELECT max(finished_at) FROM episodes WHERE scope = ?), (SELECT max(ref) FROM lots)",
+            scope,
+        )
+        return _EARLIEST if ended is None else ended, lot or 0
+
+    def trials_after(self, scope: str, mark: tuple[int, int] | None) -> list[Trial]:
+        """Those that have ended since a mark, or ever."""
+        return self._trials(
+            f"{_TRIALS} AND e.finished_at > ? {_IN_ORDER}", scope, mark[0] if mark else _EARLIEST
+        )
+
+    def checksum(self, scope: str, mark: tuple[int, int]) -> Row:
+        """Of the trials up to a mark. A corrected outcome changes it, as does a lot erased or late."""
+        ended, lot = mark
+        [row] = self._db.execute(
+            "SELECT count(*), sum((1 + coalesce(score, success)) * ref),"
+            " (SELECT count(*) FROM lots) - (SELECT count(*) FROM lots WHERE ref > ?),"
+            " (SELECT count(*) FROM lots l CROSS JOIN episodes e WHERE l.ref > ? AND e.ref = l.episode"
+            " AND e.scope = ? AND e.finished_at <= ?) FROM episodes WHERE scope = ? AND finished_at <= ?",
+            *(lot, lot, scope, ended, scope, ended),
+        )
+        return row
 
     def _trials(self, sql: str, *parameters: object) -> list[Trial]:
         return [

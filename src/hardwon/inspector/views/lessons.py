@@ -43,7 +43,7 @@ def lessons(visit: Visit) -> Response:
         uses = tx.browsing.uses(visit.scope, "lesson", ranking.SPOKEN)
         leaders = list(uses)[:_MOST_RANKED] if order == "use" else []
         if order in ("help", "harm"):
-            tried = visit.request.app.state.trials.ranked(tx, visit.scope, "lesson", order)
+            tried = visit.credit(tx).ranked(tx, "lesson", order)
             leaders = [(subject.scope, subject.name) for subject in tried]
         passing = set(tx.browsing.lessons(visit.scopes, *filters, _MOST_RANKED, [id for _, id in leaders]))
         names = [name for name in leaders if name in passing]
@@ -120,5 +120,5 @@ def _twins(tx: Transaction, row: _Row) -> list[StoredLesson]:
 def _row(visit: Visit, tx: Transaction, owner: str, id: str, uses: int) -> _Row:
     if owner not in visit.scopes or (found := tx.lessons.find(owner, id)) is None:
         raise NotFoundError(f"scope {visit.scope!r} has no lesson {id!r}: its episodes may have been erased")
-    effect = ranking.credit(tx, visit.scope, Subject("lesson", owner, id))
+    effect = visit.credit(tx).of(tx, Subject("lesson", owner, id))
     return _Row(found, sources.gist(tx, found), uses, effect)

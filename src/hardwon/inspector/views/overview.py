@@ -15,6 +15,7 @@ from hardwon.inspector.visit import PAGE, Page, Visit
 from hardwon.inspector.wording import TONES
 from hardwon.pages.plots import Range, ranges
 from hardwon.sequential import Effect
+from hardwon.store.lots import Subject
 
 # How far back the figures look, so that the page costs the same on a store of any size.
 _EPISODES, _DECISIONS, _CALLS = 500, 5000, 5000
@@ -39,7 +40,7 @@ def overview(visit: Visit) -> Response:
         if not (counts["episodes"] or has_facts):
             others = visit.grant.scopes or tx.browsing.scopes("", _LISTED)
             return visit.show("empty.html", others=[other for other in others if other != scope])
-        effect = visit.request.app.state.trials.of_memory(tx, scope)
+        effect = visit.credit(tx).of(tx, Subject("episode"))
         outcomes, advice = tx.browsing.outcomes(scope, _EPISODES), tx.browsing.advice(scope, _DECISIONS)
         spend = tx.browsing.spend(scope, _CALLS)
         lists = {

@@ -24,7 +24,7 @@ _AHEAD = 3  # steps
 
 
 class Moment(NamedTuple):
-    index: int
+    number: int
     step: Step | None  # None: it is yet to be taken
     decisions: Sequence[Decision]
     next_action: Action | None  # after a hint; the agent may say a few words first
