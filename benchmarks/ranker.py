@@ -129,7 +129,16 @@ def is_new(run, question):
 
 
 def full():
-    return seeded("full", 5)
+    """As the command trains it: the best of several starts. Every other ranker here has one start."""
+
+    def chosen(seed):
+        starts = [trained("full", each) for each in Settings(seed=seed).seeds]
+        return kept(
+            f"start {seed}", lambda: starts.index(training.best(starts, cases("miniwob", "train"), K))
+        )
+
+    seeds = [Settings(seed=seed).seeds[chosen(seed)] for seed in range(5)]
+    return [ranked(f"full {seed}", trained("full", seed)) for seed in seeds]
 
 
 def decayed(weights, decay):
@@ -171,7 +180,8 @@ def main():
     }
     best = max(rows, key=lambda name: successes(rows[name]).mean())  # on test, which favours the baselines
     rows |= {name: [mixed(name, columns)["rankings"]] for name, columns in baselines.CONTROL.items()}
-    rows |= {"Trained ranker": full(), "Gold evidence": [[sorted(q.evidence) for _, q in asked]]}
+    rows |= {"Trained ranker, one start": seeded("full", 5), "Trained ranker": full()}
+    rows["Gold evidence"] = [[sorted(q.evidence) for _, q in asked]]
 
     new, lengths = np.array([is_new(*a) for a in asked]), np.array([len(run.steps) for run, _ in asked])
     metrics = "ndcg@10", "precision@10", "recall@10", "mrr"
@@ -184,7 +194,8 @@ def main():
             name, won.mean(), won[new].mean(), *by_length, *(np.mean([s[m] for s in scores]) for m in metrics)
         )
     ours, kinds = successes(full()), np.array([q.kind for _, q in asked])
-    print(f"\nby seed: {np.round(100 * ours.mean(1), 1)}")
+    once = successes(seeded("full", 5))
+    print("\nby seed:", ours.mean(1), "one start:", once.mean(1), gain(successes(rows[best]), once))
     for name in (best, *baselines.CONTROL):
         theirs = successes(rows[name])
         print(f"against {name}: {gain(theirs, ours)}; held-out families {gain(theirs, ours, is_new)}")
@@ -202,7 +213,7 @@ def main():
         theirs, won = max(tuned, key=np.mean), successes(full(), k)
         print(f"reading {k}: {theirs.mean():.3f} and {won.mean():.3f}, {gain(theirs, won)}")
     print("live:", kept("live", lambda: live([*full(), *rows[best]])))
-    print("cross-encoder:", kept("cross-encoder", lambda: reranked(best)))
+    print("cross-encoder:", kept("cross-encoder", lambda: reranked(best)), ours[:, sample("test")].mean())
 
 
 def live(seeds):
@@ -222,14 +233,15 @@ def live(seeds):
     return {"actions": sum(map(len, actions.values())), "differ": differ}
 
 
+def sample(split):
+    chosen = set(map(id, runs("miniwob", split)[::3]))
+    return [id(run) in chosen for run, _ in posed(split)]
+
+
 def reranked(best):
     """A cross-encoder reorders the best hybrid's top ten, for every third run. Its share is tuned on dev."""
     best = best if best in baselines.MIXES else list(baselines.MIXES)[-1]
     first, score = mixed(best, baselines.MIXES[best]), baselines.cross_encoder()
-
-    def sample(split):
-        chosen = set(map(id, runs("miniwob", split)[::3]))
-        return [id(run) in chosen for run, _ in posed(split)]
 
     def success(split, share):
         won = []
@@ -248,11 +260,7 @@ def reranked(best):
 
     share = max((0.05, 0.1, 0.2, 0.35, 0.5, 0.75), key=functools.partial(success, "dev"))
     figures = {"first stage": 0, "alone": 1, f"blended at {share}": share}
-    ours = successes(full())[:, sample("test")]
-    return {name: success("test", s) for name, s in figures.items()} | {
-        "trained": ours.mean(),
-        "n": ours.shape[1],
-    }
+    return {name: success("test", share) for name, share in figures.items()}
 
 
 def shuffled():
@@ -290,12 +298,12 @@ def ablations():
         "No embedder": lambda: seeded("miniwob", seeds, "none"),
         "dinov2 for thumbnails": lambda: seeded("dinov2", seeds, "dinov2"),
     }
-    heading("Variant", "Seeds", "Success", "Least to most", "Against the full ranker")
+    heading("Variant", "Seeds", "Success", "Least to most", "Against the same seeds")
     found = {}
     for name, work in variants.items():
         won = found[name] = successes(work())
         spread = f"{100 * won.mean(1).min():.1f} to {100 * won.mean(1).max():.1f}"
-        row(name, len(won), won.mean(), spread, gain(successes(full()[: len(won)]), won))
+        row(name, len(won), won.mean(), spread, gain(successes(seeded("full", len(won))), won))
     print("\nshuffled against its start:", gain(found["Stage 1 only"], found["Shuffled rewards"]))
 
 

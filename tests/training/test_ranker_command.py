@@ -12,7 +12,7 @@ from hardwon.search.history.weights import Weights
 from hardwon.training.ranker import run
 
 NAMES = ["acme", "globex", "initech", "hooli", "umbrella", "wonka"]
-QUICK = "--k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16
+QUICK = "--starts", 2, "--k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_it_trains_on_a_suite_and_validates_on_its_dev_split(require, train, sha
     require("torch", "torch")
     options = "--suite", "webshop-history", "--data", shared_data / "webshop", "--limit", 1
 
-    summary = json.loads(train(*options, "--updates", 2, "--edge-updates", 2, "--json").stdout)
+    summary = json.loads(train(*options, "--starts", 1, "--updates", 2, "--edge-updates", 2, "--json").stdout)
 
     assert (summary["runs"], summary["settings"]["k"]) == (1, 3)
     assert summary["validation"]["n"] > 0

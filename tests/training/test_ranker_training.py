@@ -9,9 +9,9 @@ from hardwon.evaluation.encodings import Encoders
 from hardwon.evaluation.long_runs import LongRun, Question, deed, numbered
 from hardwon.search.history.graph import Graph
 from hardwon.search.history.observations import Observation, Query
-from hardwon.search.history.weights import Weights
+from hardwon.search.history.weights import FEATURES, Weights
 from hardwon.training.ranker.problems import Case, Encoder, Problem, rewards
-from hardwon.training.ranker.run import fit
+from hardwon.training.ranker.run import best, fit
 from hardwon.training.ranker.settings import PRESETS, Settings
 from hardwon.training.ranker.start import starting_weights
 
@@ -80,6 +80,15 @@ def test_a_graph_that_is_linked_again_is_the_one_that_adding_its_steps_gives(pre
 
     assert np.allclose(linked.state()["text/chances"], grown.state()["text/chances"], atol=1e-4)
     assert np.allclose(rankings(linked, case), rankings(grown, case), atol=1e-4)
+
+
+def test_of_several_starts_the_one_with_the_most_reward_is_kept():
+    start, cases = prepared([0])
+    features = start.arrays["features"].copy()
+    features[:, FEATURES.index("words_before")] = 20
+    apt = start.with_arrays({"features": features})
+
+    assert best([start, apt, start], cases, 1) is apt
 
 
 def test_recall_ranks_as_training_did(tmp_path):

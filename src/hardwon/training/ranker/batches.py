@@ -82,7 +82,7 @@ def _leaves(found: Candidates) -> list[Tensor]:
 
 def _lean(nodes: Nodes, mapped: bool) -> Nodes:
     """With no map to learn, a key matters only by its products with the query and the task."""
-    if nodes.keys is None or mapped:
+    if nodes.keys is None or nodes.query is None or mapped:
         return nodes
     task = np.zeros_like(nodes.query) if nodes.task is None else nodes.task
     axes = np.eye(2, dtype=np.float32)

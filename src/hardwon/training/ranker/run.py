@@ -46,8 +46,16 @@ def train(
         for run in (*source.train, *source.validation):
             cases.append(encoder.case(run))
             advance()
-    start = starting_weights(settings, encoder)
-    return fit(start, cases[: len(source.train)], settings, progress), cases[len(source.train) :]
+    cases, held_out = cases[: len(source.train)], cases[len(source.train) :]
+    rewarded = settings.updates and any(case.problems for case in cases)
+    starts = (replace(settings, seed=seed) for seed in settings.seeds[: None if rewarded else 1])
+    fitted = [fit(starting_weights(each, encoder), cases, each, progress) for each in starts]
+    return best(fitted, cases, settings.k), held_out
+
+
+def best(fitted: Sequence[Weights], cases: Sequence[Case], k: int) -> Weights:
+    """By the reward on the cases that trained them, so that validation stays a fair test."""
+    return fitted[0] if len(fitted) == 1 else max(fitted, key=lambda weights: sum(rewards(weights, cases, k)))
 
 
 def fit(weights: Weights, cases: Sequence[Case], settings: Settings, progress: Progress = unseen) -> Weights:

@@ -11,6 +11,7 @@ class Settings:
     start: Literal["untrained", "paper"] = "untrained"  # the weights, and the shape of the graph
     k: int = 10
     seed: int = 0
+    starts: int = 3  # a third or so settle where one modality does all the work, so the best is kept
     edge_updates: int = 100
     edge_rate: float = 0.03
     edge_doubt: float = 0.1  # stage 1 aims this far short of 0 and 1, which leaves stage 2 room to explore
@@ -27,11 +28,17 @@ class Settings:
     decay_prior: float = 0.0  # and of the squared distance of the decay rates from their start
     frozen: tuple[str, ...] = ()  # beginnings of the names of arrays that stage 2 leaves alone
 
+    @property
+    def seeds(self) -> range:
+        """One for each start."""
+        return range(self.seed, self.seed + 1000 * self.starts, 1000)
+
 
 PRESETS = {
     "default": Settings(),
     "paper": Settings(
         start="paper",
+        starts=1,
         edge_updates=50_000,
         edge_rate=1e-4,
         edge_doubt=0.0,
