@@ -26,6 +26,17 @@ from hardwon.evaluation.suites import chores, relocation
 from hardwon.text.quoting import printable
 
 _ARMS = ("off", "on")
+_LATER_NAMES = (
+    "orders",
+    "reviews",
+    "tickets",
+    "coupons",
+    "refunds",
+    "parcels",
+    "quotas",
+    "sessions",
+    "tariffs",
+)
 
 
 @click.command("demo")
@@ -118,9 +129,9 @@ def _change(store: Path, narrator: _Narrator) -> list[relocation.Day]:
 
 def _work_on(store: Path, seed: int) -> None:
     """The tests ran on copies of the store. These runs stay in it, and some are held out for comparison."""
-    work = chores.Chores()
+    work = chores.Chores(_LATER_NAMES)
     with (
-        Memory(store, config=Config(holdout=0.3)) as memory,
+        Memory(store, config=Config(holdout=0.4)) as memory,
         progress("Running", len(work.tasks())) as advance,
     ):
         for task in work.tasks():
