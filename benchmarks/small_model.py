@@ -1,4 +1,4 @@
-"""Every arm end to end with a small real model, on two tasks of each suite, cut at three steps.
+"""Every arm end to end with a small real model, on two tasks of each suite, cut at two steps.
 
 It shows that the paths work. The scores of so small a model on so few steps say nothing about the methods.
 Replies are cached in results/, so a stopped run resumes. Usage: python benchmarks/small_model.py [SUITE...]
@@ -61,7 +61,7 @@ def evaluate(name, folder):
     experience.write_text("".join(json.dumps(run) + "\n" for run in small_experience(name, data)))
     command = [
         *(sys.executable, "-m", "hardwon", "eval", name, "--data", data, "--experience", experience),
-        *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "--k", 1, "--max-steps", 3, "--max-tokens", 32),
+        *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "--k", 1, "--max-steps", 2, "--max-tokens", 24),
         *("--seed", SEEDS[name], "--out", ROOT / "results" / f"small-model-{name}"),
     ]
     subprocess.run(list(map(str, command)), check=True)

@@ -44,7 +44,7 @@ def test_the_setting_says_which_outcomes_revoke(path, rule, signs, revoked):
 
 
 def test_an_unknown_rule_is_refused():
-    with pytest.raises(ConfigError, match="robust, tepa, first-failure"):
+    with pytest.raises(ConfigError, match="'robust', 'tepa' or 'first-failure'"):
         Config(revocation="never")
 
 

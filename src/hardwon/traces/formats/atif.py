@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from hardwon.records import Action
+from hardwon.records import ToolCall
 from hardwon.text.failures import looks_failed
 from hardwon.traces.builder import RunBuilder
 from hardwon.traces.formats import terminus
@@ -89,7 +89,7 @@ def _read_agent_step(
             call.batch = None
 
 
-def _read_results(builder: RunBuilder, results: list[Node], calls: Sequence[tuple[Action, str]]) -> None:
+def _read_results(builder: RunBuilder, results: list[Node], calls: Sequence[tuple[ToolCall, str]]) -> None:
     if len(calls) > 1 and len(results) == 1 and not results[0]["source_call_id"]:
         shares = terminus.split_screen(read_content(results[0]["content"]), [action for action, _ in calls])
         for (_, id), share in zip(calls, shares, strict=True):
