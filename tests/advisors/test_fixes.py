@@ -281,3 +281,16 @@ def test_a_program_is_not_rebound_inside_a_longer_version_of_its_name(run, advis
     error = "ImportError: the shared libraries are not on the path"
     run("Plot", ("python3 a.py", error, False), (retry.format("python3", "a.py"), "ok"))
     assert advised(run("Sum", ("python b.py", error, False))) == [retry.format("python", "b.py")]
+
+
+def test_revoking_a_fix_silences_its_copies_from_the_runs_that_followed_it(memory, run, advised):
+    def denied(name):
+        return f"./{name}.sh", f"sh: 1: ./{name}.sh: Permission denied"
+
+    for name in ("report", "backup"):
+        run(f"Start the {name}", denied(name), (f"chmod +x {name}.sh", ""), (f"./{name}.sh", "done"))
+    lesson, _ = memory.lessons.list(kind="fix")
+    memory.lessons.revoke(lesson.id, reason="ask the owner first")
+    assert advised(run("Tidy up", denied("tidy"))) == []
+    memory.lessons.restore(lesson.id)
+    assert advised(run("Tidy up", denied("tidy"))) == ["chmod +x tidy.sh", "./tidy.sh"]

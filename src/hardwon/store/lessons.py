@@ -119,16 +119,21 @@ class LessonTable:
         return [StoredLesson(*row) for row in rows]
 
     def match(
-        self, scopes: Sequence[str], kind: LessonKind, terms: Sequence[str], limit: int
+        self,
+        scopes: Sequence[str],
+        kind: LessonKind,
+        terms: Sequence[str],
+        limit: int,
+        state: LessonState = "active",
     ) -> list[StoredLesson]:
-        """The active lessons whose cues are most like these terms, best first."""
+        """The lessons whose cues are most like these terms, best first."""
         found, query = self._db.matching("lesson_words", terms)
         rows = self._db.execute(
             f"SELECT {_LESSON} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
-            f" WHERE l.ref = m.ref AND scope IN {marks(scopes)} AND kind = ? AND state = 'active'"
+            f" WHERE l.ref = m.ref AND scope IN {marks(scopes)} AND kind = ? AND state = ?"
             f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
             f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
-            *(query, *scopes, kind, limit),
+            *(query, *scopes, kind, state, limit),
         )
         return [StoredLesson(*row) for row in rows]
 

@@ -9,7 +9,7 @@ from hardwon.advisors.experience.trail import is_deed
 from hardwon.records import Hint, Source, Step, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
-from hardwon.store.lessons import LessonEvent
+from hardwon.store.lessons import LessonEvent, StoredLesson
 from hardwon.text import actions
 from hardwon.text.failures import error_line
 from hardwon.validity import Rule
@@ -43,6 +43,11 @@ def revive(tx: Transaction, scope: str, id: str) -> None:
     """A fix has been seen to work. That undoes a revocation by failures, and never one by a person."""
     if (lesson := tx.lessons.find(scope, id)) and lesson.reason == _KEPT_FAILING:
         tx.lessons.log(lesson.ref, LessonEvent("restored", "it worked again", None, datetime.now(UTC)))
+
+
+def is_banned(lesson: StoredLesson) -> bool:
+    """Whether it was revoked for good, and not only until it is seen to work again."""
+    return lesson.state == "revoked" and lesson.reason != _KEPT_FAILING
 
 
 def review_fixes(tx: Transaction, episode: StoredEpisode, index: int, rule: Rule) -> None:

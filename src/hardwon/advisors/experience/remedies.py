@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
+from hardwon.advisors.experience.credit import is_banned
 from hardwon.advisors.experience.edits import transplant
 from hardwon.advisors.experience.fixes import WINDOW, Fix, action_cue, failure_cue
 from hardwon.advisors.experience.freshness import find_updates
@@ -50,7 +51,13 @@ def load_fix(tx: Transaction, evidence: Evidence) -> tuple[StoredEpisode, Fix]:
 def find_remedies(tx: Transaction, situation: Situation, action: Action, error: str | None) -> list[Remedy]:
     """Fixes for this action's error, best first. With no error yet, fixes for this very action failing."""
     cue = action_cue(action) if error is None else failure_cue(action, error)
-    found = sorted(_matches(tx, situation, cue, action, error), key=lambda remedy: -remedy.relevance)
+    cue = list(dict.fromkeys(cue))
+    lessons = tx.lessons.match(situation.scopes, "fix", cue, _CANDIDATES)
+    found = sorted(_matches(tx, situation, lessons, action, error), key=lambda remedy: -remedy.relevance)
+    # A run that follows a fix teaches it again under another id, which must not undo its revocation.
+    revoked = tx.lessons.match(situation.scopes, "fix", cue, _CANDIDATES, "revoked") if found else []
+    for banned in _matches(tx, situation, filter(is_banned, revoked), action, error):
+        found = [r for r in found if (r.actions, r.lesson.scope) != (banned.actions, banned.lesson.scope)]
     # Lessons from different tasks that come to the same actions here back each other.
     merged: dict[tuple[str, ...], list[Remedy]] = {}
     for remedy in found:
@@ -74,9 +81,9 @@ def _merit(group: Sequence[Remedy]) -> float:
 
 
 def _matches(
-    tx: Transaction, situation: Situation, cue: list[str], action: Action, error: str | None
+    tx: Transaction, situation: Situation, lessons: Iterable[StoredLesson], action: Action, error: str | None
 ) -> Iterator[Remedy]:
-    for lesson in tx.lessons.match(situation.scopes, "fix", list(dict.fromkeys(cue)), _CANDIDATES):
+    for lesson in lessons:
         episode, fix = load_fix(tx, tx.lessons.evidence(lesson.ref, 1)[0])
         own = (lesson.scope, episode.info.id) == (situation.scopes[0], situation.episode)
         if own and (not fix.confirmed or any(map(_is_bulky, fix.preparation))):
