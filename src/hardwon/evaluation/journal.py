@@ -63,9 +63,11 @@ class Journal:
 
 def _outcome(row: dict[str, Any]) -> Outcome:
     moments = (Moment(**m | {"hints": tuple(map(_heard, m["hints"]))}) for m in row["transcript"])
-    return Outcome(**row | {"usage": Usage(**row["usage"]), "transcript": tuple(moments)})
+    row |= {"usage": Usage(**row["usage"]), "transcript": tuple(moments)}
+    return Outcome(**row)
 
 
 def _heard(row: dict[str, Any]) -> Heard:
     sources = tuple(FactSource(**s) if "key" in s else StepSource(**s) for s in row["sources"])
-    return Heard(**row | {"actions": tuple(row["actions"]), "sources": sources})
+    row |= {"actions": tuple(row["actions"]), "sources": sources}
+    return Heard(**row)

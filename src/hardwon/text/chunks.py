@@ -16,7 +16,9 @@ def chunks(text: str) -> list[str]:
     text = text.strip()
     if len(text) <= LONGEST:
         return [text] if text else []
-    found, held, size = [], [], 0
+    found: list[str] = []
+    held: list[str] = []
+    size = 0
     for line in _lines(text):
         if size + len(line) > LONGEST:
             found.append("\n".join(held))

@@ -93,7 +93,7 @@ class Playbook:
             ways = (
                 way for way in routine.suggest(choices) if not self.present.rules_out(names.phrase(way[0]))
             )
-            return [Suggestion(action, routine.relevance, past) for action, past in islice(ways, most)]
+            return [Suggestion(action, routine.relevance, (*past,)) for action, past in islice(ways, most)]
         allowed = None if choices is None else {names.phrase(choice): choice for choice in choices}
         votes: dict[names.Phrase, float] = defaultdict(float)
         backing: dict[names.Phrase, tuple[float, _Tally]] = {}

@@ -51,7 +51,7 @@ class Exchange:
     def reply(self) -> str:
         """A digest of the model's part. Clients reformat arguments, and drop the words beside a call."""
         made = [(call.call_id, _spelled(call.action)) for call in self.calls]
-        return digest(*made or ["".join(self.said.split())])
+        return digest(*made) if made else digest("".join(self.said.split()))
 
     @property
     def is_unrepeatable(self) -> bool:
