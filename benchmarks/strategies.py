@@ -86,11 +86,10 @@ def plot(arms, file):
     figure = Figure(figsize=(11, 3.4), layout="constrained")
     for axes, (title, points) in zip(figure.subplots(1, 3, sharey=True), panels.items(), strict=True):
         xs, ys = ([arms[arm][measure] for arm in points.values()] for measure in ("tokens", "score"))
-        axes.plot(xs, ys, "o" if title == "Mode" else "o-", color="#2563a8")
-        for n, (x, y, label) in enumerate(sorted(zip(xs, ys, points, strict=True))):
-            offset = (0, 7 if n % 2 else -14)
-            axes.annotate(label, (x, y), xytext=offset, textcoords="offset points", ha="center", fontsize=9)
-        axes.set(title=title, xlabel="Tokens a game", ylim=(-0.12, 1.12))
+        for x, y, label, marker in zip(xs, ys, points, "osD^vPX", strict=False):
+            axes.plot(x, y, marker, label=label, alpha=0.85)
+        axes.legend(frameon=False, fontsize=9, loc="lower left" if "wrong" in title else "lower right")
+        axes.set(title=title, xlabel="Tokens a game", ylim=(-0.05, 1.05))
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel(f"Share of {SAMPLE} games won")

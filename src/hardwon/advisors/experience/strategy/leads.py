@@ -74,6 +74,9 @@ def _foresee(playbook: Playbook, precedent: Precedent) -> Action:
             return known[0][0]
         if slot.role is not None and (held := playbook.present.holder(slot.role, slot.value)):
             return held
+        # Such things were on show from the start, so any will do, and a blank would leave the step undone.
+        if slot.how == "numbered" and known and known[0][0] in playbook.present.trail.opening.things:
+            return known[0][0]
         if slot.how == "copied" and known and known[0][1] == 1:
             return known[0][0]
         return f"<{slot.value}>" if slot.how in ("found", "numbered") else "<?>"
