@@ -88,7 +88,7 @@ def plot(arms, file):
         xs, ys = ([arms[arm][measure] for arm in points.values()] for measure in ("tokens", "score"))
         for x, y, label, marker in zip(xs, ys, points, "osD^vPX", strict=False):
             axes.plot(x, y, marker, label=label, alpha=0.85)
-        axes.legend(frameon=False, fontsize=9, loc="lower left" if "wrong" in title else "lower right")
+        axes.legend(fontsize=9, loc="lower left" if "wrong" in title else "lower right")
         axes.set(title=title, xlabel="Tokens a game", ylim=(-0.05, 1.05))
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
