@@ -23,6 +23,7 @@ ARMS = "off,on,static,adaptive,low,high,auto,synapse,reasoningbank,max,matched"
 TASKS = 2
 # Few questions are alike, so HotpotQA has the first seed that draws one with evidence for a strategy.
 SEEDS = {"alfworld": 0, "webshop": 0, "hotpotqa": 2}
+NEAREST = {"alfworld": 2, "webshop": 4, "hotpotqa": 2}  # a routine needs three runs
 LONGEST = 8  # steps of a run to learn from, as the model reads slowly
 
 
@@ -42,13 +43,13 @@ def successes(name, data):
 
 
 def small_experience(name, data):
-    """The two nearest runs to each task, by its text alone: ReasoningBank pays a call for every run."""
+    """The nearest runs to each task, by its text alone: ReasoningBank pays a call for every run."""
     runs = [run for run in successes(name, data) if len(run["turns"]) <= 2 * LONGEST + 1]
     suite, nearest = open_suite(name, data, None), set()
     for task in runner.choose(suite, ["off"], TASKS, SEEDS[name]):
         goal = suite.worlds.world(task).task.split()
         likeness = [SequenceMatcher(None, goal, run["task"].split()).ratio() for run in runs]
-        nearest.update(sorted(range(len(runs)), key=likeness.__getitem__)[-2:])
+        nearest.update(sorted(range(len(runs)), key=likeness.__getitem__)[-NEAREST[name] :])
     return [runs[n] for n in sorted(nearest)]
 
 
