@@ -132,8 +132,9 @@ def test_paging_reaches_every_episode_and_step_once(client, memory):
 
 
 def test_lessons_and_facts_are_ranked_by_use_and_by_credit(client, memory, path):
-    for key in ("red.gate", "green.gate", "blue.gate"):
-        memory.facts.set(key, f"{key}-value")
+    for day, key in enumerate(("red.gate", "green.gate", "blue.gate"), 1):
+        # The lots are drawn from a fact's id, and that from its time.
+        memory.facts.set(key, f"{key}-value", at=datetime(2025, 1, day, tzinfo=UTC))
     with Memory(path, config=Config(hint_holdout=0.5)) as agent:
         for n in range(18):
             colour = "green" if n % 3 else "red"
