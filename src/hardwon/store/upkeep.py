@@ -1,0 +1,34 @@
+"""What looking after a store needs from its database, beyond SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from hardwon.store.database import Connection, WordIndex
+
+
+class Upkeep(Protocol):
+    """Get one from `Database.upkeep`. Other processes may write during any of these."""
+
+    def size(self) -> int:
+        """In bytes, with the space that `compact` would give back."""
+
+    def compact(self) -> None:
+        """Give the space of what was deleted back to the file system."""
+
+    def damage(self) -> list[str]:
+        """What the database's own check of its pages, indexes and references finds, a line for each."""
+
+    def reindex(self) -> None:
+        """Make the database's own indexes again from the rows."""
+
+    def backup(self, path: Path) -> None:
+        """Write the store as of one moment into an empty file."""
+
+    def filed(self, db: Connection, index: WordIndex) -> Iterator[tuple[int, set[str]]]:
+        """Each ref in a word index, in rising order, with the terms by which a search would find it."""
+
+    def reset(self, index: WordIndex) -> None:
+        """Put an empty word index in the place of one that may be too damaged to read."""
