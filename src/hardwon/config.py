@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
 from hardwon.errors import ConfigError
+from hardwon.text.decoding import decode, parse_toml
 from hardwon.validity import RULES, Revocation
 
 StrategyMode: TypeAlias = Literal["auto", "low", "high", "max", "none"]
@@ -202,17 +203,16 @@ def _find_file() -> Path | None:
 
 
 def _from_file(path: Path, *, trusted: bool) -> Config:
-    import tomllib  # slow to load, and most projects have no file
-
     try:
-        data = path.read_bytes()
-        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        settings = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        settings = parse_toml(decode(path.read_bytes()))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML: {error}") from error
+        raise ConfigError(f"{path}: {error}") from error
     config = _apply(Config(), settings, str(path))
+    for name in ("store", "ranker"):  # in "data\new.db", TOML reads a line feed
+        if any(char in (getattr(config, name) or "") for char in "\b\t\n\f\r"):
+            raise ConfigError(f"{path}: a backslash in {name} was read as an escape: write the path with /")
 
     # Anyone can commit this file, so it may not reach outside its folder until the user names it.
     risky = []

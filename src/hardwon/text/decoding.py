@@ -1,0 +1,45 @@
+"""Turn the bytes of a file that someone saved into text, or into settings. Faults are `ValueError`s."""
+
+from __future__ import annotations
+
+import io
+import json
+from typing import Any
+
+MAX_DEPTH = 100
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. Every line end becomes a line feed."""
+    encoding = json.detect_encoding(data)
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        name = encoding[:6].rstrip("-").upper()
+        raise ValueError(f"line {line} is not {name} text: save the file as UTF-8") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    import tomllib  # slow to load, and most projects have no such file
+
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    check_depth(table)
+    return table
+
+
+def check_depth(value: object) -> None:
+    """So that whatever walks the value later may recurse."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for group in children for child in group if isinstance(child, (dict, list))]
+        if not level:
+            return
+    raise ValueError(TOO_DEEP)
