@@ -22,6 +22,7 @@ _DECISION = "step, compactions, request, draft, status, reason, tokens, seconds,
 CITATION = "scope, episode, step, lesson, key, fact, state"
 _HINT = "ref, id, advisor, kind, text, actions, score, verdict, age"
 # A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
+# The index of hints by id holds only these, and serves a query that says so in the same words.
 _SAID = "h.verdict IN ('shown', 'withheld')"
 
 
@@ -155,8 +156,8 @@ class Ledger:
     def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
         rows = self._db.execute(
             "SELECT h.ref FROM hints h CROSS JOIN decisions d CROSS JOIN episodes e WHERE h.id = ?"
-            " AND h.verdict = 'shown' AND d.ref = h.decision AND e.ref = d.episode AND e.scope = ?"
-            " ORDER BY h.ref DESC LIMIT 1",
+            f" AND {_SAID} AND h.verdict = 'shown' AND d.ref = h.decision AND e.ref = d.episode"
+            " AND e.scope = ? ORDER BY h.ref DESC LIMIT 1",
             *(hint_id, scope),
         )
         return self._sources(rows[0][0]) if rows else None

@@ -107,6 +107,7 @@ CREATE TABLE lessons (
     UNIQUE (scope, id)
 );
 CREATE INDEX lessons_by_state ON lessons (scope, state, ref, kind);
+CREATE INDEX lessons_by_kind ON lessons (scope, kind, state, ref);
 CREATE {table} lesson_words {words};
 
 CREATE TABLE evidence (
@@ -160,7 +161,7 @@ CREATE TABLE hints (
     age DOUBLE PRECISION
 );
 CREATE INDEX hints_by_decision ON hints (decision);
-CREATE INDEX hints_by_id ON hints (id);
+CREATE INDEX hints_said ON hints (id) WHERE verdict IN ('shown', 'withheld');
 
 CREATE TABLE citations (
     hint BIGINT NOT NULL REFERENCES hints ON DELETE CASCADE,
