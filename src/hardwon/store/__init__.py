@@ -22,6 +22,7 @@ from hardwon.store.lots import Lots
 from hardwon.store.meta import Meta
 from hardwon.store.notes import Notes
 from hardwon.store.passages import Passages
+from hardwon.store.retention import Retention
 from hardwon.store.spend import Spend
 from hardwon.store.sqlite import SQLiteDatabase
 
@@ -42,6 +43,7 @@ class Transaction:
         self.facts = FactTable(db)
         self.fact_log = FactLog(db)
         self.erasure = Erasure(db)
+        self.retention = Retention(db)
         self.audit = Audit(db)
         self.browsing = Browsing(db)
 

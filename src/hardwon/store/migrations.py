@@ -104,6 +104,7 @@ CREATE TABLE lessons (
     kind TEXT NOT NULL,
     state TEXT NOT NULL DEFAULT 'active',
     reason TEXT NOT NULL DEFAULT '',
+    shown_at BIGINT,
     UNIQUE (scope, id)
 );
 CREATE INDEX lessons_by_state ON lessons (scope, state, ref, kind);
