@@ -1,4 +1,4 @@
-"""The audit trail: each change of what memory holds to be true, and each erasure.
+"""The audit trail: each change of what memory holds to be true, and each erasure or pruning.
 
 Lessons and facts keep their own logs, which go when they are erased. Of an erasure, only its kind and its
 time are kept.
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from hardwon.store.database import Connection, decode_time
 
-Erased: TypeAlias = Literal["episode", "key", "scope"]
+Erased: TypeAlias = Literal["episode", "key", "scope", "pruned"]
 
 NO_SCOPE = ""  # where the erasure of a whole scope is noted, since its name goes with it
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from hardwon.advisors.experience.credit import revive
 from hardwon.advisors.experience.fixes import WINDOW, find_fixes
 from hardwon.advisors.experience.routes import task_cue
 from hardwon.advisors.experience.trail import is_deed
-from hardwon.records import LessonKind
+from hardwon.records import EpisodeInfo, LessonKind, Step
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence
@@ -32,17 +34,21 @@ def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
 
 
 def learn_outcome(tx: Transaction, episode: StoredEpisode) -> None:
-    """A success is a procedure and a failure is a warning. Runs that did just the same share one lesson."""
     changed = tx.lessons.withdraw(episode.ref, ["procedure", "warning"])
     info = episode.info
-    deeds = (
-        [step for step in tx.episodes.steps(episode.ref) if is_deed(step)] if info.success is not None else []
-    )
-    if any(step.ok or not info.success for step in deeds):
-        kind: LessonKind = "procedure" if info.success else "warning"
-        done = (f"{step.ok}:{actions.identity(step.action or '')}" for step in deeds)
-        id = digest(kind, without_guidance(info.task).strip(), *done)
-        tx.lessons.learn(info.scope, id, kind, task_cue(info.task), Evidence(episode.ref, deeds[0].index))
+    if info.success is not None and (lesson := outcome_lesson(info, tx.episodes.steps(episode.ref))):
+        id, kind, step = lesson
+        tx.lessons.learn(info.scope, id, kind, task_cue(info.task), Evidence(episode.ref, step))
         changed += 1
     if changed:
         tx.meta.revise()
+
+
+def outcome_lesson(info: EpisodeInfo, steps: Sequence[Step]) -> tuple[str, LessonKind, int] | None:
+    """A success is a procedure and a failure is a warning. Runs that did just the same share its id."""
+    deeds = [step for step in steps if is_deed(step)]
+    if info.success is None or not any(step.ok or not info.success for step in deeds):
+        return None
+    kind: LessonKind = "procedure" if info.success else "warning"
+    done = (f"{step.ok}:{actions.identity(step.action or '')}" for step in deeds)
+    return digest(kind, without_guidance(info.task).strip(), *done), kind, deeds[0].index

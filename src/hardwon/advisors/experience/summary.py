@@ -12,12 +12,12 @@ from hardwon.store import Transaction
 from hardwon.store.lessons import StoredLesson
 from hardwon.text.quoting import quote
 
-_SOURCES = 5
+SOURCES = 5  # the newest evidence that a lesson cites, and that pruning therefore keeps
 _STEPS_IN_TEXT = 8
 
 
 def summarise(tx: Transaction, lesson: StoredLesson) -> Lesson:
-    evidence = tx.lessons.evidence(lesson.ref, _SOURCES)
+    evidence = tx.lessons.evidence(lesson.ref, SOURCES)
     episodes = [episode for each in evidence if (episode := tx.episodes.get(each.episode))]
     if lesson.kind == "fix":
         fix = load_fix(tx, evidence[0])[1]

@@ -88,6 +88,12 @@ def without_hooks(text: str, agent: Agent) -> str:
     return text
 
 
+def commands(text: str, agent: Agent) -> set[str]:
+    """Those in the settings that run us."""
+    hooks = jsonc.parse(text).get("hooks", {}) if text.strip() else {}
+    return {str(hooks[name][n]["hooks"][m]["command"]) for name, n, m in _ours(hooks, agent)}
+
+
 def write(path: Path, text: str) -> None:
     """Whole or not at all, through a link, and with the permissions that it had. No text removes the file."""
     if not text and not path.is_symlink():
