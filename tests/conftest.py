@@ -7,11 +7,16 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+import postgres
 import pytest
 
 from hardwon import Memory
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep the `path` fixture's store in PostgreSQL")
 
 
 def unavailable(reason):
@@ -88,8 +93,27 @@ def clean_surroundings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def postgres_server(require):
+    """A real server, which does not wait for the disk. Each of its URLs is a new store."""
+    require("psycopg_pool", "postgres")
+    if not postgres.is_installed():
+        unavailable("needs PostgreSQL: run make .venv/postgres/installed")
+    with postgres.Server(fsync="off") as server:
+        yield server
+
+
 @pytest.fixture
-def path(tmp_path):
+def url(postgres_server):
+    url = postgres_server.url()
+    yield url
+    postgres_server.sql(f"DROP SCHEMA IF EXISTS {url.partition('schema=')[2]} CASCADE")
+
+
+@pytest.fixture
+def path(tmp_path, request):
+    if request.config.getoption("postgres"):
+        return request.getfixturevalue("url")
     return tmp_path / "memory.db"
 
 

@@ -48,7 +48,7 @@ _TEXT = {"store", "scope", "embedder", "image_encoder", "ranker", "check", *_MOD
 class Config:
     """`Config()` holds the defaults, and `Config.load()` the user's settings."""
 
-    store: str | None = None
+    store: str | None = dataclasses.field(default=None, repr=False)  # a URL may hold a password
     """Where the store is, when `Memory` is not told."""
     scope: str = "default"
     """The scope that the command line works in."""

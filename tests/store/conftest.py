@@ -1,17 +1,19 @@
 import pytest
 
 from hardwon.store import Store
-from hardwon.store.sqlite import SQLiteDatabase
 
 
-@pytest.fixture(params=["sqlite file", "sqlite memory"])
-def database(request, path):
-    """An empty database of each kind. Another kind joins the contract by being added here."""
-    database = SQLiteDatabase(str(path) if request.param == "sqlite file" else ":memory:", busy_timeout=30)
-    yield database
-    database.close()
+@pytest.fixture(params=["sqlite file", "sqlite memory", pytest.param("postgres", marks=pytest.mark.heavy)])
+def store(request, tmp_path):
+    """An empty store of each kind. Another kind joins the contract by being added here."""
+    if request.param == "postgres":
+        store = Store.open(request.getfixturevalue("url"))
+    else:
+        store = Store.open(str(tmp_path / "memory.db") if request.param == "sqlite file" else ":memory:")
+    yield store
+    store.close()
 
 
 @pytest.fixture
-def store(database):
-    return Store(database)
+def database(store):
+    return store.database

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hardwon.errors import StoreError
+from hardwon.errors import MissingExtraError, StoreError
 from hardwon.store.audit import Audit
 from hardwon.store.bookmarks import Bookmarks
 from hardwon.store.browsing import Browsing
@@ -18,6 +18,7 @@ from hardwon.store.graphs import Graphs
 from hardwon.store.images import Images
 from hardwon.store.ledger import Ledger
 from hardwon.store.lessons import LessonTable
+from hardwon.store.location import is_postgres, is_url
 from hardwon.store.lots import Lots
 from hardwon.store.meta import Meta
 from hardwon.store.notes import Notes
@@ -53,11 +54,20 @@ class Store:
         self.database = database
 
     @classmethod
-    def open(cls, location: str, *, busy_timeout: float = 30.0) -> Store:
-        scheme, is_url, _ = location.partition("://")
-        if is_url:  # the rest may hold a password
-            raise StoreError(f"{scheme}:// stores are not supported: give the path of a file")
-        return cls(SQLiteDatabase(location, busy_timeout=busy_timeout))
+    def open(cls, location: str, *, busy_timeout: float = 30.0, create: bool = True) -> Store:
+        """Without `create`, a URL that holds no store is a `NotFoundError`. A file's caller can look."""
+        if not is_url(location):
+            return cls(SQLiteDatabase(location, busy_timeout=busy_timeout))
+        if not is_postgres(location):
+            raise StoreError(
+                f"{location.partition('://')[0]}:// stores are not supported: give the path of a file,"
+                " or a postgresql:// URL"
+            )
+        try:
+            from hardwon.store.postgres.database import PostgresDatabase
+        except ImportError as error:
+            raise MissingExtraError.needed_for("a store in PostgreSQL", "postgres") from error
+        return cls(PostgresDatabase(location, busy_timeout=busy_timeout, create=create))
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

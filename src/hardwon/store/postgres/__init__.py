@@ -1,0 +1,1 @@
+"""The PostgreSQL database: one schema, shared by any number of processes and machines."""

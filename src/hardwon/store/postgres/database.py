@@ -1,0 +1,206 @@
+"""Transactions on PostgreSQL.
+
+A reader has one snapshot. A writer first takes advisory locks, and then sees all that was committed before:
+nothing that it reads can change under it, so it never has to be run again.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from hardwon.errors import NotFoundError, StoreError
+from hardwon.store import migrations
+from hardwon.store.postgres import schema
+from hardwon.store.postgres.address import Address
+from hardwon.store.postgres.connection import PostgresConnection
+from hardwon.store.postgres.driver import Driver
+from hardwon.store.postgres.pool import Pool
+from hardwon.store.postgres.upkeep import PostgresUpkeep
+
+_GRACE = 2.0  # seconds that the server has for an answer, beyond the time that it may wait for a lock
+_STALLED = "60s"  # after which the server ends a writer that has stopped, and frees its locks
+# Every statement is written for an index and an order of joins. A plan that was made while a table was
+# small would otherwise go on scanning it.
+_PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET LOCAL jit = off"
+_CAUSES = {
+    "25006": "cannot be written: connect to the primary, as a role that may write",
+    "42501": "refuses this role ({}): grant it the right, or give it a schema of its own",
+    "53100": "cannot grow: free some disk space on the server",
+    "54000": "cannot index a name this long ({}): shorten the scope, id or key",
+    "55P03": "is locked by another writer: try again, or raise busy_timeout",
+    "XX001": "is damaged ({}): restore it from a backup or an export",
+    "XX002": "has a damaged index ({}): rebuild it with 'hardwon doctor'",
+}
+
+
+class _Thread(threading.local):
+    deadline: float | None = None
+    open: PostgresConnection | None = None
+
+
+class PostgresDatabase:
+    def __init__(self, url: str, *, busy_timeout: float, create: bool = True) -> None:
+        self._address = Address.parse(url)
+        self.location = self._address.location
+        self._busy_timeout = busy_timeout
+        self._closed = False
+        self._pool, self._thread = Pool(self._address), _Thread()
+        try:
+            while (version := self._version()) < len(migrations.MIGRATIONS):
+                if not (version or create):
+                    raise NotFoundError(f"there is no store at {self.location}: check the database and schema")
+                with self.transaction(write=True) as db:
+                    schema.migrate(db, self._address)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self, *, write: bool, scopes: Sequence[str] = ()) -> Iterator[PostgresConnection]:
+        if self._pool.pid != os.getpid() and not self._closed:  # the parent keeps its connections
+            self._pool, self._thread = Pool(self._address), _Thread()
+        thread = self._thread
+        outer = thread.open
+        if outer is not None and (outer.writes or not write):
+            with self._translating():
+                yield outer
+            return
+        with self._begun(self._locks(scopes) if write else "", write=write) as driver:
+            thread.open = PostgresConnection(driver, writes=write)
+            try:
+                yield thread.open
+            finally:
+                thread.open = outer
+
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        thread = self._thread
+        outer, thread.deadline = thread.deadline, time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            thread.deadline = outer
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[None]:
+        """Keep out whoever else asks for this name. It is no transaction, and holds up none."""
+        key = _key(self._address.schema) << 32 | _key(name)
+        with self._begun(f"SELECT pg_advisory_xact_lock({key})", write=False):
+            yield
+
+    def scrub(self) -> None:
+        self.upkeep().scrub(self._busy_timeout)
+
+    def upkeep(self) -> PostgresUpkeep:
+        return PostgresUpkeep(self)
+
+    def vacuum(self, options: str, table: str) -> None:
+        """It cannot be part of a transaction, so one is begun only to find a connection that works."""
+        with self._begun("", write=False) as driver:
+            driver.commit()
+            driver.execute(f"SET lock_timeout = {int(self._busy_timeout * 1000) or 1}".encode())
+            try:
+                driver.execute(f'VACUUM ({options}) "{self._address.schema}".{table}'.encode())
+            finally:
+                with suppress(psycopg.Error):
+                    driver.execute("RESET lock_timeout")
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.close()
+
+    def _version(self) -> int:
+        with self.transaction(write=False) as db:
+            return schema.version_of(db, self._address)
+
+    def _locks(self, scopes: Sequence[str]) -> str:
+        """Writers of different scopes share the store's lock. All take theirs in one order: no deadlock."""
+        shared = {0: bool(scopes)} | {_key(scope): True for scope in scopes}
+        shared |= {_key(scope): False for scope in scopes[:1]}
+        store = _key(self._address.schema)
+        calls = (f"pg_advisory_xact_lock{'_shared' * shared[key]}({store}, {key})" for key in sorted(shared))
+        return f"SET LOCAL idle_in_transaction_session_timeout = '{_STALLED}'; SELECT {', '.join(calls)}"
+
+    @contextmanager
+    def _begun(self, locks: str, *, write: bool) -> Iterator[Driver]:
+        if self._closed:
+            raise StoreError(f"{self.location} is closed: open a new Memory")
+        pool, patience = self._pool, self._thread.deadline
+        deadline = min(time.monotonic() + self._busy_timeout, patience or float("inf"))
+        with self._translating(), ExitStack() as lent:
+            while True:
+                driver = lent.enter_context(pool.lend(deadline, write=write))
+                lent.callback(_end, driver, pool, write)
+                wait = max(0.001, deadline - time.monotonic())
+                driver.silent_for = wait + _GRACE
+                try:
+                    driver.execute(self._beginning(locks, write, wait), prepare=False)
+                    break
+                except psycopg.OperationalError:
+                    # Each idle connection finds out here that the server has restarted. Nothing is done yet.
+                    if not driver.closed or time.monotonic() > deadline + _GRACE / 2:
+                        raise
+                    lent.close()
+            if patience is None:
+                driver.silent_for = None
+            yield driver
+            if write and pool.pid == os.getpid():
+                self._commit(driver)
+
+    def _beginning(self, locks: str, write: bool, wait: float) -> bytes:
+        """One round trip, which leaves nothing set in the session."""
+        level = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
+        return (
+            f'BEGIN ISOLATION LEVEL {level}; SET LOCAL search_path = "{self._address.schema}";'
+            f" SET LOCAL lock_timeout = {int(wait * 1000) or 1}; {_PLANS}; {locks}"
+        ).encode()
+
+    def _commit(self, driver: Driver) -> None:
+        # The server would take COMMIT, and roll back without a word.
+        if driver.info.transaction_status != TransactionStatus.INTRANS:
+            raise StoreError(f"{self.location} failed earlier in this change, so none of it was stored")
+        try:
+            driver.commit()
+        except psycopg.OperationalError as error:
+            if not driver.closed:
+                raise
+            # It is not sent again: the server may have stored it.
+            raise StoreError(
+                f"{self.location} was lost during a commit, which may or may not be stored: repeat the call"
+                " with the same id or call_id, and it is stored once"
+            ) from error
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            said = error.diag.message_primary or str(error).partition("\n")[0]  # details can quote a row
+            cause = _CAUSES.get(error.sqlstate or "", "failed: {}")
+            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:3].startswith(
+                ("08", "57P")
+            ):
+                cause = "cannot be reached ({}): check the URL, and that the server is running"
+            raise StoreError(f"{self.location} {cause.format(' '.join(said.split()))}") from error
+
+
+def _key(name: str) -> int:
+    """From 1 to 2**31 - 1. Two names that share one only wait for each other."""
+    return zlib.crc32(ascii(name).encode()) >> 1 or 1
+
+
+def _end(driver: Driver, pool: Pool, write: bool) -> None:
+    """End a read, or a change that has failed."""
+    if pool.pid == os.getpid() and driver.info.transaction_status != TransactionStatus.IDLE:
+        driver.silent_for = _GRACE
+        with suppress(psycopg.Error):  # the pool replaces a connection that is broken
+            # A rollback makes psycopg forget its prepared statements, so a read ends in a commit.
+            (driver.rollback if write else driver.commit)()

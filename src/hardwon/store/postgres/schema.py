@@ -1,0 +1,77 @@
+"""The migrations in PostgreSQL's dialect, and the mark by which a schema is known to be a store."""
+
+from __future__ import annotations
+
+import re
+
+from hardwon.errors import StoreError
+from hardwon.store import migrations
+from hardwon.store.database import Connection
+from hardwon.store.postgres.address import Address
+
+_DIALECT = {
+    "key": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "bytes": "BYTEA",
+    "clustered": "",
+    "table": "TABLE",
+    "words": "(ref BIGINT PRIMARY KEY, length INTEGER NOT NULL, terms JSONB NOT NULL)",
+}
+# SQLite's integers have 64 bits, and its text is ordered by code point whatever the locale.
+_TYPES = {r"\bINTEGER\b": "BIGINT", r"\bTEXT\b": 'TEXT COLLATE "C"'}
+_WORDS = re.compile(r"CREATE \{table\} (\w+) \{words\}")
+_WORD_INDEX = r"\g<0>; CREATE INDEX \1_by_term ON \1 USING gin (terms) WITH (gin_pending_list_limit = 256)"
+_MARK = "hardwon_format"
+
+
+def migrate(db: Connection, address: Address) -> None:
+    """Take the next step, if another process has not. The caller holds the store's lock."""
+    version = version_of(db, address)
+    if version == 0:
+        # IF NOT EXISTS would ask for the right to create schemas, even of a role that was given one.
+        if not db.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", address.schema):
+            db.execute(f'CREATE SCHEMA "{address.schema}"')
+        db.execute(f"CREATE TABLE {_MARK} AS SELECT 0 AS version")
+    if version < len(migrations.MIGRATIONS):
+        script = _WORDS.sub(_WORD_INDEX, migrations.MIGRATIONS[version]).format(**_DIALECT)
+        for theirs, ours in _TYPES.items():
+            script = re.sub(theirs, ours, script)
+        db.execute(script)
+        keep_no_samples(db)
+        db.execute(f"UPDATE {_MARK} SET version = ?", version + 1)
+
+
+def keep_no_samples(db: Connection) -> None:
+    """The planner's statistics quote a column's values, and would outlive their erasure."""
+    rows = db.execute(
+        "SELECT relname, string_agg(format('ALTER %I SET STATISTICS 0', attname), ', ')"
+        " FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_namespace n ON n.oid = relnamespace"
+        " WHERE nspname = current_schema() AND relkind = 'r' AND attlen = -1 AND NOT attisdropped GROUP BY 1"
+    )
+    db.execute("; ".join(f"ALTER TABLE {table} {changes}" for table, changes in rows))
+
+
+def version_of(db: Connection, address: Address) -> int:
+    """0 if there is no store yet."""
+    [(encoding, relations, marked)] = db.execute(
+        "SELECT current_setting('server_encoding'), count(*), bool_or(relname = ?)"
+        " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = ?",
+        *(_MARK, address.schema),
+    )
+    if encoding != "UTF8":
+        raise StoreError(
+            f"{address.location} is encoded in {encoding}: use a database created with ENCODING 'UTF8'"
+        )
+    if not relations:
+        return 0
+    if not marked:
+        raise StoreError(
+            f"{address.location} is not a hardwon store: the schema {address.schema} holds other tables,"
+            " so choose another with ?schema=NAME"
+        )
+    [(version,)] = db.execute(f'SELECT version FROM "{address.schema}".{_MARK}')
+    if version > len(migrations.MIGRATIONS):
+        raise StoreError(
+            f"{address.location} was written by a newer hardwon (format {version}; this one reads up to"
+            f" {len(migrations.MIGRATIONS)}): upgrade hardwon"
+        )
+    return int(version)
