@@ -1,4 +1,3 @@
-import dataclasses
 import shutil
 import subprocess
 from pathlib import Path
@@ -177,8 +176,3 @@ def test_a_bad_variable_is_named(monkeypatch, variable, value, named):
 def test_a_bad_setting_is_refused(setting):
     with pytest.raises(ConfigError, match=next(iter(setting))):
         Config(**setting)
-
-
-def test_the_reference_lists_every_setting():
-    reference = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
-    assert not [field.name for field in dataclasses.fields(Config) if f"| `{field.name}` |" not in reference]

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 from pictures import png
 
-from hardwon import InvalidInputError, Memory, NotFoundError, TraceError
+from hardwon import InvalidInputError, Memory, NotFoundError
+from hardwon.errors import TraceError
 from hardwon.transfer import export_file, import_files
 
 RED, BLUE = png(comment=b"reddish-marker"), png((20, 20, 220), comment=b"bluish-marker")

@@ -15,7 +15,6 @@ from hardwon.errors import (
     ModelError,
     NotFoundError,
     StoreError,
-    TraceError,
 )
 from hardwon.memory import Memory
 from hardwon.models.protocol import Model, ModelReply, ModelRequest, Tool
@@ -88,6 +87,5 @@ __all__ = [
     "Task",
     "Tool",
     "ToolCall",
-    "TraceError",
     "evaluate",
 ]

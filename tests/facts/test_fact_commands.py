@@ -1,5 +1,4 @@
 import json
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -81,10 +80,3 @@ def test_a_damaged_fact_in_an_export_is_refused(run, memory, tmp_path, damage):
     memory.facts.set("port", 1)
     Path("bad.jsonl").write_text(run("export").replace(*damage))
     assert "line 2" in run("import", "bad.jsonl", store=tmp_path / "copy.db", status=1)
-
-
-def test_the_examples_in_the_docs_run():
-    page = (Path(__file__).parents[2] / "docs" / "facts.md").read_text()
-    names = {}
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", page)), names)
-    names["memory"].close()

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from hardwon import Config, HardwonError, Memory, NotFoundError, StoreError, TraceError
+from hardwon import Config, HardwonError, Memory, NotFoundError, StoreError
+from hardwon.errors import TraceError
 from hardwon.traces.documents import parse_object
 from hardwon.traces.harbor import read_trial_outcome
 

@@ -1,1 +1,1 @@
-"""What worked in earlier runs: procedures, warnings and fixes, with no model. See docs/experience.md."""
+"""What worked in earlier runs: procedures, warnings and fixes, with no model. See docs/concepts.md."""
