@@ -19,6 +19,21 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="keep the `path` fixture's store in PostgreSQL")
 
 
+def pytest_configure():
+    """Every property test draws the same examples on every run, and none depends on the clock."""
+    if find_spec("hypothesis") is None:  # in Harbor's environment
+        return
+    from hypothesis import HealthCheck, settings
+    from hypothesis.internal.conjecture import providers
+
+    settings.register_profile(
+        "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+    settings.load_profile("seeded")
+    # It would also draw the constants of the modules loaded so far, which depend on the order of the tests.
+    providers._get_local_constants = lambda: providers._local_constants
+
+
 def unavailable(reason):
     """Users may lack a heavy part. CI may not, so that nothing there passes by being skipped."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
