@@ -29,7 +29,7 @@ def test_the_exit_status_decides_whatever_the_output_says(host):
     assert host.steps()[2].observation == "all good"
 
 
-def test_reading_a_long_file_leaves_the_call_and_its_result_alone(claude):
+def test_case_20_reading_a_long_file_leaves_the_call_and_its_result_alone(claude):
     file = "".join(f"Error: line {n}\n" for n in range(500))
     claude.prompt("Read the log")
 
@@ -50,7 +50,7 @@ def test_reading_a_long_file_leaves_the_call_and_its_result_alone(claude):
     )
 
 
-def test_guidance_only_adds_context(host):
+def test_case_20_guidance_only_adds_context(host):
     host.teach()
 
     answer = host.fail()
@@ -59,7 +59,7 @@ def test_guidance_only_adds_context(host):
     assert set(answer["hookSpecificOutput"]) == {"hookEventName", "additionalContext"}
 
 
-def test_one_reminder_for_ten_like_failures_and_one_more_after_compaction(host):
+def test_case_21_one_reminder_for_ten_like_failures_and_one_more_after_compaction(host):
     host.teach()
     host.prompt("Start the server")
 
