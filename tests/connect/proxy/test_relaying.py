@@ -36,7 +36,7 @@ def eventually(check):
     return result
 
 
-def test_interleaved_calls_stream_unbuffered_and_are_recorded_once(proxy, memory, api):
+def test_case_19_interleaved_calls_stream_unbuffered_and_are_recorded_once(proxy, memory, api):
     whole = shape(api, calling("ls 日本", "pwd"))
     wire = b": ping\r\n\r\n" + b"".join(events(api, whole)).replace(b"\n", b"\r\n")
     pieces = [wire[n : n + 97] for n in range(0, len(wire), 97)]
@@ -61,7 +61,7 @@ def half_a_stream(api):
     return sent[: next(n for n, event in enumerate(sent) if b'{\\"command' in event) + 1]
 
 
-def test_a_stream_that_the_upstream_drops_is_partial_until_the_retry(proxy, memory, api):
+def test_case_19_a_stream_that_the_upstream_drops_is_partial_until_the_retry(proxy, memory, api):
     half = half_a_stream(api)
     _, client = proxy(Chunks([*half, None]), calling("make test", text="Testing."), "Done")
     agent, received = Agent(client, api), []
@@ -161,7 +161,7 @@ def test_an_unusable_upstream_is_refused_without_being_quoted(url):
     assert "secret" not in str(refusal.value)
 
 
-def test_a_store_that_cannot_be_written_costs_no_reply_reminder_or_step(proxy, memory, path):
+def test_case_11_a_store_that_cannot_be_written_costs_no_reply_reminder_or_step(proxy, memory, path):
     teach_the_fix(memory)
     provider, client = proxy(calling("python server.py"), calling("ls"))
     agent = Agent(client)
