@@ -44,7 +44,7 @@ def reminded(proxy, memory):
     return agent, provider
 
 
-def test_twenty_turns_each_begin_with_the_last_whichever_server_takes_them(proxy, path, api):
+def test_case_22_twenty_turns_each_begin_with_the_last_whichever_server_takes_them(proxy, path, api):
     options = {"advisors": [Counter()], "config": Config(cooldown=0)}
     with Memory(path, **options) as one, Memory(path, **options) as two:
         provider, first = proxy(calling("ls"), memory=one)
@@ -57,7 +57,7 @@ def test_twenty_turns_each_begin_with_the_last_whichever_server_takes_them(proxy
     assert len(provider.requests[-1].body[agent.key]) == 39  # no message is added
 
 
-def test_the_same_situation_gets_one_reminder_and_one_more_after_compaction(proxy, memory):
+def test_case_21_the_same_situation_gets_one_reminder_and_one_more_after_compaction(proxy, memory):
     teach_the_fix(memory)
     provider, client = proxy(calling("python server.py"))
     agent = Agent(client)
@@ -81,7 +81,7 @@ def test_a_retry_gets_the_same_reminder(proxy, memory):
     assert FIX in sent(provider) and len(set(provider.bodies[1:])) == 1
 
 
-def test_a_revoked_reminder_stays_and_is_withdrawn_once(reminded, memory):
+def test_case_22_a_revoked_reminder_stays_and_is_withdrawn_once(reminded, memory):
     agent, provider = reminded
     [fix] = memory.lessons.list(kind="fix")
     memory.lessons.revoke(fix.id, reason="it is pinned now")
@@ -103,7 +103,7 @@ def test_a_reminder_of_a_replaced_fact_is_withdrawn(proxy, memory):
     assert "5432" in opening and "Withdrawn" in result and "5432" in result
 
 
-def test_erasure_wins_over_the_cache(reminded, memory):
+def test_case_22_erasure_wins_over_the_cache(reminded, memory):
     agent, provider = reminded
     memory.erase(episode="teacher")
     agent.turn("b")
