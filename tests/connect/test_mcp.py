@@ -222,7 +222,7 @@ for n in range(300):
 """
 
 
-def test_a_hook_an_mcp_server_and_the_command_line_write_to_one_store_at_once(path):
+def test_case_12_a_hook_an_mcp_server_and_the_command_line_write_to_one_store_at_once(path):
     async def main():
         async with connected(over_stdio("--store", path)) as call:
             pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
