@@ -58,7 +58,7 @@ def test_a_gain_is_found_traced_to_its_lesson_and_gone_without_it():
     assert (memory["shown"], memory["better"], memory["proven"]) == (10, on["better"], on["better"])
 
 
-def test_off_against_off_gains_nothing_and_a_planted_bad_lesson_harms():
+def test_case_25_off_against_off_gains_nothing_and_a_planted_bad_lesson_harms():
     def agent(task, episode):
         if task == LESSON:
             episode.record("deploy first --host alpha", "deployed")
