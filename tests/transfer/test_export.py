@@ -122,7 +122,7 @@ def test_the_deepest_arguments_that_can_be_recorded_survive(memory, copy, tmp_pa
     assert copy.resume("deep").steps() == memory.resume("deep").steps()
 
 
-def test_an_export_holds_no_other_scope_even_an_inherited_one(memory):
+def test_case_14_an_export_holds_no_other_scope_even_an_inherited_one(memory):
     memory.scoped("team").episode("The port is 5432")
     mine = memory.scoped("mine", inherit=["team"])
     mine.episode("The port is 6543")
