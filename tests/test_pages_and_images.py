@@ -43,7 +43,7 @@ def test_secrets_in_pages_and_signals_are_redacted(memory, path):
     assert key.encode() not in on_disk(path)
 
 
-def test_an_image_is_stored_once_and_only_its_scope_can_read_it(memory, path):
+def test_case_14_an_image_is_stored_once_and_only_its_scope_can_read_it(memory, path):
     for _ in range(2):
         episode = memory.episode("Look")
         episode.record("look", "", images=[RED, RED])
