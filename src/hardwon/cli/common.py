@@ -17,8 +17,10 @@ from click.core import ParameterSource
 
 from hardwon.config import Config, default_store, expand
 from hardwon.connect.project import hooked_scope
-from hardwon.errors import StoreError
+from hardwon.errors import NotFoundError, StoreError
 from hardwon.memory import Memory
+from hardwon.store import Store
+from hardwon.store.location import is_url, shown
 from hardwon.store.sqlite import IN_MEMORY
 from hardwon.text.quoting import printable
 
@@ -29,7 +31,9 @@ _Command = TypeVar("_Command", bound=Callable[..., object])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 store_option = click.option(
-    "--store", metavar="PATH", help="The store. Default: .hardwon/memory.db at the repository's root."
+    "--store",
+    metavar="PATH",
+    help="The store: a file or a postgresql:// URL. Default: .hardwon/memory.db at the repository's root.",
 )
 inherit_option = click.option(
     "--inherit", metavar="SCOPE", multiple=True, help="Read this scope as well. Can be repeated."
@@ -47,7 +51,7 @@ def store_options(command: _Command) -> _Command:
 
 def store_flags(store: str | None, scope: str | None) -> list[str]:
     """The same options, for a process that starts in another folder."""
-    if store and "://" not in store:
+    if store and not is_url(store):
         store = str(expand(store).absolute())
     return [word for pair in (("--store", store), ("--scope", scope)) if pair[1] for word in pair if word]
 
@@ -79,8 +83,8 @@ def open_memory(
         config = dataclasses.replace(config, embedder=None)
     if store is None:
         store = config.store or str(default_store())
-    if if_missing != "create" and "://" not in store and not os.path.lexists(expand(store)):
-        missing = f"there is no store at {store}: check the path, or make one with 'hardwon import'"
+    if if_missing != "create" and not _exists(store, config):
+        missing = f"there is no store at {shown(store)}: check the path, or make one with 'hardwon import'"
         if if_missing == "refuse":
             raise StoreError(missing)
         warn(missing)
@@ -90,6 +94,16 @@ def open_memory(
         scope, inherit = own, [*inherit, config.scope]
     scope = config.scope if scope is None else scope
     return Memory(store, scope=scope, inherit=inherit, embedder=embedder, config=config)
+
+
+def _exists(store: str, config: Config) -> bool:
+    if not is_url(store):
+        return os.path.lexists(expand(store))
+    try:
+        Store.open(store, busy_timeout=config.busy_timeout, create=False).close()
+    except NotFoundError:
+        return False
+    return True
 
 
 def default_to(command: click.Command, ctx: click.Context, options: dict[str, Any]) -> None:

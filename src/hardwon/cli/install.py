@@ -10,6 +10,7 @@ import click
 from hardwon.cli import common
 from hardwon.connect.hooks import settings
 from hardwon.connect.hooks.agents import AGENTS
+from hardwon.store.location import shown
 from hardwon.text.quoting import printable
 
 _COLOURS = {"+": "green", "-": "red"}
@@ -38,6 +39,11 @@ def command(
     """Add hardwon's hooks to this project's settings for AGENT: claude-code, codex or gemini."""
     if user and path:
         raise click.UsageError("Give only one of --user and --settings.")
+    if store and not undo and shown(store) != store:
+        raise click.UsageError(
+            "The password would be written into the settings: leave it out of the URL, and put it in"
+            " ~/.pgpass or PGPASSWORD."
+        )
     agent = AGENTS[name]
     path = path or settings.settings_file(agent, user=user)
     before = settings.read(path)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+
 import click
 
 from hardwon.cli import common
 from hardwon.config import Config, default_store, expand
 from hardwon.connect.controls import Controls
+from hardwon.store.location import is_url, shown
 from hardwon.text.quoting import printable
 
 
@@ -18,13 +21,22 @@ def switch(name: str, summary: str) -> click.Command:
         config = Config.load()
         named = store or config.store
         store = named or str(default_store())
-        if name == "pause" and not expand(store).exists():  # a project can be paused before its first session
-            common.open_memory(store, config.scope, if_missing="refuse" if named else "create").close()
-        controls = Controls(config, store)
-        (controls.pause if name == "pause" else controls.resume)()
+        with ExitStack() as held:
+            if is_url(store):
+                controls = Controls.of(
+                    held.enter_context(common.open_memory(store, config.scope, if_missing="refuse"))
+                )
+            else:
+                if name == "pause" and not expand(store).exists():  # before a project's first session
+                    common.open_memory(
+                        store, config.scope, if_missing="refuse" if named else "create"
+                    ).close()
+                controls = Controls(config, store)
+            (controls.pause if name == "pause" else controls.resume)()
+            store, paused = shown(store), controls.paused
         if as_json:
-            common.echo_json({"store": store, "paused": controls.paused})
-        elif controls.paused:
+            common.echo_json({"store": store, "paused": paused})
+        elif paused:
             click.echo(printable(f"Connectors record and say nothing for {store} until 'hardwon resume'."))
         else:
             click.echo(printable(f"Connectors are using {store}."))

@@ -14,6 +14,8 @@ from hardwon.config import Config, expand
 from hardwon.connect.project import checkout
 from hardwon.errors import StoreError
 from hardwon.records import Action, ToolCall
+from hardwon.store import Store
+from hardwon.store.location import is_url
 from hardwon.store.sqlite import IN_MEMORY
 from hardwon.text import actions
 
@@ -27,11 +29,15 @@ _LONGEST_PATH = 4096
 
 
 class Controls:
-    """The pause is a file beside the store, so every process sees it, even while the store is locked."""
+    """The pause is a file beside the store, so every process sees it, even while the store is locked.
 
-    def __init__(self, config: Config, store: str) -> None:
-        on_disk = store != IN_MEMORY and "://" not in store
+    Where the store is a URL the pause is kept in it, and is seen once that store is given as `opened`.
+    """
+
+    def __init__(self, config: Config, store: str, opened: Store | None = None) -> None:
+        on_disk = store != IN_MEMORY and not is_url(store)
         self._flag = Path(f"{os.path.realpath(expand(store))}.paused") if on_disk else None
+        self._remote = opened if is_url(store) else None
         self._tools = _any_of(config.exclude_tools)
         globs = list(map(_glob, config.exclude_paths))
         self._paths = _any_of(f"*/{glob.strip('/')}/*" for glob in globs)
@@ -41,20 +47,31 @@ class Controls:
 
     @classmethod
     def of(cls, memory: Memory) -> Controls:
-        return cls(memory._engine.config, memory._engine.store.database.location)
+        engine = memory._engine
+        return cls(engine.config, engine.store.database.location, engine.store)
 
     @property
     def paused(self) -> bool:
         """Whether to record and say nothing. It is read afresh each time."""
+        if self._remote is not None:
+            with self._remote.read() as tx:
+                return bool(tx.meta.get("paused"))
         return self._flag is not None and os.path.lexists(self._flag)
 
     def pause(self) -> None:
-        if self._flag is None:
-            raise StoreError("only a store in a file can be paused: give its path")
-        self._flag.touch()
+        if self._remote is not None:
+            with self._remote.write() as tx:
+                tx.meta.set("paused", "1")
+        elif self._flag is not None:
+            self._flag.touch()
+        else:
+            raise StoreError("a store in memory cannot be paused: give the path or the URL of another")
 
     def resume(self) -> None:
-        if self._flag is not None:
+        if self._remote is not None:
+            with self._remote.write() as tx:
+                tx.meta.set("paused", "")
+        elif self._flag is not None:
             self._flag.unlink(missing_ok=True)
 
     def excludes(self, action: Action, folder: str = "") -> bool:

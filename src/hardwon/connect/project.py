@@ -9,6 +9,7 @@ from pathlib import Path
 from hardwon.config import Config, _checkout, _working_folder, default_store, expand
 from hardwon.errors import HardwonError
 from hardwon.store import Store
+from hardwon.store.location import is_url
 from hardwon.store.sqlite import IN_MEMORY
 
 
@@ -30,14 +31,15 @@ def project_scope(config: Config, store: str) -> str | None:
     if config.scope != Config().scope or os.environ.get("HARDWON_SCOPE") or store == IN_MEMORY:
         return None
     root = project_root().resolve()
-    inside = "://" not in store and Path(os.path.realpath(expand(store))).is_relative_to(root)
+    inside = not is_url(store) and Path(os.path.realpath(expand(store))).is_relative_to(root)
     return None if inside else str(root)
 
 
 def hooked_scope(config: Config, store: str) -> str | None:
     """The project's scope, once its hooks have written there. The other commands then follow them."""
     with suppress(HardwonError):  # the command's own attempt to open the store will report it
-        if (own := project_scope(config, store)) and os.path.lexists(expand(store)):
-            with closing(Store.open(store, busy_timeout=config.busy_timeout)) as opened, opened.read() as tx:
+        if (own := project_scope(config, store)) and (is_url(store) or os.path.lexists(expand(store))):
+            opened = Store.open(store, busy_timeout=config.busy_timeout, create=False)
+            with closing(opened), opened.read() as tx:
                 return own if tx.episodes.page([own], limit=1) else None
     return None

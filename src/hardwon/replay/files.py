@@ -16,11 +16,14 @@ from hardwon.memory import Memory
 from hardwon.models.protocol import Model
 from hardwon.replay.host import Host
 from hardwon.replay.report import Replay, Spoken
+from hardwon.store import Store
+from hardwon.store.location import is_url
 from hardwon.store.spend import Totals
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 from hardwon.traces import TraceFile, scan
 from hardwon.traces.faults import Fault
+from hardwon.transfer import export_file, import_files
 from hardwon.transfer.contents import WholeEpisode
 from hardwon.transfer.format import FORMAT, read_export
 from hardwon.transfer.progress import Progress, quiet
@@ -47,7 +50,9 @@ def replay(
     errors: list[TraceError] = []
     with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
         path = Path(folder, "memory.db")
-        if store is not None:
+        if isinstance(store, str) and is_url(store):
+            _download(store, path, config)
+        elif store is not None:
             _copy(expand(os.fspath(store)), path)
         with Memory(path, scope=config.scope, model=model, config=config) as memory:
             spent = []
@@ -112,6 +117,18 @@ def _copy(source: Path, target: Path) -> None:
             original.backup(copy)
     except sqlite3.Error as error:
         raise StoreError(f"{source} cannot be copied ({error}): check that it is a hardwon store") from None
+
+
+def _download(url: str, target: Path, config: Config) -> None:
+    """The one scope that a replay reads, by way of an export."""
+    plain, export = Config(busy_timeout=config.busy_timeout), target.with_suffix(".jsonl")
+    Store.open(url, busy_timeout=config.busy_timeout, create=False).close()
+    with Memory(url, scope=config.scope, config=plain) as original:
+        export_file(original, export)
+    with Memory(target, scope=config.scope, config=plain) as copy:
+        for result in import_files(copy, [export]):
+            if result.error:
+                raise result.error
 
 
 def _sum(spent: Sequence[Totals]) -> Totals:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
+from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 from hardwon.records import Fact, FactSource, FactState, StepSource
@@ -17,6 +18,7 @@ LONGEST_TOKEN = 200  # characters; a longer value is not looked for in actions
 MOST_TOKENS = 2000
 _MOST_KEYS = 8  # for one token
 _MOST_CONFLICTS = 4
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)  # all that lower() does to a column
 
 _CHANGING = (
     "stated_at, active_at, expires_at, ended_at, reason, replaced_by, successes, failures, recent,"
@@ -140,10 +142,10 @@ class FactTable:
     ) -> list[StoredFact]:
         """Those in a state at a time, with `part` in their key or value, the most lately stated first."""
         where, given = _visible(scopes, at) if state == "active" else _in_state(scopes, state, at)
-        pattern = "%{}%".format(re.sub("[%_!]", r"!\g<0>", part))
+        pattern = "%{}%".format(re.sub("[%_!]", r"!\g<0>", part)).translate(_LOWER)
         return self._select(
             f"{where} AND f.created_at <= ?{'' if keys is None else f' AND f.key IN {marks(keys)}'}"
-            " AND lower(f.key || ' ' || coalesce(f.sentence, f.json)) LIKE lower(?) ESCAPE '!'"
+            " AND lower(f.key || ' ' || coalesce(f.sentence, f.json)) LIKE ? ESCAPE '!'"
             " ORDER BY f.stated_at DESC, f.ref DESC LIMIT ?",
             *(*given, at, *(keys or ()), pattern, limit),
         )

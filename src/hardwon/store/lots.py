@@ -17,7 +17,7 @@ _TRIALS = (
     " FROM lots l JOIN episodes e ON e.ref = l.episode WHERE e.scope = ?"
 )
 _EARLIEST = -(2**62)
-_IN_ORDER = "ORDER BY e.finished_at, e.ref, l.ref"
+_IN_ORDER = "ORDER BY e.finished_at NULLS FIRST, e.ref, l.ref"
 
 
 class Subject(NamedTuple):

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from hardwon.config import Config, default_store, expand
 from hardwon.connect.controls import Controls
@@ -20,8 +21,12 @@ from hardwon.connect.hooks.session import Session
 from hardwon.connect.project import project_root, project_scope
 from hardwon.engine import BUILT_IN
 from hardwon.engine.advising import describe
-from hardwon.errors import InvalidInputError
+from hardwon.errors import InvalidInputError, StoreError
 from hardwon.memory import Memory
+from hardwon.store.location import is_url
+
+if TYPE_CHECKING:
+    from hardwon.store.postgres.database import PostgresDatabase
 
 _USAGE = f"usage: hardwon hook {'|'.join(AGENTS)} [--store PATH] [--scope NAME]"
 
@@ -69,13 +74,13 @@ def _read_input() -> dict[str, object]:
 
 def _handle(agent: Agent, event: Event, folder: str, flags: dict[str, str]) -> tuple[str, list[str]]:
     named = flags.get("--store", "")
-    named = named if not named or "://" in named else str(expand(named).absolute())
+    named = named if not named or is_url(named) else str(expand(named).absolute())
     _enter(folder, os.environ.get("CLAUDE_PROJECT_DIR") if agent.name == "claude-code" else None)
     config = Config.load()
     store = named or config.store or str(default_store())
     if Controls(config, store).paused:
         return "", []
-    if event.kind not in ("prompt", "calls") and "://" not in store and not expand(store).exists():
+    if event.kind not in ("prompt", "calls") and not is_url(store) and not expand(store).exists():
         return "", []
 
     own = None if "--scope" in flags else project_scope(config, store)
@@ -91,8 +96,10 @@ def _handle(agent: Agent, event: Event, folder: str, flags: dict[str, str]) -> t
             advisors=[*advisors, essentials],
             config=replace(config, busy_timeout=min(config.busy_timeout, STORE_SECONDS)),
         ) as memory,
-        _in_turn(store, event),
+        _in_turn(memory, event),
     ):
+        if is_url(store) and Controls.of(memory).paused:
+            return "", []
         session = Session(agent, event, memory, essentials)
         return session.handle(folder), session.notices
 
@@ -109,16 +116,18 @@ def _enter(folder: str, project: str | None) -> None:
 
 
 @contextmanager
-def _in_turn(store: str, event: Event) -> Iterator[None]:
+def _in_turn(memory: Memory, event: Event) -> Iterator[None]:
     """The hooks of parallel calls take turns, so that each is advised on its own step."""
+    database, name = memory._engine.store.database, ascii((event.session, event.subagent))
     with ExitStack() as held:
         # Without the lock a reminder can be missed, which is no reason to lose the step.
-        with suppress(ImportError, OSError):
-            import fcntl
+        with suppress(ImportError, OSError, StoreError):
+            if is_url(database.location):
+                held.enter_context(cast("PostgresDatabase", database).turn(name))
+            elif os.path.isfile(path := os.path.realpath(expand(database.location))):  # noqa: PTH113
+                import fcntl
 
-            if os.path.isfile(path := os.path.realpath(expand(store))):  # noqa: PTH113
                 file = os.open(f"{path}.turns", os.O_CREAT | os.O_WRONLY, 0o600)
                 held.callback(os.close, file)
-                byte = zlib.crc32(ascii((event.session, event.subagent)).encode()) >> 1
-                fcntl.lockf(file, fcntl.LOCK_EX, 1, byte)
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, zlib.crc32(name.encode()) >> 1)
         yield

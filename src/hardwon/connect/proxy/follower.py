@@ -27,7 +27,7 @@ class Follower:
     def __init__(
         self, memory: Memory, controls: Controls, conversation: Conversation, episode: str | None = None
     ) -> None:
-        self.paused = controls.paused
+        self.paused = False  # as `catch_up` found it
         self.episode_id: str | None = None
         self.reminders: dict[int, str] = {}  # by the place of the exchange that each follows
         self._memory = memory
@@ -41,6 +41,7 @@ class Follower:
     def catch_up(self) -> None:
         """Record what is new, in one transaction, so that no retry or other process records it again."""
         with self._store.write() as tx:
+            self.paused = self._controls.paused
             name, thread = self._thread(tx)
             known, first = finding.align(thread, self._conversation)
             stored = self._latest_episode(tx, thread)

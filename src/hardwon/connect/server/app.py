@@ -74,12 +74,12 @@ def health(request: Request) -> Health:
     store, fault = memory._engine.store, request.app.state.monitor.fault
     try:
         with store.database.patience(_PROBE_SECONDS), store.write():
-            pass
+            paused = Controls.of(memory).paused
     except StoreError as error:
         fault = str(error)
     if fault:
         return Health(status="degraded", memory="failed", reason=fault if is_admitted(request.scope) else "")
-    return Health(status="ok", memory="paused" if Controls.of(memory).paused else "ok", reason="")
+    return Health(status="ok", memory="paused" if paused else "ok", reason="")
 
 
 @_status.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
