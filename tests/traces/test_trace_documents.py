@@ -29,7 +29,7 @@ def test_indented_documents_may_follow_one_another(parse):
 
 
 def test_joined_files_keep_working_despite_their_marks(parse):
-    assert len(parse("{}\n".encode("utf-8-sig") * 2)) == 2
+    assert len(parse("{}\n".encode("utf-8-sig") * 2)) == len(parse("{\n}\n".encode("utf-16") * 2)) == 2
 
 
 def test_nul_and_lone_surrogates_survive_escaped_or_raw(parse):
@@ -50,6 +50,9 @@ def test_nul_and_lone_surrogates_survive_escaped_or_raw(parse):
         (lzma.compress(b"[1]")[:30], "damaged or cut off"),
         (b"[" * 101 + b"]" * 101, "line 1: nested more than 100 levels"),
         (b"[" * 1_000_000, "line 1: nested more than 100 levels"),
+        (b'{"a": [1,\r\r2,]}', "line 3, column 3: not valid JSON (take out the comma after the last item)"),
+        (b"// mine\n{}", "line 1, column 1: not valid JSON (take out the comment)"),
+        (b"```json\n{}\n```", "line 1, column 1: not valid JSON (take out the code fence)"),
         (b"9" * 5000, "line 1: "),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -58,6 +61,13 @@ def test_a_bad_file_is_one_line_with_its_name_place_and_cause(parse, data, messa
     with pytest.raises(TraceError, match=r"\A.*any name: .*\Z") as caught:
         parse(data)
     assert message in str(caught.value)
+
+
+def test_wherever_a_line_is_cut_off_that_is_the_cause_given(parse):
+    line = '{"a": [true, false, null, -1.5e+3, "é\\u00e9\\ud83d\\ude00\\n"]}'.encode()
+    for end in range(1, len(line)):
+        with pytest.raises(TraceError, match=r"line 2.*it is cut off"):
+            parse(b"{}\n" + line[:end])
 
 
 def test_nesting_up_to_the_limit_is_read(parse):

@@ -98,6 +98,9 @@ def test_content_of_an_unknown_type_gets_a_note(tmp_path):
         "2026-02-03t12:20:30+02:00",
         "2026/02/03 10:20:30 UTC",
         "Tue, 03 Feb 2026 10:20:30 GMT",
+        "Tue, 03 Feb 2026 05:20:30 EST",
+        "3 February 2026 11:20:30 +0100",
+        "Tue Feb  3 10:20:30 UTC 2026",
         1770114030,
         "1770114030000",
     ],
@@ -105,6 +108,23 @@ def test_content_of_an_unknown_type_gets_a_note(tmp_path):
 def test_times_are_read_into_utc(tmp_path, time):
     run = read_run(tmp_path, [{**user(TASK), "timestamp": time}])
     assert run.started_at == datetime(2026, 2, 3, 10, 20, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "03.02.2026 10:20",
+        "3 Feb 2026 10:20:30 PM",
+        "3 Feb 2026 10:20:30 PM EST",
+        "3 Feb 2026 11:20:30 CET",
+        "Tue Feb 03 2026 11:20:30 GMT+0100 (Central European Time)",
+        20260203102030,
+        46056.43,
+    ],
+)
+def test_a_time_that_could_be_misread_is_refused(tmp_path, time):
+    file = read(tmp_path, [{**user(TASK), "timestamp": time}])
+    assert "[0].timestamp: expected a time such as" in str(file.error)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,6 @@ def test_notes_give_an_outcome_to_the_one_file_that_they_name(runs):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ({"file": "gone.json"}, "not a known trace format"),
         ({"file": "a.hard.json", "passed": "mostly"}, "line 2, passed: expected an outcome"),
         ({"file": "a.json", "passed": False}, "line 2: gives a.json a second, different outcome"),
     ],
@@ -74,6 +73,13 @@ def test_bad_notes_are_an_error_and_label_nothing(runs, second, message):
     files = by_name(runs)
     assert message in str(files["labels.jsonl"].error)
     assert files["a.json"].runs[0].success is None
+
+
+def test_labels_of_files_that_are_not_there_get_a_note_and_the_others_hold(runs):
+    save(runs / "labels.jsonl", {"file": "gone.json", "passed": False}, {"file": "./a.json", "passed": True})
+    files = by_name(runs)
+    assert files["labels.jsonl"].notes[1].endswith("name no file beside it (1), as on line 1")
+    assert files["a.json"].runs[0].success is True
 
 
 def test_a_label_is_not_spread_over_many_runs(tmp_path):

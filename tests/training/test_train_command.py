@@ -85,7 +85,7 @@ def test_what_is_already_at_out_is_never_touched(deploy, train, out):
 )
 def test_a_line_that_is_no_row_is_named(train, line):
     Path("rows.jsonl").write_bytes(chats.dump(ROWS) + line.encode())
-    assert "rows.jsonl, line 2" in train("--data", "rows.jsonl", "--out", "adapter", status=1).stderr
+    assert "rows.jsonl: line 2" in train("--data", "rows.jsonl", "--out", "adapter", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import click
 
-from hardwon.connect.server.access import MAX_BODY, Access
+from hardwon.connect.server.access import MAX_BODY, MAX_RATE, Access
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 _MB = 2**20
@@ -32,6 +32,13 @@ _OPTIONS = (
         show_default=True,
         help="Refuse larger requests.",
     ),
+    click.option(
+        "--max-rate",
+        type=click.IntRange(min=1),
+        default=MAX_RATE,
+        show_default=True,
+        help="Requests a second for each token. Past it, a request is refused, or proxied without memory.",
+    ),
 )
 
 
@@ -43,8 +50,14 @@ def access_options(command: _Command) -> _Command:
 
 
 def access(
-    host: str, token: str | None, token_file: Path | None, allow_host: tuple[str, ...], max_body_mb: int
+    host: str,
+    token: str | None,
+    token_file: Path | None,
+    allow_host: tuple[str, ...],
+    max_body_mb: int,
+    max_rate: int,
 ) -> Access:
+    max_body = max_body_mb * _MB
     return Access.listening_on(
-        host, token=token, token_file=token_file, hosts=allow_host, max_body=max_body_mb * _MB
+        host, token=token, token_file=token_file, hosts=allow_host, max_body=max_body, max_rate=max_rate
     )

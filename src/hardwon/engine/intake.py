@@ -3,41 +3,58 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterable, Mapping, Sized
 from datetime import UTC, datetime
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, get_args
 
 from hardwon.engine import pictures
 from hardwon.errors import InvalidInputError
 from hardwon.records import Action, Image, Role, Step, ToolCall
+from hardwon.store.database import encode
 from hardwon.text import actions
+from hardwon.text.decoding import MAX_DEPTH, TOO_DEEP
 from hardwon.text.failures import looks_failed
 from hardwon.text.quoting import cut
 from hardwon.text.redact import redact, redact_json
 
 _LONGEST_NAME = 512
-_DEEPEST = 100
+_NAME_BYTES, _SCOPE_BYTES = 2048, 600  # together, they fit in a row of a PostgreSQL index
+_LARGEST_NUMBER = 10**4000  # Python refuses to write one much longer
+_MOST_IMAGES = 100
+_MARGIN = 1 << 17  # characters, twice those of the longest secret
 _MOST_SIGNALS, _LONGEST_SIGNAL = 64, 2000
 
 
-def name(what: str, value: object) -> str:
+def name(what: str, value: object, most_bytes: int = _NAME_BYTES) -> str:
     """An id or a scope. It is stored exactly as given."""
     if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_NAME:
         raise InvalidInputError(f"{what} must be text of 1 to {_LONGEST_NAME} characters, not {_show(value)}")
+    if len(str(encode(value)).encode()) > most_bytes:
+        raise InvalidInputError(f"{what} takes more than {most_bytes:,} bytes: shorten {_show(value)}")
     return value
 
 
-def scopes(scope: str, inherit: Iterable[str]) -> tuple[str, ...]:
+def scope(what: str, value: object) -> str:
+    return name(what, value, _SCOPE_BYTES)
+
+
+def scopes(own: str, inherit: Iterable[str]) -> tuple[str, ...]:
     inherited = inherit if isinstance(inherit, Iterable) and not isinstance(inherit, str) else [inherit]
-    return tuple(dict.fromkeys(name("a scope", each) for each in (scope, *inherited)))
+    return tuple(dict.fromkeys(scope("a scope", each) for each in (own, *inherited)))
 
 
 def text(what: str, value: object, limit: int, *, required: bool = False) -> str:
     if not isinstance(value, str) or (required and not value.strip()):
         raise InvalidInputError(f"{what} must be {'non-empty ' if required else ''}text, not {_show(value)}")
-    return cut(redact(value), limit)  # in this order, or the cut could halve a secret and hide it
+    # Redacted before it is cut, or the cut could halve a secret and hide it.
+    edge = limit + _MARGIN
+    if len(value) > 4 * edge:  # what is kept of a huge text depends on its ends alone
+        head, tail = redact(value[:edge]), redact(value[-edge:])
+        if min(len(head), len(tail)) > edge - _MARGIN // 2:
+            return cut(head + tail, limit, lost=len(value) - 2 * edge)
+    return cut(redact(value), limit)
 
 
 def flag(what: str, value: object) -> bool:
@@ -77,15 +94,15 @@ def outcome(success: object, score: object) -> tuple[bool | None, float | None]:
 
 def json_value(what: str, value: object, limit: int, depth: int = 0) -> Any:
     """A plain copy, so that what is stored is what is read back."""
-    if depth > _DEEPEST:
-        raise InvalidInputError(f"{what} is nested more than {_DEEPEST} deep")
+    if depth > MAX_DEPTH:
+        raise InvalidInputError(f"{what} is {TOO_DEEP}")
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: json_value(what, item, limit, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [json_value(what, item, limit, depth + 1) for item in value]
     if isinstance(value, str):
         return value if len(value) <= limit else text(what, value, limit)
-    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+    if value is None or (isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER):
         return value
     raise InvalidInputError(f"{what} must be JSON, which cannot hold {_show(value)}")
 
@@ -175,7 +192,9 @@ def _page(html: object, limit: int) -> str:
 
 def _images(given: object) -> tuple[Image, ...]:
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes | bytearray | memoryview)
-    each = list(given) if several else [] if given is None else [given]  # type: ignore[call-overload]
+    each = list(islice(given, _MOST_IMAGES + 1)) if several else [] if given is None else [given]  # type: ignore[call-overload]
+    if len(each) > _MOST_IMAGES:
+        raise InvalidInputError(f"a step can hold {_MOST_IMAGES} images: spread them over several")
     return tuple(pictures.check(f"image {number}", image) for number, image in enumerate(each, 1))
 
 
@@ -187,6 +206,8 @@ def _parse_arguments(arguments: str) -> object:
 
 
 def _show(value: object) -> str:
+    if isinstance(value, int) and abs(value) >= _LARGEST_NUMBER:
+        return "a number of over 4,000 digits"
     simple = isinstance(value, str | int | float | datetime | None)
     return (
         redact(str(value) if isinstance(value, datetime) else repr(value))[:60]

@@ -14,6 +14,8 @@ _INLINE = frozenset({
 # fmt: on
 _SAME_LINE = frozenset({"a", "button", "dd", "img", "input", "label", "span", "td", "th", "time"})
 _TOLD = ("aria-label", "alt", "placeholder")
+_OPENS = re.compile(r"<[a-zA-Z/!?]")
+_LONG_NUMBER = re.compile(r"&#[0-9]{100,};?")  # no character has it, and `int` may refuse to read it
 _SPACES = re.compile(r"\s+")
 
 
@@ -21,8 +23,10 @@ def text_of(html: str) -> str:
     """A line for each block or table row, with what fields hold. Passwords and hidden fields are left out."""
     reader = _Reader()
     # Some versions of the parser raise at a marked section that they do not know.
-    reader.feed(re.sub(r"<!\[(?!CDATA\[)", "<!-[", html))
-    reader.close()
+    reader.feed(_LONG_NUMBER.sub("\ufffd", re.sub(r"<!\[(?!CDATA\[)", "<!-[", html)))
+    # A tag or comment that never ends hides the rest, as in a browser. Older parsers try each "<" in it.
+    if not _OPENS.match(reader.rawdata):
+        reader.close()
     lines = (" ".join(line.split()) for line in "".join(reader.parts).split("\n"))
     return "\n".join(filter(None, lines))
 

@@ -25,12 +25,15 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: limit - tail - 1]}…{text[-tail:]}"
 
 
-def cut(text: str, limit: int) -> str:
-    """Fit text in the store by dropping its middle, and say so. Cutting twice changes nothing more."""
+def cut(text: str, limit: int, *, lost: int = 0) -> str:
+    """Fit text in the store by dropping its middle, and say so. Cutting twice changes nothing more.
+
+    `lost` counts the characters that are missing from the middle already.
+    """
     if len(text) <= limit:
         return text
     kept = (limit - 64) // 2
-    return f"{text[:kept]}\n[hardwon cut {len(text) - 2 * kept} characters here]\n{text[-kept:]}"
+    return f"{text[:kept]}\n[hardwon cut {len(text) + lost - 2 * kept} characters here]\n{text[-kept:]}"
 
 
 def was_cut(text: str) -> bool:

@@ -10,20 +10,24 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hardwon.text.decoding import TOO_DEEP, check_depth
 from hardwon.traces.faults import Fault
 
 MAX_BYTES = 1 << 30  # of one file, decompressed
-MAX_DEPTH = 100
 MAX_BAD_LINES = 1000
 
 _CHUNK = 1 << 20
 _DECODER = json.JSONDecoder(strict=False)  # loggers leave raw control characters in strings
-_CONTENT = re.compile(r"\S")
+_CONTENT = re.compile(r"[^\s\ufeff]")  # files joined end to end have a byte-order mark at each seam
+_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)*+(?=[^\S\n]*+\S)")
+# What is left of a word, a number or an escape in which a file ends.
+_STUB = re.compile(r"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|[-.]|[eE][-+]?|\\?u[0-9a-fA-F]{0,4})?\s*+")
+_FIRST_RECORD = re.compile(r"[\s\ufeff]*+(?:\[\s*+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,36 +36,45 @@ class Document:
 
     value: Any
     line: int
+    index: int | None = None  # in a list that starts on that line
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line}" if self.index is None else f"record {self.index + 1}"
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[Document]:
     """The documents of a JSON or JSON Lines file, of which there is at least one. Raises `TraceError`."""
     try:
-        documents, bad_lines = salvage_documents(Path(path))
-        if bad_lines:
-            raise bad_lines[0]
+        return all_documents(Path(path), MAX_BYTES)
     except Fault as fault:
         raise fault.in_file(Path(path)) from None
+
+
+def all_documents(path: Path, limit: int) -> list[Document]:
+    """As `read_documents`, of at most `limit` bytes. Raises a `Fault`."""
+    documents, bad_lines = salvage_documents(path, limit)
+    if bad_lines:
+        raise bad_lines[0]
     return documents
 
 
-def salvage_documents(path: Path) -> tuple[list[Document], list[Fault]]:
+def salvage_documents(path: Path, limit: int = MAX_BYTES) -> tuple[list[Document], list[Fault]]:
     """The documents that can be read, and a fault for each line that cannot. Raises if none can."""
     data = bytearray()
-    for chunk in _chunks(path):
+    for chunk in _chunks(path, limit):
         data += chunk
-        if len(data) > MAX_BYTES:
-            raise Fault(f"holds more than {MAX_BYTES >> 20:,} MiB; split it into smaller files")
     data = _as_utf8(data)
 
     documents: list[Document] = []
     bad_lines: list[Fault] = []
     for number, line in _lines(data):
         try:
-            documents.append(Document(parse_json(line.decode("utf-8", "surrogatepass")), number))
+            documents.append(Document(parse_json(str(line, "utf-8", "surrogatepass").rstrip()), number))
         except ValueError as error:
             if not documents and not bad_lines and _is_unfinished(error):
-                return _multiline_documents(data), []
+                documents = _multiline_documents(data)
+                break
             bad_lines.append(_fault(error, number))
             if len(bad_lines) > MAX_BAD_LINES:
                 raise bad_lines[0] from None
@@ -70,12 +83,19 @@ def salvage_documents(path: Path) -> tuple[list[Document], list[Fault]]:
     return documents, bad_lines
 
 
+def records(documents: Sequence[Document]) -> list[Document]:
+    """The records of a file that has one to a line, or all in one list, as `jq -s` and pandas write them."""
+    first, *rest = documents
+    if rest or not isinstance(first.value, list):
+        return [first, *rest]
+    return [Document(value, first.line, index) for index, value in enumerate(first.value)]
+
+
 def peek(path: Path) -> Any:
-    """The value on a file's first line, or None, without reading all of a large file."""
+    """The first of a file's `records`, or None, without reading all of a large file."""
     try:
-        head = _as_utf8(bytearray(next(_chunks(path), b"")))
-        _, line = next(_lines(head), (0, b""))
-        return parse_json(line.decode("utf-8", "surrogatepass"))
+        head = _as_utf8(bytearray(next(_chunks(path, MAX_BYTES), b""))).decode(errors="replace")
+        return _decode(head, start.end() if (start := _FIRST_RECORD.match(head)) else 0)[0]
     except (Fault, ValueError):
         return None  # whoever reads the file in full reports the fault
 
@@ -97,7 +117,7 @@ def parse_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(path: Path, limit: int) -> Iterator[bytes]:
     try:
         with path.open("rb") as file:
             stream: io.BufferedIOBase = file
@@ -105,7 +125,11 @@ def _chunks(path: Path) -> Iterator[bytes]:
                 stream = gzip.GzipFile(fileobj=file)
             elif file.peek().startswith(b"\xfd7zXZ\x00"):
                 stream = lzma.LZMAFile(file)  # noqa: SIM115 (closing `file` is enough)
+            size, read = os.fstat(file.fileno()).st_size, 0
             while chunk := stream.read(_CHUNK):
+                read += len(chunk)
+                if max(size, read) > limit:
+                    raise Fault(f"holds more than {limit >> 20:,} MiB; split it into smaller files")
                 yield chunk
     except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
         raise Fault(f"the compressed data is damaged or cut off ({error})") from None
@@ -114,23 +138,24 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 
 def _as_utf8(data: bytearray) -> bytearray:
+    """As `decoding.decode`, but still bytes, so that a garbled character spoils its own line and no more."""
     encoding = json.detect_encoding(data)
-    if encoding.startswith("utf-8"):
-        return data
-    # Not final: a character cut off at the end should spoil its own line and no more.
-    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-    try:
-        return bytearray(decoder.decode(data), "utf-8", "surrogatepass")
-    except UnicodeError:
-        raise Fault(f"not valid {encoding.upper()} text; save the file as UTF-8") from None
+    if not encoding.startswith("utf-8"):
+        decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")  # it holds back a cut-off end
+        try:
+            data = bytearray(decoder.decode(data), "utf-8", "surrogatepass")
+        except UnicodeError:
+            raise Fault(f"not valid {encoding.upper()} text; save the file as UTF-8") from None
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _lines(data: bytearray) -> Iterator[tuple[int, bytes]]:
-    # Latin-1 maps each byte to itself, so this splits lazily at LF, CRLF and CR and at nothing else.
-    for number, text in enumerate(io.TextIOWrapper(io.BytesIO(data), "latin-1"), 1):
-        # Files joined end to end have a byte-order mark at each seam.
-        if line := text.encode("latin-1").removeprefix(codecs.BOM_UTF8).rstrip():
-            yield number, line
+def _lines(data: bytearray) -> Iterator[tuple[int, memoryview]]:
+    """Those that are not blank, uncopied: one can be the whole file."""
+    view, number, end = memoryview(data), 1, 0
+    while end >= 0 and (start := _LINE.search(data, end)):
+        number += data.count(b"\n", end, start.end())
+        end = data.find(b"\n", start.end())
+        yield number, view[start.end() : end if end >= 0 else None]
 
 
 def _is_unfinished(error: ValueError) -> bool:
@@ -142,7 +167,7 @@ def _multiline_documents(data: bytearray) -> list[Document]:
     documents = []
     line, counted, end = 1, 0, 0
     try:
-        text = data.decode("utf-8", "surrogatepass").removeprefix("\ufeff")
+        text = data.decode("utf-8", "surrogatepass")
         while start := _CONTENT.search(text, end):
             line += text.count("\n", counted, start.start())
             counted = start.start()
@@ -156,25 +181,32 @@ def _multiline_documents(data: bytearray) -> list[Document]:
 
 
 def _decode(text: str, start: int) -> tuple[Any, int]:
-    too_deep = f"nested more than {MAX_DEPTH} levels deep"
     try:
         value, end = _DECODER.raw_decode(text, start)
     except RecursionError:
-        raise ValueError(too_deep) from None
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        children = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [child for group in children for child in group if isinstance(child, (dict, list))]
-        if not level:
-            return value, end
-    raise ValueError(too_deep)
+        raise ValueError(TOO_DEEP) from None
+    check_depth(value)
+    return value, end
 
 
 def _fault(error: ValueError, line: int) -> Fault:
     if isinstance(error, UnicodeDecodeError):
-        return Fault("not UTF-8 text; save the file as UTF-8", f"line {line}")
+        cut_off = error.reason == "unexpected end of data"
+        return Fault("it is cut off" if cut_off else "not UTF-8 text; save the file as UTF-8", f"line {line}")
     if isinstance(error, json.JSONDecodeError):
-        cut_off = _is_unfinished(error) or error.msg.startswith("Unterminated")
-        cause = "it is cut off" if cut_off else error.msg
-        return Fault(f"not valid JSON ({cause})", f"line {line}, column {error.colno}")
+        return Fault(f"not valid JSON ({_cause(error)})", f"line {line}, column {error.colno}")
     return Fault(str(error), f"line {line}")
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """The parser's own words do not name what usually befalls a file."""
+    text, at = error.doc, error.pos
+    if error.msg.startswith("Unterminated") or (error.msg != "Extra data" and _STUB.fullmatch(text, at)):
+        return "it is cut off"
+    if text.startswith(("//", "/*", "#"), at):
+        return "take out the comment"
+    if text.startswith("```", at):
+        return "take out the code fence"
+    if text.startswith(("]", "}"), at) and text[:at].rstrip().endswith(","):
+        return "take out the comma after the last item"
+    return error.msg

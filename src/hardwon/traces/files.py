@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hardwon.errors import TraceError
 from hardwon.traces import folders, harbor, screenshots
-from hardwon.traces.documents import Document, salvage_documents
+from hardwon.traces.documents import Document, records, salvage_documents
 from hardwon.traces.faults import Fault, about
 from hardwon.traces.formats import UnknownFormat, read_runs
 from hardwon.traces.labels import FolderLabels
@@ -68,13 +68,16 @@ def _read(entry: folders.Entry, labels: FolderLabels) -> TraceFile:
         file = TraceFile(entry.path, "notes")
         outcomes = f", with outcomes for {len(notes.outcomes):,} of them" if notes.outcomes else ""
         file.note(f"holds no runs, but notes about the files beside it{outcomes}")
+        if strays := notes.strays:
+            file.note(f"has records that name no file beside it ({len(strays):,}), as on {strays[0]}")
         return file
 
     documents, bad_lines = salvage_documents(entry.path)
-    if isinstance(header := documents[0].value, dict) and header.get("format") == "hardwon":
+    listed = records(documents)
+    if listed and isinstance(header := listed[0].value, dict) and header.get("format") == "hardwon":
         if bad_lines:
             raise bad_lines[0]
-        return TraceFile(entry.path, "hardwon", documents=documents)
+        return TraceFile(entry.path, "hardwon", documents=listed)
 
     reading = read_runs(documents, bad_lines)
     file = TraceFile(entry.path, reading.format, reading.runs)

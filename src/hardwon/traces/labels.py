@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from hardwon.errors import TraceError
-from hardwon.traces.documents import Document, peek, read_documents
+from hardwon.traces.documents import Document, peek, read_documents, records
 from hardwon.traces.faults import Fault
 from hardwon.traces.folders import trace_stem
 from hardwon.traces.formats import is_trace
 from hardwon.traces.node import Node
-from hardwon.traces.outcomes import Outcome, read_outcome
+from hardwon.traces.outcomes import Outcome, has_outcome, read_outcome
 
 _BOUNDARY = re.compile(r"[._ -]")
 
@@ -25,6 +27,7 @@ class Labels:
     """What one file of notes says: outcomes by file name, or why they cannot be used."""
 
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+    strays: list[str] = field(default_factory=list)  # the places of the records that name no file
     fault: Fault | None = None
 
 
@@ -47,21 +50,26 @@ class FolderLabels:
 
     def _read(self, path: Path) -> Labels | None:
         try:
-            # A pipe can be read only once, and the first line spares most files a second reading.
+            # A pipe can be read only once, and the first record spares most files a second reading.
             first = peek(path) if path.is_file() else None
-            if not isinstance(first, dict) or is_trace([Document(first, 1)]) or not self._named(first, path):
+            if not isinstance(first, dict) or is_trace([Document(first, 1)]):
+                return None
+            if not (has_outcome(Node(first)) or self._named(first, path)):
                 return None
             documents = read_documents(path)
         except (OSError, TraceError):
             return None  # reading it as a trace reports the fault
-        named = [self._named(document.value, path) for document in documents]
-        if not all(named) or is_trace(documents):
+        listed = records(documents)
+        named = [self._named(document.value, path) for document in listed]
+        if not any(named) or is_trace(documents):
             return None
 
         labels = Labels()
         try:
-            for document, names in zip(documents, named, strict=True):
-                record = Node(document.value, f"line {document.line}")
+            for document, names in zip(listed, named, strict=True):
+                record = Node(document.value, document.place)
+                if not names:
+                    labels.strays.append(document.place)
                 if len(names) == 1 and (outcome := read_outcome(record)):
                     (name,) = names
                     if labels.outcomes.setdefault(name, outcome) != outcome:
@@ -71,13 +79,13 @@ class FolderLabels:
         return labels
 
     def _named(self, record: object, own: Path) -> set[str]:
-        """The files that a record names, by the most exact way in which it names any."""
-        values = (
-            [value for value in record.values() if isinstance(value, str)] if isinstance(record, dict) else []
-        )
+        """Up to two of the files that a record names, by the most exact way in which it names any."""
+        given = record.values() if isinstance(record, dict) else ()
+        values = [_composed(value).removeprefix("./") for value in given if isinstance(value, str)]
         for index in self._indexes:
-            matches = (index.get(value, set()) - {own.name} for value in values)
-            if names := min(filter(None, matches), key=len, default=None):
+            # Two tell as much as all, and a model's name in every record can be how every file's name starts.
+            others = ((name for name in index.get(value, ()) if name != own.name) for value in values)
+            if names := min(filter(None, (set(islice(each, 2)) for each in others)), key=len, default=None):
                 return names
         return set()
 
@@ -87,9 +95,14 @@ class FolderLabels:
         indexes: list[dict[str, set[str]]] = [defaultdict(set) for _ in range(3)]
         by_name, by_stem, by_beginning = indexes
         for path in self._folder.iterdir():
-            if stem := trace_stem(path.name):
-                by_name[path.name].add(path.name)
+            if stem := trace_stem(name := _composed(path.name)):
+                by_name[name].add(path.name)
                 by_stem[stem].add(path.name)
-                for boundary in _BOUNDARY.finditer(path.name, 1):
-                    by_beginning[path.name[: boundary.start()]].add(path.name)
+                for boundary in _BOUNDARY.finditer(name, 1):
+                    by_beginning[name[: boundary.start()]].add(path.name)
         return indexes
+
+
+def _composed(name: str) -> str:
+    """macOS keeps the accents of a file's name apart from their letters, and editors do not."""
+    return unicodedata.normalize("NFC", name)

@@ -36,6 +36,10 @@ class Outcome:
         run.success, run.score = self.success, self.score
 
 
+def has_outcome(record: Node) -> bool:
+    return any(key in record for key in (*_VERDICT_KEYS, *_SCORE_KEYS))
+
+
 def read_outcome(record: Node) -> Outcome | None:
     """The outcome among a record's own keys. A verdict decides; failing that, only a full score succeeds."""
     verdicts = {found.success for key in _VERDICT_KEYS if (found := read_reward(record.probe(key)))}

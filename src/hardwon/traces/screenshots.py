@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 
+from hardwon.traces.documents import MAX_BYTES
 from hardwon.traces.faults import Fault
 from hardwon.traces.run import Call, Run
 
@@ -28,7 +29,7 @@ def attach(runs: Sequence[Run], folder: Path) -> int:
 
 
 def _fetch(names: set[str], folder: Path) -> dict[str, bytes]:
-    found, source = {}, folder / f"{FOLDER}.zip"
+    found, size, source = {}, 0, folder / f"{FOLDER}.zip"
     try:
         with ExitStack() as stack:
             archive = stack.enter_context(zipfile.ZipFile(source)) if source.is_file() else None
@@ -40,6 +41,9 @@ def _fetch(names: set[str], folder: Path) -> dict[str, bytes]:
                 elif archive and _base(name) in members:
                     with archive.open(members[_base(name)]) as member:
                         found[name] = member.read(_MOST_READ)
+                size += len(found.get(name, b""))
+                if size > MAX_BYTES:
+                    raise Fault(f"its screenshots come to more than {MAX_BYTES >> 20:,} MiB; split the log")
     except OSError as error:
         raise Fault(f"the screenshot {error.filename or source} cannot be read ({error.strerror})") from None
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:

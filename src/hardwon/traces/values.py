@@ -26,6 +26,9 @@ _MEDIA_PAYLOADS = ("source", "data", "image_url", "input_audio", "file", "file_i
 _EPOCH = re.compile(r"\d{9,}(\.\d*)?")
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
 _MAX_EPOCH_SECONDS = 1e11  # the year 5138: a larger number counts milliseconds, or something finer
+_EPOCH_YEARS = range(2000, 2200)  # a number outside them is a date with no separators, or no time at all
+# The mail parser passes over what else may follow the clock, such as PM, CET or GMT+0100, and so loses hours.
+_MAIL_ENDING = re.compile(r"\d:\d\d(?: \d{4})?(?: (?:UTC?|GMT|Z|[ECMP][SD]T|[+-]\d{4}))?(?: \d{4})?\Z")
 
 
 def read_flag(node: Node) -> bool | None:
@@ -67,11 +70,13 @@ def _parse_time(text: str) -> datetime:
         seconds = float(text)
         for _ in ("milli", "micro", "nano"):
             seconds /= 1000 if seconds > _MAX_EPOCH_SECONDS else 1
-        return datetime.fromtimestamp(seconds, UTC)
+        if (time := datetime.fromtimestamp(seconds, UTC)).year not in _EPOCH_YEARS:
+            raise ValueError
+        return time
     try:
         return datetime.fromisoformat(_YEAR_FIRST.sub(r"\1-\2-\3", text).removesuffix(" UTC"))
     except ValueError:
-        if text.endswith(("AM", "PM")):  # the mail parser would take it for a zone, and lose half a day
+        if not _MAIL_ENDING.search(text):
             raise
         return parsedate_to_datetime(text)
 

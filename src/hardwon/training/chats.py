@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hardwon.errors import InvalidInputError
+from hardwon.traces.documents import read_documents, records
 from hardwon.transfer.exporting import _replacing
 
 
@@ -37,19 +38,18 @@ def write(path: Path, content: bytes) -> None:
 
 
 def read(path: Path) -> list[Chat]:
-    lines = enumerate(path.read_bytes().splitlines(), 1)
-    rows = [_parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
+    rows = [_parse(record.value, f"{path}: {record.place}") for record in records(read_documents(path))]
     if not rows:
         raise InvalidInputError(f"{path} holds no rows: write some with --export")
     return rows
 
 
-def _parse(line: bytes, where: str) -> Chat:
+def _parse(row: Any, where: str) -> Chat:
     try:
-        roles, texts = zip(*((m["role"], m["content"]) for m in json.loads(line)["messages"]), strict=True)
+        roles, texts = zip(*((m["role"], m["content"]) for m in row["messages"]), strict=True)
         if roles == Chat._fields and all(isinstance(text, str) for text in texts):
             return Chat(*texts)
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError):
         pass
     raise InvalidInputError(
         f"{where} is no row: it needs 'messages' from system, user and assistant, as --export writes them"

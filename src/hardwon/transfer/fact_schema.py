@@ -12,7 +12,7 @@ from hardwon.facts import checks
 from hardwon.records import StepSource
 from hardwon.store.fact_log import FactEvent, Verb
 from hardwon.transfer.contents import KeyHistory
-from hardwon.transfer.fields import Count, Name, Record, Text, Time
+from hardwon.transfer.fields import Count, Name, Record, Scope, Text, Time
 from hardwon.validity import Revocation
 
 
@@ -54,7 +54,7 @@ class FactEventRecord(Record):
 
 class FactRecord(Record):
     type: Literal["fact"] = "fact"
-    scope: Name
+    scope: Scope
     key: Annotated[str, AfterValidator(checks.key)]
     events: list[FactEventRecord]
 

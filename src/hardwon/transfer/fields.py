@@ -51,6 +51,7 @@ def _json(value: object) -> Any:
 # An export may have been edited, so it is redacted like any other input. It is not cut again.
 Text: TypeAlias = Annotated[str, AfterValidator(redact)]
 Name: TypeAlias = Annotated[str, AfterValidator(lambda value: intake.name("it", value))]
+Scope: TypeAlias = Annotated[str, AfterValidator(lambda value: intake.scope("it", value))]
 Time: TypeAlias = Annotated[datetime, PlainValidator(_time)]
 Deed: TypeAlias = Annotated[Action, PlainValidator(_action)]
 Whole: TypeAlias = Annotated[int, Field(ge=-(2**31), lt=2**31), BeforeValidator(_whole)]

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from hardwon.records import Image, ToolCall
 from hardwon.store.audit import ErasureNote
+from hardwon.text.decoding import MAX_DEPTH
 from hardwon.traces import Document
-from hardwon.traces.documents import MAX_DEPTH
 from hardwon.traces.faults import Fault
 from hardwon.transfer.contents import Contents, Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.fact_schema import FactRecord
@@ -67,14 +67,14 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
     header, *rest = documents
     _check_version(header)
     contents = Contents()
-    lines: dict[tuple[str, str], int] = {}
+    places: dict[tuple[str, str], str] = {}
     images: dict[str, Image] = {}
     for count, document in enumerate(rest):
-        place = f"line {document.line}"
+        place = document.place
         match _validate(document):
             case EpisodeRecord() as record:
-                if (first := lines.setdefault((record.scope, record.id), document.line)) != document.line:
-                    raise Fault(f"the episode on line {first} has the same scope and id", place)
+                if (first := places.setdefault((record.scope, record.id), place)) != place:
+                    raise Fault(f"the episode on {first} has the same scope and id", place)
                 if missing := [id for step in record.steps for id in step.images if id not in images]:
                     raise Fault(f"no earlier line holds its image {missing[0]}; export it again", place)
                 contents.episodes.append(record.load(images))
@@ -97,13 +97,11 @@ def read_export(documents: Sequence[Document], advance: Advance) -> Contents:
                     )
                 return contents
         advance(1)
-    raise Fault(
-        "the export is cut off after this line; copy or export it again", f"line {documents[-1].line}"
-    )
+    raise Fault("the export is cut off after this line; copy or export it again", documents[-1].place)
 
 
 def _check_version(header: Document) -> None:
-    version, place = header.value.get("version"), f"line {header.line}, version"
+    version, place = header.value.get("version"), f"{header.place}, version"
     if type(version) not in (int, float) or version < 1:
         raise Fault("expected a number, from 1", place)
     if version > VERSION:
@@ -113,7 +111,7 @@ def _check_version(header: Document) -> None:
 
 
 def _validate(document: Document) -> Record:
-    place = f"line {document.line}"
+    place = document.place
     name = document.value.get("type") if isinstance(document.value, dict) else None
     if not isinstance(name, str) or name not in _TYPES:
         raise Fault(f"expected an object whose type is one of {', '.join(_TYPES)}", place)

@@ -34,7 +34,7 @@ from hardwon.store.lots import Lot, Unit
 from hardwon.store.notes import Note, NoteKind
 from hardwon.store.spend import Call, Outcome
 from hardwon.transfer.contents import LessonHistory, ScopeSpend, WholeEpisode
-from hardwon.transfer.fields import Count, Deed, Json, Name, Record, Share, Text, Time, Tokens, Whole
+from hardwon.transfer.fields import Count, Deed, Json, Name, Record, Scope, Share, Text, Time, Tokens, Whole
 
 
 class StepRecord(Record):
@@ -204,7 +204,7 @@ class BookmarkRecord(Record):
 
 class EpisodeRecord(Record):
     type: Literal["episode"] = "episode"
-    scope: Name
+    scope: Scope
     id: Name
     task: Annotated[str, AfterValidator(lambda task: intake.text("it", task, sys.maxsize, required=True))]
     observation: Text
@@ -270,7 +270,7 @@ class EventRecord(Record):
 
 class LessonRecord(Record):
     type: Literal["lesson"] = "lesson"
-    scope: Name
+    scope: Scope
     id: Name
     events: list[EventRecord]
 
@@ -284,7 +284,7 @@ class LessonRecord(Record):
 
 class SpendRecord(Record):
     type: Literal["spend"] = "spend"
-    scope: Name
+    scope: Scope
     calls: list[CallRecord]
 
     @classmethod
@@ -297,7 +297,7 @@ class SpendRecord(Record):
 
 class ErasureRecord(Record):
     type: Literal["erasure"] = "erasure"
-    scope: Name | None  # None: the scope itself was erased
+    scope: Scope | None  # None: the scope itself was erased
     what: Erased
     at: Time
 

@@ -22,14 +22,16 @@ def test_any_address_but_loopback_needs_a_token(host):
 
 def test_a_file_ties_tokens_to_scopes(tmp_path):
     file = tmp_path / "tokens"
-    file.write_text("# staff\ntoken-for-all\n\ntoken-for-two billing 'night ops'\n")
+    file.write_text("# staff\ntoken-for-all\n\ntoken-for-two billing 'night ops' '#1' c#\n")
     assert Access.listening_on("::1", token_file=file).tokens == {
         "token-for-all": Grant(),
-        "token-for-two": Grant(("billing", "night ops")),
+        "token-for-two": Grant(("billing", "night ops", "#1", "c#")),
     }
 
 
-@pytest.mark.parametrize("text", ["", "short", "long-enough a\nlong-enough b", "long-enough 'a"])
+@pytest.mark.parametrize(
+    "text", ["", "short", "long-enough a\nlong-enough b", "long-enough 'a", "long-enough a # not ops"]
+)
 def test_a_bad_token_file_is_refused_without_showing_a_token(tmp_path, text):
     (tmp_path / "tokens").write_text(text)
     with pytest.raises(ConfigError, match="tokens") as refusal:

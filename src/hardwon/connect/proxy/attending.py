@@ -87,6 +87,11 @@ class Attendant:
         self._monitor.attended(visit.status, fault, time.monotonic() - started)
         return visit
 
+    def pass_over(self, body: bytes, why: str) -> Visit:
+        """The request goes on as it came. The conversation's next one brings what this one held."""
+        self._monitor.attended("failed", why, 0)
+        return Visit(body, "failed")
+
     def note(self, visit: Visit, reply: Reply) -> Future[None]:
         """Have the reply recorded, as far as it has come."""
 

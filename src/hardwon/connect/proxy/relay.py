@@ -14,7 +14,15 @@ from hardwon.connect.proxy.attending import Attendant, Visit
 from hardwon.connect.proxy.dialects import DIALECTS, Dialect
 from hardwon.connect.proxy.upstream import Headers, Upstream, end_to_end
 from hardwon.connect.server.callers import memory_for
-from hardwon.connect.server.guard import EPISODE_HEADER, Message, Receive, Send, headers_of, send_error
+from hardwon.connect.server.guard import (
+    EPISODE_HEADER,
+    Message,
+    Receive,
+    Send,
+    excess_of,
+    headers_of,
+    send_error,
+)
 from hardwon.connect.server.monitor import Monitor
 from hardwon.engine import intake
 from hardwon.errors import InvalidInputError
@@ -50,7 +58,10 @@ class Proxy:
         watch = None
         if dialect is not None:
             scope["hardwon.route"] = scope["path"].rstrip("/")
-            visit = await self._attendant.prepare(memory, dialect, body, episode)
+            if excess := excess_of(scope):
+                visit = self._attendant.pass_over(body, excess)
+            else:
+                visit = await self._attendant.prepare(memory, dialect, body, episode)
             watch, body = _Watch(self._attendant, visit, dialect), visit.body
 
         # When the client leaves, the upstream's connection is closed, so that the model stops.

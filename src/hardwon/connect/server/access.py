@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hardwon.errors import ConfigError, HardwonError
+from hardwon.text.decoding import decode
 
 MAX_BODY = 32 * 2**20
+MAX_RATE = 1000
 _SHORTEST_TOKEN = 8
 
 
@@ -44,6 +46,7 @@ class Access:
     tokens: Mapping[str, Grant] = field(default_factory=dict, repr=False)
     hosts: frozenset[str] = frozenset()  # the names that it answers to, beside localhost
     max_body: int = MAX_BODY
+    max_rate: int = MAX_RATE  # requests a second, for each token
 
     @classmethod
     def listening_on(
@@ -54,6 +57,7 @@ class Access:
         token_file: Path | None = None,
         hosts: Iterable[str] = (),
         max_body: int = MAX_BODY,
+        max_rate: int = MAX_RATE,
     ) -> Access:
         """The rules for this address. Any but loopback is refused without a token."""
         tokens = _read_tokens(token_file) if token_file else {}
@@ -64,7 +68,8 @@ class Access:
                 f"other machines can reach {host!r}, so it needs a token:"
                 " set HARDWON_TOKEN or give --token-file"
             )
-        return cls(tokens=tokens, hosts=frozenset(map(host_name, (host, *hosts))), max_body=max_body)
+        names = frozenset(map(host_name, (host, *hosts)))
+        return cls(tokens=tokens, hosts=names, max_body=max_body, max_rate=max_rate)
 
     def answers_to(self, host_header: str) -> bool:
         """A web page can point a name of its own at this machine, but it cannot pose as an address."""
@@ -100,21 +105,33 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 def _read_tokens(path: Path) -> dict[str, Grant]:
     """A line holds a token, then the scopes that it is tied to, if any."""
+    try:
+        lines = decode(path.read_bytes()).split("\n")
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}") from None
     tokens: dict[str, Grant] = {}
-    for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         token, *rest = line.split(maxsplit=1) or ["#"]
         if token.startswith("#"):
             continue
         place = f"{path}, line {number}"
         if token in tokens:
             raise ConfigError(f"{place}: the token is there twice: list all its scopes on one line")
-        try:
-            tokens[_checked(token, f"{place}: the token")] = Grant(tuple(shlex.split("".join(rest))))
-        except ValueError:
-            raise ConfigError(f"{place}: a scope's quotation is not closed") from None
+        tokens[_checked(token, f"{place}: the token")] = Grant(_scopes("".join(rest), place))
     if not tokens:
         raise ConfigError(f"{path} holds no token: write one on each line, followed by its scopes")
     return tokens
+
+
+def _scopes(text: str, place: str) -> tuple[str, ...]:
+    try:
+        scopes, as_written = shlex.split(text), shlex.split(text, posix=False)
+    except ValueError:
+        raise ConfigError(f"{place}: a scope's quotation is not closed") from None
+    # Read as scopes, a comment would open each of its words. Read as a comment, a scope would open them all.
+    if any(word.startswith("#") for word in as_written):
+        raise ConfigError(f"{place}: put a comment on a line of its own, or quote a scope that starts with #")
+    return tuple(scopes)
 
 
 def _checked(token: str, what: str) -> str:

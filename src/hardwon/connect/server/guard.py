@@ -1,13 +1,15 @@
-"""The door of every hardwon server, as plain ASGI: Host, Origin, token and body size."""
+"""The door of every hardwon server, as plain ASGI: Host, Origin, token, rate and body size."""
 
 from __future__ import annotations
 
 import base64
 import json
+import math
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any, TypeAlias
 
 from hardwon.connect.server.access import Access, Grant
+from hardwon.connect.server.rate import Rate
 
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
@@ -18,10 +20,13 @@ TOKEN_HEADER = "x-hardwon-token"
 SCOPE_HEADER = "x-hardwon-scope"
 EPISODE_HEADER = "x-hardwon-episode"
 _GRANT = "hardwon.grant"
+_EXCESS = "hardwon.excess"
+# Memory never breaks an agent, and a busy server is the one that must be watched.
+_SERVED_AT_ANY_RATE = ("/v1/", "/health", "/metrics")
 
 
 class _Refusal(Exception):
-    """Its arguments are a status, a kind and a message."""
+    """Its arguments are a status, a kind, a message and any headers."""
 
 
 class Guard:
@@ -31,6 +36,7 @@ class Guard:
         self._app = app
         self._access = access
         self._open_paths = open_paths
+        self._rate = Rate(access.max_rate)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -40,14 +46,11 @@ class Guard:
         headers = headers_of(scope)
         try:
             self._check_site(scope, headers)
-            self._admit(scope, headers)
+            if caller := self._admit(scope, headers):  # a stranger uses up nobody's rate
+                self._within_rate(scope, caller)
             receive = await self._within_limit(headers, receive)
         except _Refusal as refusal:
-            status, kind, message = refusal.args
-            # A browser asks its user for the token only when it is offered Basic.
-            scheme = b"Basic" if "text/html" in headers.get("accept", "") else b"Bearer"
-            challenge = [(b"www-authenticate", scheme + b' realm="hardwon"')] if status == 401 else []
-            return await send_error(send, status, kind, message, challenge)
+            return await send_error(send, *refusal.args)
         return await self._app(scope, receive, send)
 
     def _check_site(self, scope: Message, headers: dict[str, str]) -> None:
@@ -63,17 +66,34 @@ class Guard:
         if foreign:
             raise _Refusal(403, "forbidden", "a page of another origin may not call this server")
 
-    def _admit(self, scope: Message, headers: dict[str, str]) -> None:
-        grant, ours = None if self._access.tokens else Grant(), {TOKEN_HEADER.encode()}
+    def _admit(self, scope: Message, headers: dict[str, str]) -> str:
+        """The caller: their token, "anyone" if none is needed, or "" for a stranger at an open path."""
+        caller, grant = ("", None) if self._access.tokens else ("anyone", Grant())
+        named, bearer = headers.get(TOKEN_HEADER, ""), _credential(headers.get("authorization", ""))
+        ours = {TOKEN_HEADER.encode()}
         # Authorization may instead hold a provider's key, which the proxy forwards.
-        if authorized := self._access.grant(_credential(headers.get("authorization", ""))):
+        if authorized := self._access.grant(bearer):
+            caller, grant = bearer, authorized
             ours.add(b"authorization")
-        grant = grant or self._access.grant(headers.get(TOKEN_HEADER, "")) or authorized
+        if granted := self._access.grant(named):
+            caller, grant = named, granted
         if grant is None and scope["path"] not in self._open_paths:
             message = "the token is missing or wrong: send it as X-Hardwon-Token, or as a Bearer token"
-            raise _Refusal(401, "unauthorized", message)
+            # A browser asks its user for the token only when it is offered Basic.
+            scheme = b"Basic" if "text/html" in headers.get("accept", "") else b"Bearer"
+            raise _Refusal(
+                401, "unauthorized", message, [(b"www-authenticate", scheme + b' realm="hardwon"')]
+            )
         scope["headers"] = [pair for pair in scope["headers"] if pair[0] not in ours]
         scope[_GRANT] = grant
+        return caller
+
+    def _within_rate(self, scope: Message, caller: str) -> None:
+        if wait := self._rate.take(caller):
+            message = f"over {self._access.max_rate:,} requests a second: slow down, or raise --max-rate"
+            if not scope["path"].startswith(_SERVED_AT_ANY_RATE):
+                raise _Refusal(429, "rate_limited", message, [(b"retry-after", b"%d" % math.ceil(wait))])
+            scope[_EXCESS] = message
 
     async def _within_limit(self, headers: dict[str, str], receive: Receive) -> Receive:
         limit, declared = self._access.max_body, headers.get("content-length", "")
@@ -110,6 +130,11 @@ def grant_of(scope: Message) -> Grant:
 def is_admitted(scope: Message) -> bool:
     """False for a caller who came to an open path without a token."""
     return scope.get(_GRANT) is not None
+
+
+def excess_of(scope: Message) -> str:
+    """For a request that was let in past the rate, why memory should do nothing for it."""
+    return str(scope.get(_EXCESS, ""))
 
 
 def headers_of(scope: Message) -> dict[str, str]:

@@ -7,8 +7,6 @@ as evidence, and those that are meant to go unanswered, are left out.
 from __future__ import annotations
 
 import functools
-import json
-import lzma
 import math
 import re
 from collections import Counter
@@ -110,21 +108,11 @@ def _find(data: Path, split: str | None) -> Path:
 @functools.lru_cache(1)
 def _load(file: Path) -> dict[str, _Question]:
     with datafiles.expecting("LongMemEval", file):
-        questions = {str(row["question_id"]): _question(row) for row in _rows(file)}
+        questions = {str(row["question_id"]): _question(row) for row in datafiles.rows(file)}
     scored = {id: q for id, q in questions.items() if q.evidence and not id.endswith(_UNANSWERABLE)}
     if not scored:
         raise InvalidInputError(f"{file} marks no turn with has_answer: check --data")
     return scored
-
-
-def _rows(file: Path) -> Any:
-    if file.suffix != ".xz":
-        return datafiles.read(file)
-    try:
-        with lzma.open(file) as stream:
-            return [json.loads(line) for line in stream if line.strip()]
-    except lzma.LZMAError as error:
-        raise ValueError(error) from error
 
 
 def _question(row: Any) -> _Question:

@@ -60,7 +60,7 @@ def _groups(file: Path) -> dict[str, list[Any]]:
     groups: dict[str, list[Any]] = {}
     turns = _LEAST_TURNS
     with datafiles.expecting("LongMemEval", file):
-        for row in longmemeval._rows(file):
+        for row in datafiles.rows(file):
             if turns >= _LEAST_TURNS:
                 group, turns = groups.setdefault(str(row["question_id"]), []), 0
             group.append(row)

@@ -14,9 +14,9 @@ _FRAMES = (("<pr_description>", "</pr_description>"), ("\nISSUE:\n", "\nINSTRUCT
 
 def matches(record: Node) -> bool:
     steps = record.probe("trajectory")
-    return ("action" in steps.first and "observation" in steps.first) or (
-        steps.value == [] and "history" in record
-    )
+    if "action" in steps.first:
+        return "observation" in steps.first or "history" in record
+    return steps.value == [] and "history" in record
 
 
 def read(record: Node) -> Iterator[RunBuilder]:

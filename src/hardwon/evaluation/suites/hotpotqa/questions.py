@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hardwon.errors import InvalidInputError
-from hardwon.evaluation.suites.datafiles import expecting, read
+from hardwon.evaluation.suites.datafiles import expecting, rows
 from hardwon.text.words import words
 
 _HELD_OUT = {"dev", "validation"}
@@ -45,7 +45,7 @@ def load(files: tuple[Path, ...]) -> dict[str, Question]:
     questions = {}
     for file in files:
         with expecting("HotpotQA questions with their answers", file):
-            for row in read(file):
+            for row in rows(file):
                 question = Question(row["question"].strip(), row["answer"].strip(), _pages(row["context"]))
                 questions[str(row.get("_id") or row["id"])] = question
     if not questions:

@@ -18,7 +18,7 @@ _ELEMENT = re.compile(r"\[[^\]]*\]\s*(.*?)\s*-> [A-Z]+", re.DOTALL)
 @functools.lru_cache(1)  # a file holds several runs, and hundreds of megabytes
 def read(file: Path) -> list[Trajectory]:
     with datafiles.expecting("Mind2Web", file):
-        return [_trajectory(row) for row in datafiles.read(file)]
+        return [_trajectory(row) for row in datafiles.rows(file)]
 
 
 def _trajectory(row: Any) -> Trajectory:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hardwon.errors import InvalidInputError
-from hardwon.evaluation.suites.datafiles import expecting, read
+from hardwon.evaluation.suites.datafiles import expecting, rows
 from hardwon.text.words import words
 
 _PRODUCT_FILES = "items_shuffle_1000.json*", "items_shuffle*.json*", "products*.jsonl*"
@@ -59,16 +59,16 @@ class Catalogue:
         with expecting("WebShop's attributes", labels_file):
             labels = {
                 asin: (tuple(entry.get("attributes", ())), _template(entry))
-                for asin, entry in read(labels_file).items()
+                for asin, entry in rows(labels_file)[0].items()
             }
         written: dict[str, tuple[Request, ...]] = {}
         if human_file := _find(file.parent, "items_human_ins.json*"):
             with expecting("WebShop's human instructions", human_file):
-                written = {asin: _written(entries) for asin, entries in read(human_file).items()}
+                written = {asin: _written(entries) for asin, entries in rows(human_file)[0].items()}
 
         self.products: dict[str, Product] = {}
         with expecting("WebShop's products", file):
-            for row in read(file):
+            for row in rows(file):
                 item = row.get("product", row)  # the documents of WebShop's search index wrap it
                 asin = item["asin"]
                 if asin != "nan" and len(asin) <= 10 and asin not in self.products:

@@ -1,0 +1,95 @@
+"""What happens at each limit of docs/limits.md that the tests of a single part do not reach."""
+
+import itertools
+import zipfile
+
+import pytest
+from pictures import png
+from traces.test_browser_use import history
+
+from hardwon import InvalidInputError, Memory, ToolCall
+from hardwon.engine import intake
+from hardwon.text.markup import text_of
+from hardwon.text.quoting import cut
+from hardwon.text.redact import redact
+from hardwon.traces import documents, scan, screenshots
+
+KEY = "ghp_" + "a1B2" * 9
+
+
+def test_a_huge_observation_keeps_its_ends_and_counts_what_went(memory):
+    text = "start\n" + "a line of the log\n" * 500_000 + "the end"
+    episode = memory.episode("Read the log")
+    episode.record("cat log", text)
+    assert episode.steps()[0].observation == cut(text, 64_000)
+
+
+@pytest.mark.parametrize("inset", [0, 450, 1000 + intake._MARGIN - 20])
+def test_no_part_of_a_secret_outlives_the_cut_of_a_huge_text(inset):
+    kept = intake.text("it", f"{'.' * inset} {KEY} {'.' * 600_000} {KEY} {'.' * inset}", 1000)
+    assert "a1B2" not in kept and len(kept) <= 1000
+
+
+def test_a_huge_text_that_is_mostly_secret_is_redacted_whole():
+    text = f"token={'a1' * 100_000} {'.' * 400_000} end"
+    assert intake.text("it", text, 1000) == cut(redact(text), 1000)
+
+
+def nested(depth):
+    value = 1
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+def test_arguments_past_a_limit_are_refused_and_those_at_it_are_kept(memory):
+    episode = memory.episode("Call")
+    for value, cause in (nested(100), "nested more than 100"), (10**5000, "over 4,000 digits"):
+        with pytest.raises(InvalidInputError, match=cause):
+            episode.record(ToolCall("tool", {"x": value}), "")
+    episode.record(call := ToolCall("tool", {"x": nested(99), "y": 10**3999}), "")
+    assert [step.action for step in episode.steps()] == [call]
+
+
+def test_a_step_holds_a_hundred_images(memory):
+    episode = memory.episode("Look")
+    with pytest.raises(InvalidInputError, match="can hold 100 images"):
+        episode.record("look", "", images=itertools.repeat(png()))
+    assert episode.record("look", "", images=[png()] * 100) == 0
+
+
+def test_names_are_limited_alike_in_every_database(memory):
+    assert memory.scoped("字" * 200).episode("Go", id="😀" * 512).id == "😀" * 512
+    with pytest.raises(InvalidInputError, match="a scope takes more than 600 bytes"):
+        Memory(":memory:", scope="字" * 201)
+    with pytest.raises(InvalidInputError, match="more than 2,048 bytes"):
+        memory.episode("Go", id="\0" * 512)
+
+
+def test_a_file_that_is_too_large_is_refused_unread(tmp_path):
+    with (path := tmp_path / "sparse.jsonl").open("wb") as file:
+        file.truncate(documents.MAX_BYTES + 1)
+    [result] = scan([path])
+    assert "holds more than 1,024 MiB" in str(result.error)
+
+
+def test_screenshots_are_unpacked_only_up_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(screenshots, "MAX_BYTES", 1 << 20)
+    with zipfile.ZipFile(tmp_path / "screenshots.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("1.png", bytes(2 << 20))
+    [result] = scan([history(tmp_path / "h.json", screenshot_path="1.png")])
+    assert "screenshots come to more than 1 MiB" in str(result.error)
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>Seen</p>" + "<a " * 20_000, "Seen"),
+        ("<p>Seen</p>" + "<!--" * 20_000, "Seen"),
+        ('<p>Seen</p><input type=password value="hunter2', "Seen"),
+        ("1 < 2 &amp &#" + "9" * 5000 + "; AT&T", "1 < 2 & \ufffd AT&T"),
+    ],
+    ids=["tags", "comments", "a password", "entities"],
+)
+def test_a_page_that_is_cut_off_or_garbled_is_read_as_a_browser_would(html, text):
+    assert text_of(html) == text
