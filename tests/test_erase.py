@@ -75,7 +75,7 @@ def test_vectors_go_with_their_episode(path):
         mend(memory, "private")
         assert memory.search("anything")
         memory.erase(episode="private")
-        assert memory._engine.vectors._matrices == {}
+        assert memory._engine.store.database._cache == {}
         assert memory.search("anything") == []
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("SELECT count(*) FROM vectors").fetchone() == (0,)

@@ -112,6 +112,8 @@ class Config:
     """A longer text is stored with a marked cut in its middle."""
     busy_timeout: float = 30.0
     """Seconds to wait for another writer."""
+    fsync: bool = False
+    """Flush each change to the disk, so that a power cut cannot lose the latest. SQLite only."""
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -123,7 +125,7 @@ class Config:
                 wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
                 kind = "a whole number" if whole else "a number"
                 raise ConfigError(f"{name} must be {kind} {wanted}, not {value!r}")
-        for name in ("reembed", "background", "shadow", "placebo"):
+        for name in ("reembed", "fsync", "background", "shadow", "placebo"):
             if not isinstance(value := getattr(self, name), bool):
                 raise ConfigError(f"{name} must be True or False, not {value!r}")
         for name, choices in _CHOICES.items():

@@ -1,5 +1,6 @@
 """What every database must do, stated through the tables."""
 
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -69,7 +70,7 @@ def test_times_keep_their_microseconds(store, at):
 @pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt])
 def test_a_change_is_stored_whole_or_not_at_all(store, fault):
     with pytest.raises(fault), store.write() as tx:
-        tx.passages.add(add(tx), None, ["word"])
+        tx.passages.add("s", add(tx), {None: ["word"]})
         raise fault
     with store.write() as tx:
         assert tx.episodes.scopes() == []
@@ -122,26 +123,29 @@ def test_episodes_are_paged_and_counted_by_scope_and_outcome(store):
 def test_passages_rank_by_shared_terms_within_a_scope(store):
     with store.write() as tx:
         ours, theirs = add(tx), add(tx, scope="other")
-        for step, terms in enumerate((["red", "超时"], ["red", "fox"], ["owl"], ["elk"], ["yak"])):
-            tx.passages.add(ours, step, terms)
-        tx.passages.add(theirs, 0, ["red", "超时"])
+        tx.passages.add(
+            "s", ours, dict(enumerate((["red", "超时"], ["red", "fox"], ["owl"], ["elk"], ["yak"])))
+        )
+        tx.passages.add("other", theirs, {0: ["red", "超时"]})
         found = tx.passages.match(["s"], ["red", "超时"], 9)
-        assert [tx.passages.get(ref)[1:] for ref, _ in found] == [(ours, 0), (ours, 1)]
+        assert [tx.passages.get([ref])[ref][1:4] for ref, _ in found] == [("s", "e", 0), ("s", "e", 1)]
         assert tx.passages.match(["s"], [], 9) == []
 
 
 def test_a_removed_passage_takes_its_words_and_vector_with_it(store):
     with store.write() as tx:
         episode = add(tx)
-        tx.passages.add(episode, 0, ["word"])
-        [passage] = tx.passages.without_vector(["s"], limit=9)
-        tx.passages.add_vector(passage.ref, "digest", b"\0\xff")
-        assert tx.passages.vector_of_text("digest") == b"\0\xff"
+        tx.passages.add("s", episode, {0: ["word"]})
+        [passage] = tx.passages.without_vector("s", limit=9)
+        vector = struct.pack("<2f", 0, 1)
+        tx.passages.add_vectors("s", {passage.ref: ("digest", vector)})
+        assert tx.passages.known_vectors(["digest", "other"]) == {"digest": vector}
         assert tx.passages.count_without_vector(["s"]) == 0
+        assert tx.passages.nearest(["s"], vector, 9) == [(passage.ref, 1.0)]
 
-        tx.passages.remove(episode, 0)
-        tx.passages.add_vector(passage.ref, "digest", b"too late")
-        assert tx.passages.match(["s"], ["word"], 9) == tx.passages.vectors("s", after=0, limit=9) == []
+        tx.passages.remove("s", episode, 0)
+        tx.passages.add_vectors("s", {passage.ref: ("digest", vector)})  # too late
+        assert tx.passages.match(["s"], ["word"], 9) == tx.passages.nearest(["s"], vector, 9) == []
 
 
 def test_a_lesson_lasts_as_long_as_its_evidence_and_a_revocation_outlasts_both(store):

@@ -72,7 +72,9 @@ class Engine:
         )
         self._wanted = _advisors(BUILT_IN if advisors is None else advisors)
 
-        self.store = Store.open(os.fsdecode(location), busy_timeout=self.config.busy_timeout)
+        self.store = Store.open(
+            os.fsdecode(location), busy_timeout=self.config.busy_timeout, fsync=self.config.fsync
+        )
         self.model: Meter | None = None if chat is None else meter.Meter(self.store, chat, self.config)
         self.strategy_model = self.model if writer is None else meter.Meter(self.store, writer, self.config)
         self.advisors = self._make_advisors()
@@ -100,8 +102,6 @@ class Engine:
         sentences.drop_caches()
         stem.cache_clear()
         vars(self).pop("history", None)
-        if self.vectors:
-            self.vectors.drop_caches()
 
     def close(self) -> None:
         try:

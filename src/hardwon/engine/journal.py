@@ -22,7 +22,7 @@ def current(tx: Transaction, ref: int) -> StoredEpisode:
 
 def begin(tx: Transaction, scope: str, id: str, task: str, observation: str, at: datetime) -> StoredEpisode:
     episode = tx.episodes.add(scope, id, task, observation, at)
-    tx.passages.add(episode.ref, None, index_terms(task, observation))
+    tx.passages.add(scope, episode.ref, {None: index_terms(task, observation)})
     return episode
 
 
@@ -33,7 +33,7 @@ def append(tx: Transaction, episode: StoredEpisode, steps: Sequence[Step]) -> in
     tx.episodes.append(episode.ref, numbered)
     for step in numbered:
         tx.images.add(episode.info.scope, episode.ref, step)
-        tx.passages.add(episode.ref, step.index, step_terms(step))
+    tx.passages.add(episode.info.scope, episode.ref, {step.index: step_terms(step) for step in numbered})
     _relearn(tx, episode, first)
     return first
 
@@ -44,8 +44,8 @@ def complete(tx: Transaction, episode: StoredEpisode, stored: Step, step: Step) 
     tx.episodes.replace(episode.ref, step)
     tx.images.remove(episode.ref, step.index)
     tx.images.add(episode.info.scope, episode.ref, step)
-    tx.passages.remove(episode.ref, step.index)
-    tx.passages.add(episode.ref, step.index, step_terms(step))
+    tx.passages.remove(episode.info.scope, episode.ref, step.index)
+    tx.passages.add(episode.info.scope, episode.ref, {step.index: step_terms(step)})
     _relearn(tx, episode, step.index)
 
 

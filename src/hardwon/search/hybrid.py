@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hardwon.records import Hit
-from hardwon.search.passages import read_passage
+from hardwon.search.passages import passage_text
 from hardwon.store import Store
+from hardwon.store.passages import Passage
 from hardwon.text.words import terms
 
 if TYPE_CHECKING:
@@ -25,30 +26,31 @@ def search_steps(
 ) -> list[Hit]:
     wanted = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
     depth = max(3 * k, 30)
-    by_meaning: list[tuple[int, float]] = []
+    meaning = None
     if vectors and query.strip():
         vectors.fill(scopes, limit=_FILL_AT_SEARCH)
-        by_meaning = [pair for pair in vectors.nearest(scopes, query, depth) if pair[1] >= _LEAST_COSINE]
+        meaning = vectors.of_query(query)
 
     with store.read() as tx:
+        near = vectors.nearest(tx, scopes, meaning, depth) if vectors and meaning else []
+        by_meaning = [pair for pair in near if pair[1] >= _LEAST_COSINE]
         scores: dict[int, float] = defaultdict(float)
         for ranking in (tx.passages.match(scopes, wanted, depth), by_meaning):
             for rank, (ref, _) in enumerate(ranking):
                 scores[ref] += _FUSION / (_FUSION + rank)
-        hits: list[Hit] = []
-        for ref in sorted(scores, key=lambda ref: -scores[ref]):
-            if len(hits) < k and (passage := tx.passages.get(ref)):
-                episode, text = read_passage(tx, passage)
-                id, step = episode.info.id, passage.step
-                hits.append(
-                    Hit(
-                        id=id if step is None else f"{id}#{step}",
-                        text=text,
-                        kind="task" if step is None else "step",
-                        score=scores[ref] / (2 if by_meaning else 1),
-                        scope=episode.info.scope,
-                        episode=id,
-                        step=step,
-                    )
-                )
-    return hits
+        best = sorted(scores, key=lambda ref: -scores[ref])[:k]
+        passages = tx.passages.get(best)
+    return [_hit(passages[ref], scores[ref] / (2 if by_meaning else 1)) for ref in best if ref in passages]
+
+
+def _hit(passage: Passage, score: float) -> Hit:
+    id, step = passage.episode, passage.step
+    return Hit(
+        id=id if step is None else f"{id}#{step}",
+        text=passage_text(passage),
+        kind="task" if step is None else "step",
+        score=score,
+        scope=passage.scope,
+        episode=id,
+        step=step,
+    )

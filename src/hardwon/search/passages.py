@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from hardwon.records import Step
 from hardwon.search.sentences.tokens import FUNCTION_WORDS
-from hardwon.store import Transaction
-from hardwon.store.episodes import StoredEpisode
 from hardwon.store.passages import Passage
 from hardwon.text import actions
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import terms, words
 
-_MOST_REPEATS = 3  # more add nothing to a rank, and a log can repeat a word thousands of times
-
 
 def index_terms(*texts: str) -> list[str]:
-    counts = Counter(terms(without_guidance("\n".join(texts)), characters=True))
-    return [term for term, count in counts.items() for _ in range(min(count, _MOST_REPEATS))]
+    return terms(without_guidance("\n".join(texts)), characters=True)
 
 
 def step_terms(step: Step) -> list[str]:
@@ -48,11 +41,5 @@ def place_of(step: Step) -> str:
     return page or ("" if step.action is None else actions.identity(step.action))
 
 
-def read_passage(tx: Transaction, passage: Passage) -> tuple[StoredEpisode, str]:
-    episode = tx.episodes.get(passage.episode)
-    assert episode is not None
-    parts: tuple[object, ...] = episode.info.task, episode.info.observation
-    if passage.step is not None:
-        [step] = tx.episodes.steps(episode.ref, passage.step, passage.step + 1)
-        parts = step.action, *step.signals.values(), step.observation, step.page
-    return episode, without_guidance("\n".join(str(part) for part in parts if part))
+def passage_text(passage: Passage) -> str:
+    return without_guidance("\n".join([str(part) for part in passage.parts if part]))

@@ -4,47 +4,29 @@ from __future__ import annotations
 
 import json
 import logging
-import threading
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hardwon.errors import EmbedderError, StoreError
 from hardwon.search.embedders import Embedder, OnnxEmbedder, name_of
-from hardwon.search.passages import read_passage
+from hardwon.search.passages import passage_text
 from hardwon.store import Store, Transaction
-from hardwon.store.passages import Passage
+from hardwon.store.passages import AT_ONCE, Passage
 from hardwon.text.quoting import shorten
 from hardwon.text.redact import redact
 from hardwon.text.words import digest
 
 _log = logging.getLogger("hardwon")
 _FLOAT = np.dtype("<f4")
-_BATCH = 32
+_BATCH, _BATCH_SECONDS = 32, 0.25  # a batch grows while the embedder is quicker than this
 _EMBEDDED_CHARS = 2000
 # A callable has no name to go by, and two models can give vectors of one size. What it makes of this tells.
 _PROBE = "The deploy script failed with error 42, so we restored the quarterly backup."
-
-
-@dataclass(slots=True)
-class _Matrix:
-    """One scope's vectors, with room to grow."""
-
-    last: int = 0
-    passages: list[int] = field(default_factory=list)
-    rows: NDArray[np.float32] | None = None
-
-    def append(self, new: NDArray[np.float32]) -> None:
-        used = len(self.passages)
-        if self.rows is None or used + len(new) > len(self.rows):
-            grown = np.empty((int(1.5 * (used + len(new))), new.shape[1]), np.float32)
-            if self.rows is not None:
-                grown[:used] = self.rows[:used]
-            self.rows = grown
-        self.rows[used : used + len(new)] = new
 
 
 class Vectors:
@@ -54,8 +36,7 @@ class Vectors:
         self._embedder = embedder
         self._reembed = reembed
         self._claim: str | None = None  # what the store says of its embedder, once we know it to be ours
-        self._matrices: dict[str, _Matrix] = {}
-        self._lock = threading.Lock()
+        self._size = 0  # of a vector, if the claim tells
         try:
             identity = self._identify()
         except EmbedderError as error:
@@ -72,59 +53,67 @@ class Vectors:
         progress: Callable[[int], None] | None = None,
     ) -> None:
         """Embed passages that lack a vector. A failure is logged, and they are tried again next time."""
-        after = done = 0
+        left, size = limit or math.inf, _BATCH
         try:
-            while limit is None or done < limit:
-                with self._store.read() as tx:
-                    batch = tx.passages.without_vector(scopes, limit=_BATCH, after=after, episode=episode)
-                    texts = [shorten(read_passage(tx, passage)[1], _EMBEDDED_CHARS) for passage in batch]
-                if not batch:
-                    return
-                self._fill_batch(batch, texts)
-                after, done = batch[-1].ref, done + len(batch)
-                if progress:
-                    progress(len(batch))
+            for scope in scopes:
+                after = 0
+                while left > 0:
+                    with self._store.read() as tx:
+                        batch = tx.passages.without_vector(scope, limit=size, after=after, episode=episode)
+                    if not batch:
+                        break
+                    started = time.monotonic()
+                    self._fill_batch(scope, batch)
+                    after, left = batch[-1].ref, left - len(batch)
+                    if progress:
+                        progress(len(batch))
+                    if len(batch) < size:
+                        break
+                    size = min(2 * size, AT_ONCE) if time.monotonic() < started + _BATCH_SECONDS else _BATCH
         except (EmbedderError, StoreError) as error:
             _log.warning("%s; some steps have no vector yet, and are found by their words", error)
 
-    def nearest(self, scopes: Sequence[str], query: str, limit: int) -> list[tuple[int, float]]:
-        """Passages by cosine. Some may since have been replaced or erased."""
+    def of_query(self, query: str) -> bytes | None:
         try:
-            self.ensure_ours()
-            [wanted] = self.embed([shorten(query, _EMBEDDED_CHARS)])
+            if self._claim is None:
+                self.ensure_ours()
+            return self.embed([shorten(query, _EMBEDDED_CHARS)]).tobytes()
+        except EmbedderError as error:
+            _log.warning("%s; this search used words alone", error)
+            return None
+
+    def nearest(
+        self, tx: Transaction, scopes: Sequence[str], query: bytes, limit: int
+    ) -> list[tuple[int, float]]:
+        """Passages by cosine."""
+        try:
+            self.require_claim(tx)
         except EmbedderError as error:
             _log.warning("%s; this search used words alone", error)
             return []
-        found: list[tuple[int, float]] = []
-        with self._lock:
-            for scope in scopes:
-                matrix = self._load(scope)
-                if matrix.rows is not None:
-                    scores = matrix.rows[: len(matrix.passages)] @ wanted
-                    best = np.argpartition(-scores, min(limit, len(scores) - 1))[:limit]
-                    found += ((matrix.passages[n], float(scores[n])) for n in best)
-        return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
+        return tx.passages.nearest(scopes, query, limit)
 
-    def drop_caches(self) -> None:
-        with self._lock:
-            self._matrices.clear()
-
-    def _fill_batch(self, batch: list[Passage], texts: list[str]) -> None:
-        self.ensure_ours()
+    def _fill_batch(self, scope: str, batch: list[Passage]) -> None:
+        if self._claim is None:
+            self.ensure_ours()
+        texts = [shorten(passage_text(passage), _EMBEDDED_CHARS) for passage in batch]
+        digests = [digest(text) for text in texts]
         with self._store.read() as tx:
-            known = {text: tx.passages.vector_of_text(digest(text)) for text in texts}
-        new = [text for text, vector in known.items() if vector is None]
+            self.require_claim(tx)
+            known: dict[str, bytes | None] = dict(tx.passages.known_vectors(digests))
+        new = {name: text for name, text in zip(digests, texts, strict=True) if name not in known}
         try:
-            known |= {text: row.tobytes() for text, row in zip(new, self.embed(new), strict=True)}
+            known |= zip(new, map(bytes, self.embed([*new.values()])), strict=True)
         except EmbedderError:
             # One text that the embedder cannot take must not hold back the others for ever.
             self.embed([_PROBE])  # but an embedder that is down is not asked once for each
-            known |= {text: self._embed_alone(text) for text in new}
+            known |= {name: self._embed_alone(text) for name, text in new.items()}
+        made = {
+            p.ref: (name, vector) for p, name in zip(batch, digests, strict=True) if (vector := known[name])
+        }
         with self._store.write() as tx:
             self.require_claim(tx)
-            for passage, text in zip(batch, texts, strict=True):
-                if (vector := known[text]) is not None:
-                    tx.passages.add_vector(passage.ref, digest(text), vector)
+            tx.passages.add_vectors(scope, made)
 
     def _embed_alone(self, text: str) -> bytes | None:
         try:
@@ -136,9 +125,8 @@ class Vectors:
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         if not texts:
             return np.empty((0, 0), np.float32)
-        size = len(json.loads(self._claim).get("probe", ())) if self._claim else 0
         with blaming("the embedder"):
-            return unit_rows("the embedder", self._embedder(texts), len(texts), size)
+            return unit_rows("the embedder", self._embedder(texts), len(texts), self._size)
 
     def _identify(self) -> dict[str, object]:
         if isinstance(self._embedder, OnnxEmbedder):
@@ -162,7 +150,7 @@ class Vectors:
                     tx.passages.drop_vectors()
                     tx.graphs.drop_embeddings()
                     tx.meta.set("embedder", claim)
-        self._claim = claim
+        self._claim, self._size = claim, len(json.loads(claim).get("probe", ()))
 
     def ensure_ours(self) -> None:
         if self._claim is None:
@@ -173,16 +161,6 @@ class Vectors:
     def require_claim(self, tx: Transaction) -> None:
         if tx.meta.get("embedder") != self._claim:
             raise EmbedderError("another process has re-embedded the store with a different embedder")
-
-    def _load(self, scope: str) -> _Matrix:
-        matrix = self._matrices.setdefault(scope, _Matrix())
-        with self._store.read() as tx:
-            while rows := tx.passages.vectors(scope, after=matrix.last, limit=10_000):
-                data = np.frombuffer(b"".join(vector for _, _, vector in rows), _FLOAT)
-                matrix.append(data.reshape(len(rows), -1))
-                matrix.passages += (passage for _, passage, _ in rows)
-                matrix.last = rows[-1][0]
-        return matrix
 
 
 @contextmanager

@@ -54,10 +54,12 @@ class Store:
         self.database = database
 
     @classmethod
-    def open(cls, location: str, *, busy_timeout: float = 30.0, create: bool = True) -> Store:
+    def open(
+        cls, location: str, *, busy_timeout: float = 30.0, fsync: bool = False, create: bool = True
+    ) -> Store:
         """Without `create`, a URL that holds no store is a `NotFoundError`. A file's caller can look."""
         if not is_url(location):
-            return cls(SQLiteDatabase(location, busy_timeout=busy_timeout))
+            return cls(SQLiteDatabase(location, busy_timeout=busy_timeout, fsync=fsync))
         if not is_postgres(location):
             raise StoreError(
                 f"{location.partition('://')[0]}:// stores are not supported: give the path of a file,"

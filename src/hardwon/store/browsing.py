@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hardwon.records import Status
 from hardwon.store.database import Connection, decode_time, marks
+from hardwon.store.passages import Passages
 from hardwon.store.spend import Totals
 
 LAST = 2**62  # after every ref
@@ -71,18 +72,22 @@ class Browsing:
         self, scope: str, terms: Sequence[str], outcome: str, status: str, before: int, skip: int, limit: int
     ) -> list[tuple[int, int, int | None]]:
         """The passage, episode and step of whatever has all the terms, newest first, but not in `skip`."""
-        found, query = self._db.holding("passage_words", terms)
         test = f" AND {OUTCOMES[outcome]}" if outcome else ""
         had = (
             f" AND EXISTS (SELECT 1 FROM decisions d WHERE {_NOT_SILENT} AND status = ? AND episode = e.ref)"
         )
         only = [status] if status else []
-        return self._db.execute(
-            f"SELECT p.ref, p.episode, p.step FROM {found} m CROSS JOIN passages p CROSS JOIN episodes e"
-            " WHERE m.ref < ? AND p.ref = m.ref AND e.ref = p.episode AND e.ref != ? AND e.scope = ?"
-            f"{test}{had * len(only)} ORDER BY m.ref DESC LIMIT ?",
-            *(query, before, skip, scope, *only, limit),
-        )
+        found: list[tuple[int, int, int | None]] = []
+        for refs in Passages(self._db).holding(scope, terms, before):
+            found += self._db.execute(
+                f"SELECT p.ref, p.episode, p.step FROM passages p CROSS JOIN episodes e"
+                f" WHERE p.ref IN {marks(refs)} AND e.ref = p.episode AND e.ref != ?{test}{had * len(only)}"
+                " ORDER BY p.ref DESC LIMIT ?",
+                *(*refs, skip, *only, limit - len(found)),
+            )
+            if len(found) == limit:
+                break
+        return found
 
     def statuses(self, episode: int) -> list[Status]:
         """What memory has done in an episode, other than keep silent."""

@@ -9,11 +9,39 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Protocol, TypeAlias
 
 Row: TypeAlias = tuple[Any, ...]
-WordIndex: TypeAlias = Literal["passage_words", "lesson_words"]
+WordIndex: TypeAlias = Literal["lesson_words"]
+
+
+class PassageIndex(Protocol):
+    """Finds the rows of `passages` by their terms and their vectors. Results are best first."""
+
+    def add(self, scope: str, entries: Sequence[tuple[int, Sequence[str]]]) -> None:
+        """File each new passage under its terms, which come in the text's order and with repeats."""
+
+    def remove(self, scope: str, passages: Sequence[int]) -> None:
+        """Their rows, and their vectors' rows, are about to be deleted."""
+
+    def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
+        """Passages that have any of the terms, with their scores. Of equals, the newest is first."""
+
+    def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
+        """The newest passages with a ref below this one that have all of the terms."""
+
+    def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
+        """These passages have been given rows in `vectors`: of unit length, as little-endian float32."""
+
+    def nearest(self, scopes: Sequence[str], vector: bytes, limit: int) -> list[tuple[int, float]]:
+        """Passages with their cosines."""
+
+    def drop_vectors(self) -> None:
+        """All rows of `vectors` are about to be deleted, and the next may be of another size."""
 
 
 class Connection(Protocol):
     """One open transaction. Statements are portable SQL with `?` for each parameter."""
+
+    @property
+    def passage_index(self) -> PassageIndex: ...
 
     def execute(self, sql: str, *parameters: object) -> list[Row]: ...
 
@@ -34,8 +62,12 @@ class Connection(Protocol):
 class Database(Protocol):
     location: str
 
-    def transaction(self, *, write: bool) -> AbstractContextManager[Connection]:
-        """Commit on leaving, or roll back on an error. Faults of the database become `StoreError`."""
+    def transaction(self, *, write: bool, scopes: Sequence[str] = ()) -> AbstractContextManager[Connection]:
+        """Commit on leaving, or roll back on an error. Faults of the database become `StoreError`.
+
+        A writer that names its scopes writes only to the first and reads only these, so it may run beside
+        the writers of others. One that names none runs alone. A nested transaction is part of the outer one.
+        """
 
     def patience(self, seconds: float) -> AbstractContextManager[None]:
         """Bound the time that this thread's transactions wait for others."""

@@ -161,6 +161,10 @@ def load_action(stored: str | None) -> Action | None:
     return None if stored is None else actions.from_json(json.loads(stored))
 
 
+def load_signals(stored: str | None) -> dict[str, str]:
+    return json.loads(stored) if stored else {}
+
+
 def _episode(row: Row) -> StoredEpisode:
     id, scope, task, observation, steps, started, finished, success, score = row[4:]
     info = EpisodeInfo(
@@ -200,6 +204,6 @@ def _step(row: Row) -> Step:
         bool(partial),
         decode_time(at),
         page,
-        json.loads(signals) if signals else {},
+        load_signals(signals),
         tuple(Image(*image) for image in json.loads(images)) if images else (),
     )

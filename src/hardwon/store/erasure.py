@@ -7,13 +7,16 @@ from datetime import datetime
 
 from hardwon.store.database import Connection
 from hardwon.store.images import Images
+from hardwon.store.passages import Passages
+
+_UNTAUGHT = "NOT EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)"
 
 
 class Erasure:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
-    def episode(self, ref: int, scope: str, id: str) -> list[int]:
+    def episode(self, ref: int, scope: str) -> list[int]:
         """Delete an episode and the lessons that it alone taught. Returns those that others taught too."""
         taught = self._db.execute("SELECT DISTINCT lesson FROM evidence WHERE episode = ?", ref)
         self._db.execute(
@@ -21,11 +24,32 @@ class Erasure:
             " (SELECT h.id FROM decisions d JOIN hints h ON h.decision = d.ref WHERE d.episode = ?)",
             ref,
         )
-        self._citing("c.scope = ? AND c.episode = ?", scope, id)
-        self._episodes("ref = ?", ref)
+        self.run(ref)
         # Lessons without evidence are kept only for their history, which may speak of this episode.
-        gone = self._lessons("scope = ? AND NOT EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)", scope)
+        gone = self._lessons(f"scope = ? AND {_UNTAUGHT}", scope)
         return [lesson for (lesson,) in taught if lesson not in gone]
+
+    def run(self, episode: int) -> None:
+        """Delete an episode, and leave its lessons to the caller."""
+        self._episodes("ref = ?", episode)
+
+    def steps(self, episode: int) -> None:
+        """Like `run`, but the task, the outcome, the lots and the model's calls stay."""
+        passages = self._db.execute("SELECT step FROM passages WHERE episode = ? AND step >= 0", episode)
+        for (step,) in passages:
+            Passages(self._db).remove(episode, step)
+        Images(self._db).remove(episode)
+        for table in ("evidence", "steps"):
+            self._db.execute(f"DELETE FROM {table} WHERE episode = ?", episode)
+        self._db.execute("UPDATE episodes SET steps = 0, compacted_at = 0 WHERE ref = ?", episode)
+
+    def untaught(self, lessons: Iterable[int]) -> set[int]:
+        """Delete those of some lessons that have no evidence left."""
+        return {gone for ref in lessons for gone in self._lessons(f"ref = ? AND {_UNTAUGHT}", ref)}
+
+    def citations_of_episode(self, scope: str, id: str) -> bool:
+        """Says whether there were any."""
+        return self._citing("c.scope = ? AND c.episode = ?", scope, id)
 
     def citations_of_key(self, scope: str, key: str) -> None:
         self._citing("c.scope = ? AND c.key = ?", scope, key)
@@ -55,26 +79,25 @@ class Erasure:
         """A server's error can quote the prompt, and any scope's prompt can hold what was erased."""
         self._db.execute("UPDATE spend SET error = '(erased)' WHERE outcome = 'failed'")
 
-    def _citing(self, where: str, *parameters: object) -> None:
-        self._db.execute(
-            "DELETE FROM decisions WHERE ref IN"
-            f" (SELECT h.decision FROM citations c JOIN hints h ON h.ref = c.hint WHERE {where})",
-            *parameters,
-        )
-        self._db.execute(
-            f"DELETE FROM notes WHERE ref IN (SELECT note FROM note_citations c WHERE {where})", *parameters
-        )
+    def _citing(self, where: str, *parameters: object) -> bool:
+        decisions = f"SELECT h.decision FROM citations c JOIN hints h ON h.ref = c.hint WHERE {where}"
+        notes = f"SELECT note FROM note_citations c WHERE {where}"
+        deleted = [
+            self._db.execute(f"DELETE FROM {table} WHERE ref IN ({refs}) RETURNING ref", *parameters)
+            for table, refs in (("decisions", decisions), ("notes", notes))
+        ]
+        return any(deleted)
 
     def _episodes(self, where: str, parameter: object) -> bool:
-        passages = self._db.execute(
-            f"SELECT ref FROM passages WHERE episode IN (SELECT ref FROM episodes WHERE {where})", parameter
-        )
-        self._db.unindex("passage_words", (ref for (ref,) in passages))
+        passages = f"FROM passages WHERE episode IN (SELECT ref FROM episodes WHERE {where})"
+        if rows := self._db.execute(f"SELECT scope, ref {passages}", parameter):  # all are of one scope
+            self._db.passage_index.remove(rows[0][0], [ref for _, ref in rows])
         for (ref,) in self._db.execute(f"SELECT ref FROM episodes WHERE {where}", parameter):
             Images(self._db).remove(ref)
         return bool(self._db.execute(f"DELETE FROM episodes WHERE {where} RETURNING ref", parameter))
 
-    def _lessons(self, where: str, scope: str) -> set[int]:
-        refs = {ref for (ref,) in self._db.execute(f"DELETE FROM lessons WHERE {where} RETURNING ref", scope)}
+    def _lessons(self, where: str, parameter: object) -> set[int]:
+        rows = self._db.execute(f"DELETE FROM lessons WHERE {where} RETURNING ref", parameter)
+        refs = {ref for (ref,) in rows}
         self._db.unindex("lesson_words", refs)
         return refs

@@ -83,19 +83,24 @@ CREATE TABLE graphs (
 
 CREATE TABLE passages (
     ref {key},
+    scope TEXT NOT NULL,
     episode BIGINT NOT NULL REFERENCES episodes ON DELETE CASCADE,
-    step INTEGER
+    step INTEGER,
+    embedded INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX passages_by_step ON passages (episode, step);
-CREATE {table} passage_words {words};
+CREATE INDEX passages_unembedded ON passages (scope, ref) WHERE embedded = 0;
 
 CREATE TABLE vectors (
     ref {key},
+    scope TEXT NOT NULL,
     passage BIGINT NOT NULL UNIQUE REFERENCES passages ON DELETE CASCADE,
     digest TEXT NOT NULL,
     vector {bytes} NOT NULL
 );
+CREATE INDEX vectors_by_scope ON vectors (scope, ref);
 CREATE INDEX vectors_by_digest ON vectors (digest);
+{passage_index};
 
 CREATE TABLE lessons (
     ref {key},
@@ -318,6 +323,47 @@ CREATE TABLE fact_terms (
     fact BIGINT NOT NULL,
     PRIMARY KEY (scope, term, fact)
 ) {clustered}
+"""
+
+SQLITE_PASSAGE_INDEX = """
+CREATE TABLE fresh_words (
+    scope TEXT NOT NULL,
+    passage INTEGER NOT NULL,
+    terms TEXT NOT NULL,
+    PRIMARY KEY (scope, passage)
+) WITHOUT ROWID;
+
+CREATE TABLE word_segments (
+    ref INTEGER PRIMARY KEY,
+    scope TEXT NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    stale INTEGER NOT NULL DEFAULT 0,
+    passages BLOB NOT NULL,
+    lengths BLOB NOT NULL
+);
+CREATE INDEX word_segments_by_scope ON word_segments (scope, last, first);
+
+CREATE TABLE postings (
+    segment INTEGER NOT NULL REFERENCES word_segments ON DELETE CASCADE,
+    term TEXT NOT NULL,
+    places BLOB NOT NULL,
+    PRIMARY KEY (segment, term)
+) WITHOUT ROWID;
+
+CREATE TABLE vector_blocks (
+    ref INTEGER PRIMARY KEY,
+    scope TEXT NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    stale INTEGER NOT NULL DEFAULT 0,
+    passages BLOB NOT NULL,
+    centre BLOB NOT NULL,
+    sketches BLOB NOT NULL
+);
+CREATE INDEX vector_blocks_by_scope ON vector_blocks (scope, last, first);
+
+CREATE TABLE index_versions (name TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST,)

@@ -2,107 +2,140 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from hardwon.records import Action
 from hardwon.store.database import Connection, marks
+from hardwon.store.episodes import load_action, load_signals
+
+AT_ONCE = 500  # parameters of one statement
+_CONTENTS = (
+    "SELECT p.ref, p.scope, e.id, p.step, CASE WHEN p.step IS NULL THEN e.task ELSE s.action END, s.signals,"
+    " coalesce(s.observation, e.observation), s.page FROM passages p JOIN episodes e ON e.ref = p.episode"
+    " LEFT JOIN steps s ON s.episode = p.episode AND s.step = p.step"
+)
 
 
 class Passage(NamedTuple):
     ref: int
-    episode: int
+    scope: str
+    episode: str
     step: int | None  # None: the episode's task
+    parts: tuple[Action | None, ...]  # the task or the action, and then all that was seen
 
 
 class Passages:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
-    def add(self, episode: int, step: int | None, terms: Sequence[str]) -> None:
-        [(ref,)] = self._db.execute(
-            "INSERT INTO passages (episode, step) VALUES (?, ?) RETURNING ref", episode, step
-        )
-        self._db.index("passage_words", ref, terms)
+    def add(self, scope: str, episode: int, terms: Mapping[int | None, Sequence[str]]) -> None:
+        """`terms` is by step."""
+        steps = list(terms)
+        for start in range(0, len(steps), AT_ONCE // 3):
+            some = steps[start : start + AT_ONCE // 3]
+            rows = self._db.execute(
+                f"INSERT INTO passages (scope, episode, step) VALUES {', '.join(['(?, ?, ?)'] * len(some))}"
+                " RETURNING ref, step",
+                *(value for step in some for value in (scope, episode, step)),
+            )
+            self._db.passage_index.add(scope, [(ref, terms[step]) for ref, step in rows])
 
-    def remove(self, episode: int, step: int) -> None:
-        """Its vector goes with it, whether or not an embedder is running."""
-        rows = self._db.execute(
-            "DELETE FROM passages WHERE episode = ? AND step = ? RETURNING ref", episode, step
-        )
-        self._db.unindex("passage_words", (ref for (ref,) in rows))
+    def remove(self, scope: str, episode: int, step: int | None = None) -> None:
+        """One step's, or all of the episode's. Their vectors go too, even with no embedder running."""
+        only = [] if step is None else [step]
+        where = f"FROM passages WHERE episode = ?{' AND step = ?' * len(only)}"
+        rows = self._db.execute(f"SELECT ref {where}", episode, *only)
+        self._db.passage_index.remove(scope, [ref for (ref,) in rows])
+        self._db.execute(f"DELETE {where}", episode, *only)
 
-    def get(self, ref: int) -> Passage | None:
-        rows = self._db.execute("SELECT ref, episode, step FROM passages WHERE ref = ?", ref)
-        return Passage(*rows[0]) if rows else None
+    def get(self, refs: Sequence[int]) -> dict[int, Passage]:
+        found = []
+        for start in range(0, len(refs), AT_ONCE):
+            some = refs[start : start + AT_ONCE]
+            found += self._read(f"p.ref IN {marks(some)}", *some)
+        return {passage.ref: passage for passage in found}
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-        found, query = self._db.matching("passage_words", terms)
-        return self._db.execute(
-            f"SELECT p.ref, m.score FROM {found} m CROSS JOIN passages p CROSS JOIN episodes e"
-            f" WHERE p.ref = m.ref AND e.ref = p.episode AND e.scope IN {marks(scopes)}"
-            " ORDER BY m.score DESC, p.ref DESC LIMIT ?",
-            *(query, *scopes, limit),
-        )
+        return self._db.passage_index.match(scopes, terms, limit) if terms and limit else []
 
-    def holding(self, episode: int, terms: Sequence[str], before: int, limit: int) -> list[int]:
+    def nearest(self, scopes: Sequence[str], vector: bytes, limit: int) -> list[tuple[int, float]]:
+        return self._db.passage_index.nearest(scopes, vector, limit) if limit else []
+
+    def holding(self, scope: str, terms: Sequence[str], below: int) -> Iterator[list[int]]:
+        """The refs of those that have all of the terms, newest first, a statement's worth at a time."""
+        while terms and (refs := self._db.passage_index.holding(scope, terms, below, AT_ONCE)):
+            yield refs
+            below = refs[-1]
+
+    def steps_holding(self, episode: int, terms: Sequence[str], before: int, limit: int) -> list[int]:
         """The latest steps before `before` that have all of the terms."""
-        [(first,)] = self._db.execute("SELECT ref FROM passages WHERE episode = ? AND step IS NULL", episode)
-        found, query = self._db.holding("passage_words", terms)
-        rows = self._db.execute(
-            f"SELECT p.step FROM {found} m CROSS JOIN passages p WHERE m.ref > ? AND p.ref = m.ref"
-            " AND p.episode = ? AND p.step < ? ORDER BY m.ref DESC LIMIT ?",
-            *(query, first, episode, before, limit),
-        )
-        return [step for (step,) in rows]
+        sql = "SELECT scope, ref FROM passages WHERE episode = ? AND step IS NULL"
+        [(scope, first)] = self._db.execute(sql, episode)
+        sql = "SELECT coalesce(max(ref), 0) FROM passages WHERE episode = ? AND step < ?"
+        found: list[int] = []
+        for refs in self.holding(scope, terms, self._db.execute(sql, episode, before)[0][0] + 1):
+            sql = f"SELECT episode, step FROM passages WHERE ref IN {marks(refs)} AND step IS NOT NULL"
+            found += (
+                step for owner, step in self._db.execute(sql, *refs) if owner == episode and step < before
+            )
+            if len(found) >= limit or refs[-1] <= first:
+                break
+        return sorted(found, reverse=True)[:limit]
 
     def without_vector(
-        self, scopes: Sequence[str], *, limit: int, after: int = 0, episode: int | None = None
+        self, scope: str, *, limit: int, after: int = 0, episode: int | None = None
     ) -> list[Passage]:
         """Oldest first."""
-        only = [] if episode is None else [episode]
-        rows = self._db.execute(
-            f"SELECT p.ref, p.episode, p.step {self._unembedded(scopes)} AND p.ref > ?"
-            f"{' AND p.episode = ?' * len(only)} ORDER BY p.ref LIMIT ?",
-            *(*scopes, after, *only, limit),
-        )
-        return [Passage(*row) for row in rows]
+        if episode is not None:
+            where = "p.episode = ? AND p.embedded + 0 = 0"  # so that only the episode's index is used
+            return self._read(f"{where} AND p.ref > ? ORDER BY p.ref LIMIT ?", episode, after, limit)
+        where = "p.scope = ? AND p.embedded = 0 AND p.ref > ? ORDER BY p.ref LIMIT ?"
+        return self._read(where, scope, after, limit)
 
     def count_without_vector(self, scopes: Sequence[str]) -> int:
-        return int(self._db.execute(f"SELECT count(*) {self._unembedded(scopes)}", *scopes)[0][0])
+        sql = f"SELECT count(*) FROM passages WHERE scope IN {marks(scopes)} AND embedded = 0"
+        return int(self._db.execute(sql, *scopes)[0][0])
 
-    def newest(self) -> int:
-        return int(self._db.execute("SELECT coalesce(max(ref), 0) FROM passages")[0][0])
+    def known_vectors(self, digests: Sequence[str]) -> dict[str, bytes]:
+        """Of texts that have been embedded before."""
+        found = {}
+        for start in range(0, len(digests), AT_ONCE):
+            some = digests[start : start + AT_ONCE]
+            found.update(
+                self._db.execute(
+                    f"WITH wanted (digest) AS (VALUES {', '.join(['(?)'] * len(some))}) SELECT digest,"
+                    " (SELECT vector FROM vectors v WHERE v.digest = wanted.digest LIMIT 1) FROM wanted",
+                    *some,
+                )
+            )
+        return {digest: bytes(vector) for digest, vector in found.items() if vector is not None}
 
-    def vector_of_text(self, digest: str) -> bytes | None:
-        rows = self._db.execute("SELECT vector FROM vectors WHERE digest = ? LIMIT 1", digest)
-        return bytes(rows[0][0]) if rows else None
-
-    def add_vector(self, passage: int, digest: str, vector: bytes) -> None:
-        # The passage may have been replaced, or embedded by another process, since it was read.
-        self._db.execute(
-            "INSERT INTO vectors (passage, digest, vector) SELECT ref, ?, ? FROM passages WHERE ref = ?"
-            " ON CONFLICT DO NOTHING",
-            *(digest, vector, passage),
+    def add_vectors(self, scope: str, vectors: Mapping[int, tuple[str, bytes]]) -> None:
+        """The digest of its text and its vector, for each of up to AT_ONCE passages."""
+        # A passage may have been replaced, or embedded by another process, since it was read.
+        sql = f"UPDATE passages SET embedded = 1 WHERE ref IN {marks([*vectors])} AND embedded = 0"
+        refs = sorted(ref for (ref,) in self._db.execute(f"{sql} RETURNING ref", *vectors))
+        self._db.execute_many(
+            "INSERT INTO vectors (scope, passage, digest, vector) VALUES (?, ?, ?, ?)",
+            ((scope, ref, *vectors[ref]) for ref in refs),
         )
-
-    def vectors(self, scope: str, *, after: int, limit: int) -> list[tuple[int, int, bytes]]:
-        """(vector's ref, passage's ref, vector), in the order in which they were made."""
-        return self._db.execute(
-            "SELECT v.ref, v.passage, v.vector FROM vectors v CROSS JOIN passages p CROSS JOIN episodes e"
-            " WHERE p.ref = v.passage AND e.ref = p.episode AND e.scope = ? AND v.ref > ?"
-            " ORDER BY v.ref LIMIT ?",
-            *(scope, after, limit),
-        )
+        if refs:
+            self._db.passage_index.add_vectors(scope, [(ref, vectors[ref][1]) for ref in refs])
 
     def has_vectors(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM vectors LIMIT 1"))
 
     def drop_vectors(self) -> None:
+        self._db.passage_index.drop_vectors()
         self._db.execute("DELETE FROM vectors")
+        self._db.execute("UPDATE passages SET embedded = 0 WHERE embedded = 1")
 
-    @staticmethod
-    def _unembedded(scopes: Sequence[str]) -> str:
-        return (
-            f"FROM passages p CROSS JOIN episodes e WHERE e.ref = p.episode AND e.scope IN {marks(scopes)}"
-            " AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.passage = p.ref)"
-        )
+    def _read(self, where: str, *parameters: object) -> list[Passage]:
+        found = []
+        for ref, scope, id, step, head, signals, seen, page in self._db.execute(
+            f"{_CONTENTS} WHERE {where}", *parameters
+        ):
+            parts = head if step is None else load_action(head), *load_signals(signals).values(), seen, page
+            found.append(Passage(ref, scope, id, step, parts))
+        return found

@@ -82,7 +82,7 @@ def _choose(visit: Visit, tx: Transaction, stored: StoredEpisode) -> tuple[Page[
     """The indexes of a page's steps, and whether more are to be expected at its end."""
     ref, total, only = stored.ref, stored.info.steps, visit.choice("only", _FILTERS)
     if terms := wanted(visit.text("q")):
-        found = tx.passages.holding(ref, terms, visit.number("before", total), PAGE + 1)
+        found = tx.passages.steps_holding(ref, terms, visit.number("before", total), PAGE + 1)
         earlier = visit.again(before=found[PAGE - 1]) if found[PAGE:] else None
         latest = visit.again(before=None) if visit.text("before") else None
         return Page(sorted(found[:PAGE]), earlier, latest), False

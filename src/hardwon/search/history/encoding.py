@@ -86,7 +86,8 @@ class Encoding:
         encode: Callable[[list[str]], Array],
     ) -> dict[str, Array]:
         with self._store.read() as tx:
-            stored = {key: tx.graphs.vector(d) or tx.passages.vector_of_text(d) for key, d in digests.items()}
+            known = tx.passages.known_vectors(list(digests.values()))
+            stored = {key: tx.graphs.vector(d) or known.get(d) for key, d in digests.items()}
         found = {key: np.frombuffer(data, "<f4") for key, data in stored.items() if data}
         new = [key for key in digests if key not in found]
         for start in range(0, len(new), _AT_ONCE[modality]):

@@ -6,7 +6,6 @@ import os
 import sqlite3
 import threading
 import time
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,8 @@ from hardwon.config import expand
 from hardwon.errors import StoreError
 from hardwon.store import migrations
 from hardwon.store.database import Row, WordIndex, decode_text, encode
+from hardwon.store.sqlite import forks
+from hardwon.store.sqlite.index import Cache, SQLiteIndex
 
 IN_MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"hwon")
@@ -26,6 +27,7 @@ _DIALECT = {
     "table": "VIRTUAL TABLE",
     # Terms arrive split and folded. This tokenizer splits them at the spaces and nowhere else.
     "words": "USING fts5(terms, tokenize = \"ascii tokenchars '_'\")",
+    "passage_index": migrations.SQLITE_PASSAGE_INDEX,
 }
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a hardwon store: choose another path",
@@ -40,8 +42,9 @@ _creating = threading.Lock()
 
 
 class SQLiteConnection:
-    def __init__(self, raw: sqlite3.Connection) -> None:
+    def __init__(self, raw: sqlite3.Connection, cache: Cache) -> None:
         self._raw = raw
+        self.passage_index = SQLiteIndex(raw, cache)
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
         return self._raw.execute(sql, [encode(value) for value in parameters]).fetchall()
@@ -67,50 +70,12 @@ def _joined(terms: Sequence[str], operator: str) -> str:
     return operator.join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
 
 
-class _Forks:
-    """No connection to a file is open while the process forks; each reconnects on its next use.
-
-    SQLite keeps one record of a file's locks for the whole process. A child inherits the record but not the
-    locks, so even with a new connection it would write to a journal that its parent is free to delete.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()
-        self._paused: list[SQLiteDatabase] = []
-        self._watching = False
-
-    def watch(self, database: SQLiteDatabase) -> None:
-        with self._lock:
-            if not self._watching and hasattr(os, "register_at_fork"):
-                os.register_at_fork(
-                    before=self._pause, after_in_parent=self._resume, after_in_child=self._reset
-                )
-                self._watching = True
-            self._databases.add(database)
-
-    def _pause(self) -> None:
-        self._lock.acquire()
-        self._paused = [database for database in self._databases if database.pause()]
-
-    def _resume(self) -> None:
-        while self._paused:
-            self._paused.pop().resume()
-        self._lock.release()
-
-    def _reset(self) -> None:
-        for database in self._databases:
-            database.forked()
-        self._paused = []
-        self._lock.release()
-
-
-_forks = _Forks()
-
-
 class SQLiteDatabase:
-    def __init__(self, location: str, *, busy_timeout: float) -> None:
+    def __init__(self, location: str, *, busy_timeout: float, fsync: bool = False) -> None:
         self.location = location
+        self._fsync = fsync
+        self._cache: Cache = {}
+        self._open: SQLiteConnection | None = None
         self._path = None if location == IN_MEMORY else self._resolve()
         self._busy_timeout = self._wait = busy_timeout
         self._thread = threading.local()
@@ -118,19 +83,20 @@ class SQLiteDatabase:
         self._raw: sqlite3.Connection | None = None
         self._inherited: list[sqlite3.Connection] = []
         self._closed = False
-        _forks.watch(self)
+        forks.watch(self)
         with self._exclusive():
             pass  # a store that cannot be used is refused now
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[SQLiteConnection]:
+    def transaction(self, *, write: bool, scopes: Sequence[str] = ()) -> Iterator[SQLiteConnection]:
         with self._exclusive() as raw:
-            if raw.in_transaction:  # this thread's own, further up the stack
-                yield SQLiteConnection(raw)
+            if raw.in_transaction and self._open:  # this thread's own, further up the stack
+                yield self._open
                 return
             with raw:  # entered first, so that an interrupt during the wait leaves no transaction open
                 raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield SQLiteConnection(raw)
+                self._open = SQLiteConnection(raw, {} if write else self._cache)  # a write may be undone
+                yield self._open
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
@@ -140,7 +106,17 @@ class SQLiteDatabase:
         finally:
             self._thread.deadline = None
 
+    def purge(self) -> None:
+        """Take what was removed out of the passages' index, in short transactions."""
+        more = True
+        while more:
+            with self.transaction(write=True) as db:
+                more = db.passage_index.purge()
+        with self._exclusive():
+            self._cache.clear()
+
     def scrub(self) -> None:
+        self.purge()
         with self._exclusive() as raw:
             for index in get_args(WordIndex):  # FTS5 only marks a term as deleted, until it merges
                 raw.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
@@ -235,7 +211,7 @@ class SQLiteDatabase:
     def _disconnect(self) -> None:
         if self._raw:
             self._raw.close()
-            self._raw = None
+            self._raw = self._open = None
 
     def _create_file(self) -> None:
         if self._path is None:
@@ -254,8 +230,11 @@ class SQLiteDatabase:
 
     def _prepare(self, raw: sqlite3.Connection) -> None:
         version = self._version(raw)  # first, so that a file that is not ours is refused untouched
+        if not version:  # lets `compact` work in short steps, with no second copy of the store
+            raw.execute("PRAGMA auto_vacuum = INCREMENTAL")
         self._enter_wal_mode(raw)
-        for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+        synchronous = f"synchronous = {'FULL' if self._fsync else 'NORMAL'}"
+        for pragma in (synchronous, "foreign_keys = ON", "secure_delete = ON", "cache_size = -32768"):
             raw.execute(f"PRAGMA {pragma}")
         while version < len(migrations.MIGRATIONS):
             with raw:

@@ -1,0 +1,234 @@
+"""The word index over passages: postings in ordinary tables, ranked by BM25 with numpy.
+
+FTS5 ranks a row at a time, which takes a hundred times as long for a query with common words, and writes a
+segment at every commit. Here a write adds one row of terms. Every few thousand rows are sealed into a
+segment, with one row of postings for each term, in the writer's transaction.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from sqlite3 import Connection
+
+from hardwon.store.database import encode
+
+SEGMENT = 4096  # passages, or fewer if they come to _CHARACTERS
+_CHARACTERS = 1 << 20
+_LOOK_EVERY, _STIR = 128, 2654435761
+_K1, _B = 1.2, 0.75
+
+# A posting is 16 bits: the passage's place in its segment, then two for how often it has the term.
+_SHIFT, _OFTEN = 2, 3
+
+
+def pack(numbers: array[int]) -> bytes:
+    if sys.byteorder == "big":
+        numbers = numbers[:]
+        numbers.byteswap()
+    return numbers.tobytes()
+
+
+def unpack(kind: str, stored: bytes) -> array[int]:
+    numbers = array(kind, stored)
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return numbers
+
+
+class Segment:
+    """One in the making. It has room for four times SEGMENT, which `Words.add` never lets it reach."""
+
+    def __init__(self) -> None:
+        self.passages, self.lengths = array("q"), array("H")
+        self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "H"))
+
+    def extend(self, rows: Iterable[tuple[int, str]]) -> Segment:
+        postings = self.postings
+        for passage, text in rows:
+            once, terms = len(self.passages) << _SHIFT | 1, text.split()
+            self.passages.append(passage)
+            self.lengths.append(min(len(terms), 0xFFFF))
+            for term in terms:
+                places = postings[term]
+                if not places or places[-1] < once:
+                    places.append(once)
+                elif places[-1] & _OFTEN != _OFTEN:
+                    places[-1] += 1
+        return self
+
+
+class Words:
+    """One scope's index. `fresh` is what is known of the rows that are not yet sealed, and is added to."""
+
+    def __init__(self, db: Connection, scope: str, fresh: Segment | None = None) -> None:
+        self._db, self._scope, self._known = db, encode(scope), fresh
+
+    def add(self, entries: Sequence[tuple[int, Sequence[str]]]) -> bool:
+        """Says whether anything was sealed."""
+        self._db.executemany(
+            "INSERT INTO fresh_words VALUES (?, ?, ?)",
+            [(self._scope, passage, " ".join(terms)) for passage, terms in entries],
+        )
+        # Counting them costs as much as a write, so it is done now and then. A hash, because scopes that
+        # take turns would each get only some remainders.
+        return any(passage * _STIR % 2**32 < 2**32 // _LOOK_EVERY for passage, _ in entries) and self._seal()
+
+    def remove(self, passages: Sequence[int]) -> None:
+        """In a segment the passage's ref is blanked, and its postings stay until `purge`."""
+        gone = set(passages)
+        self._db.executemany(
+            "DELETE FROM fresh_words WHERE scope = ? AND passage = ?", [(self._scope, ref) for ref in gone]
+        )
+        for segment, stored in self._db.execute(
+            "SELECT ref, passages FROM word_segments WHERE scope = ? AND last >= ? AND first <= ?",
+            (self._scope, min(gone), max(gone)),
+        ).fetchall():
+            refs = unpack("q", stored)
+            if (left := array("q", [0 if ref in gone else ref for ref in refs])) == refs:
+                continue
+            if any(left):
+                sql = "UPDATE word_segments SET passages = ?, stale = 1 WHERE ref = ?"
+                self._db.execute(sql, (pack(left), segment))
+            else:
+                self._db.execute("DELETE FROM word_segments WHERE ref = ?", (segment,))
+
+    def holding(self, terms: Sequence[str], below: int) -> Iterator[int]:
+        """The passages with all of the terms, newest first."""
+        wanted, fresh = set(terms), self._fresh()
+
+        def common(refs: array[int], postings: Sequence[array[int]]) -> list[int]:
+            if len(postings) < len(wanted) or not wanted:
+                return []
+            places = set.intersection(*({each >> _SHIFT for each in one} for one in postings))
+            return sorted((refs[n] for n in places if 0 < refs[n] < below), reverse=True)
+
+        yield from common(fresh.passages, [fresh.postings[t] for t in wanted if t in fresh.postings])
+        sql = "SELECT ref FROM word_segments WHERE scope = ? AND first < ? ORDER BY last DESC"
+        for (segment,) in self._db.execute(sql, (self._scope, below)).fetchall():
+            if len(rows := self._postings([segment], wanted)) == len(wanted):
+                yield from common(self._passages(segment), [unpack("H", places) for _, _, places in rows])
+
+    def parts(self, terms: Sequence[str]) -> Iterator[tuple[bytes, bytes, list[tuple[str, bytes]]]]:
+        """For each segment: its passages, their lengths, and the postings of those terms that it has."""
+        sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
+        segments = self._db.execute(sql, (self._scope,)).fetchall()
+        found = defaultdict(list)
+        for segment, term, places in self._postings([row[0] for row in segments], terms):
+            found[segment].append((term, places))
+        for segment, passages, lengths in segments:
+            yield passages, lengths, found[segment]
+        fresh = self._fresh()
+        postings = [(term, pack(fresh.postings[term])) for term in terms if term in fresh.postings]
+        yield pack(fresh.passages), pack(fresh.lengths), postings
+
+    def filed(self) -> Iterator[tuple[int, set[str]]]:
+        """Each passage, oldest first, with the terms that find it."""
+        sql = "SELECT ref FROM word_segments WHERE scope = ? ORDER BY last"
+        for (segment,) in self._db.execute(sql, (self._scope,)).fetchall():
+            refs = self._passages(segment)
+            terms: list[set[str]] = [set() for _ in refs]
+            sql = "SELECT term, places FROM postings WHERE segment = ?"
+            for term, places in self._db.execute(sql, (segment,)).fetchall():
+                for each in unpack("H", places):
+                    terms[each >> _SHIFT].add(term)
+            yield from (pair for pair in zip(refs, terms, strict=True) if pair[0])
+        yield from ((passage, set(text.split())) for passage, text in self._rows(0))
+
+    def _fresh(self) -> Segment:
+        known = self._known or Segment()
+        return known.extend(self._rows(known.passages[-1] if known.passages else 0))
+
+    def _rows(self, after: int) -> list[tuple[int, str]]:
+        sql = "SELECT passage, terms FROM fresh_words WHERE scope = ? AND passage > ? ORDER BY passage"
+        return self._db.execute(sql, (self._scope, after)).fetchall()
+
+    def _passages(self, segment: int) -> array[int]:
+        [(stored,)] = self._db.execute("SELECT passages FROM word_segments WHERE ref = ?", (segment,))
+        return unpack("q", stored)
+
+    def _postings(self, segments: Sequence[int], terms: Iterable[str]) -> list[tuple[int, str, bytes]]:
+        wanted = [encode(term) for term in terms]
+        return self._db.execute(
+            "SELECT segment, term, places FROM postings WHERE segment IN (SELECT value FROM json_each(?))"
+            f" AND term IN ({', '.join('?' * len(wanted))})",
+            (json.dumps(segments), *wanted),
+        ).fetchall()
+
+    def _seal(self) -> bool:
+        sql = "SELECT count(*), total(length(CAST(terms AS BLOB))) FROM fresh_words WHERE scope = ?"
+        [(count, size)] = self._db.execute(sql, (self._scope,))
+        if count < SEGMENT and size < _CHARACTERS:
+            return False
+        rows = self._rows(0)
+        for start in range(0, count - count % SEGMENT or count, SEGMENT):
+            segment = Segment().extend(rows[start : start + SEGMENT])
+            first, last = segment.passages[0], segment.passages[-1]
+            ref = self._db.execute(
+                "INSERT INTO word_segments (scope, first, last, passages, lengths) VALUES (?, ?, ?, ?, ?)",
+                (self._scope, first, last, pack(segment.passages), pack(segment.lengths)),
+            ).lastrowid
+            self._db.executemany(
+                "INSERT INTO postings VALUES (?, ?, ?)",
+                [(ref, term, pack(segment.postings[term])) for term in sorted(segment.postings)],
+            )
+            self._db.execute("DELETE FROM fresh_words WHERE scope = ? AND passage <= ?", (self._scope, last))
+        return True
+
+
+def match(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
+    """The best passages by BM25, and of equals the newest."""
+    import numpy as np
+
+    number = {term: n for n, term in enumerate(dict.fromkeys(terms))}
+    parts = [part for words in scopes for part in words.parts(list(number))]
+    postings, runs, start = [], [], 0
+    for passages, _, found in parts:
+        for term, places in found:
+            postings.append(places)
+            runs.append((number[term], start, len(places) // 2))
+        start += len(passages) // 8
+    if not postings:
+        return []
+    refs = np.frombuffer(b"".join(part[0] for part in parts), "<i8")
+    lengths = np.frombuffer(b"".join(part[1] for part in parts), "<u2").astype(np.float32)
+    each = np.frombuffer(b"".join(postings), "<u2")
+    which, starts, sizes = np.array(runs).T
+
+    held = np.bincount(which, sizes)
+    rarity = np.log1p((len(refs) - held + 0.5) / (held + 0.5)).astype(np.float32)
+    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / float(lengths.mean()))
+    rows, often = starts.repeat(sizes) + (each >> _SHIFT), (each & _OFTEN).astype(np.float32)
+    weights = (rarity[which] * (_K1 + 1)).repeat(sizes) * often / (often + damping.take(rows))
+    scores = np.bincount(rows, weights, len(refs)) * (refs != 0)
+
+    least = np.partition(scores, -limit)[-limit] if 0 < limit < len(scores) else 0
+    best = np.flatnonzero(scores >= max(least, math.ulp(0)))
+    best = best[np.lexsort((-refs[best], -scores[best]))[:limit]]
+    return list(zip(refs[best].tolist(), scores[best].tolist(), strict=True))
+
+
+def purge(db: Connection, segment: int) -> None:
+    """Take the postings of removed passages out of a segment."""
+    [(passages, lengths)] = db.execute(
+        "SELECT passages, lengths FROM word_segments WHERE ref = ?", (segment,)
+    )
+    refs, sizes = unpack("q", passages), unpack("H", lengths)
+    kept = [n for n, ref in enumerate(refs) if ref]
+    moved = {old: new << _SHIFT for new, old in enumerate(kept)}
+    rows = db.execute("DELETE FROM postings WHERE segment = ? RETURNING term, places", (segment,)).fetchall()
+    for term, stored in sorted(rows):
+        places = [
+            moved[each >> _SHIFT] | each & _OFTEN for each in unpack("H", stored) if refs[each >> _SHIFT]
+        ]
+        if places:
+            db.execute("INSERT INTO postings VALUES (?, ?, ?)", (segment, term, pack(array("H", places))))
+    db.execute(
+        "UPDATE word_segments SET passages = ?, lengths = ?, stale = 0 WHERE ref = ?",
+        (pack(array("q", [refs[n] for n in kept])), pack(array("H", [sizes[n] for n in kept])), segment),
+    )
