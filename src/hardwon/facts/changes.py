@@ -19,7 +19,7 @@ def record(tx: Transaction, scope: str, key: str, event: FactEvent) -> StoredFac
     """Log an event, and return the fact that it was about. One that comes late has the key replayed."""
     latest = tx.fact_log.add(scope, key, event)
     if latest is not None and event.at < latest:
-        return _replay(tx, scope, key, event)
+        return replay(tx, scope, key, event)
     facts = [] if latest is None else _concerned(tx, scope, key, event, latest)
     before = [copy(fact) for fact in facts]
     timeline = Timeline(scope, key, facts)
@@ -47,7 +47,7 @@ def merge(tx: Transaction, scope: str, key: str, events: Sequence[FactEvent]) ->
             tx.fact_log.add(scope, key, event)
             added += 1
     if added:
-        _replay(tx, scope, key)
+        replay(tx, scope, key)
     return added
 
 
@@ -56,7 +56,7 @@ def erase(tx: Transaction, scope: str, key: str, *, episode: str | None = None) 
     events = tx.fact_log.events(scope, key)
     kept = [] if episode is None else _without(events, episode)
     tx.fact_log.rewrite(scope, key, kept)
-    _replay(tx, scope, key)
+    replay(tx, scope, key)
     tx.erasure.citations_of_key(scope, key)
     return len(kept) < len(events)
 
@@ -79,7 +79,7 @@ def _without(events: Sequence[FactEvent], episode: str) -> list[FactEvent]:
     return [event for event in events if not is_its(event) and event.json not in only_its]
 
 
-def _replay(tx: Transaction, scope: str, key: str, wanted: FactEvent | None = None) -> StoredFact | None:
+def replay(tx: Transaction, scope: str, key: str, wanted: FactEvent | None = None) -> StoredFact | None:
     timeline = Timeline(scope, key)
     subject = None
     for event in tx.fact_log.events(scope, key):
