@@ -1,10 +1,13 @@
 """The memory agent through real SDKs and servers."""
 
+import json
+
 import pytest
+from click.testing import CliRunner
 from loopback import Answer, Refusal, Upstream
 
 from hardwon import Config, Memory, ModelReply, ScriptedModel, ToolCall
-from hardwon.stats import collect
+from hardwon.cli import main
 
 pytestmark = pytest.mark.heavy
 
@@ -40,15 +43,13 @@ def test_case_23_a_model_that_always_answers_429_costs_little_and_stats_says_why
         for n in range(999):
             episode.record(f"process part{n}.csv", f"{n * 7} rows")
             statuses.add(episode.advise().status)
-        with memory._engine.store.read() as tx:
-            spent = tx.spend.totals("default")
-        stats = collect(memory)
+    spent = json.loads(CliRunner().invoke(main, ["stats", "--store", str(path), "--json"]).stdout)["model"]
 
     assert statuses == {"silent", "failed"}
-    assert spent.input_tokens + spent.output_tokens < 20_000
+    assert spent["input_tokens"] + spent["output_tokens"] < 20_000
     assert len(upstream.requests) < 30  # of a hundred rounds, each of which could have been tried three times
     assert max(len(str(request.body)) for request in upstream.requests) < 20_000
-    assert "429" in str(stats)
+    assert spent["calls"] == spent["failed"] > 0 and "429" in spent["last_error"]
 
 
 def test_both_phases_run_on_a_small_real_model_behind_a_real_server(path, model_server):
