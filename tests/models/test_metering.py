@@ -63,7 +63,6 @@ def test_a_call_is_billed_from_the_providers_usage_or_else_by_estimate(open_memo
     refusal(memory, step=5)
     with memory._engine.store.read() as tx:
         run, scope = tx.spend.totals("default", "run"), tx.spend.totals("default")
-        assert [tx.spend.last_step("default", "run", purpose) for purpose in ("test", "other")] == [5, None]
         assert tx.spend.totals("other").calls == 0
     assert (run.calls, run.failed, run.input_tokens, run.output_tokens, run.cost) == (2, 1, 90, 10, 0.25)
     assert (scope.calls, scope.input_tokens, scope.output_tokens, scope.unpriced) == (3, 190, 14, 1)

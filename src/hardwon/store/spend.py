@@ -64,11 +64,6 @@ class Spend:
         )
         self.add(scope, episode, replace(call, input_tokens=0, output_tokens=0, cost=0.0))
 
-    def last_step(self, scope: str, episode_id: str, purpose: str) -> int | None:
-        """The step of the latest call for this purpose, even if it failed or was refused."""
-        where = f"{_OF_EPISODE} AND purpose = ? ORDER BY ref DESC LIMIT 1"
-        return next((call.step for call in self._select(where, scope, scope, episode_id, purpose)), None)
-
     def totals(self, scope: str, episode_id: str | None = None) -> Totals:
         """Of one episode, or of the whole scope."""
         if episode_id is None:
