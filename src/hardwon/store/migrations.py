@@ -25,7 +25,7 @@ CREATE TABLE episodes (
 );
 CREATE INDEX episodes_by_scope ON episodes (scope, ref);
 CREATE INDEX episodes_by_outcome ON episodes (scope, success, ref, steps);
-CREATE INDEX episodes_by_end ON episodes (scope, finished_at, success, score);
+CREATE INDEX episodes_by_end ON episodes (scope, finished_at, ref, success, score);
 CREATE INDEX episodes_running ON episodes (scope, ref) WHERE finished_at IS NULL;
 
 CREATE TABLE steps (
