@@ -53,6 +53,7 @@ VIEWS = {
     "lessons, by use": "lessons",
     "lessons, by credit": "lessons?order=help",
     "lessons, by credit, after a new outcome": "lessons?order=help",
+    "lessons, by credit, after a corrected outcome": "lessons?order=help",
     "lessons, searched": "lessons?q=clean&order=newest",
     "the most used lesson": "lesson?id={lesson}",
     "facts, by use": "facts",

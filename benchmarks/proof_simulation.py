@@ -76,7 +76,7 @@ def live(episodes=400):
             evidence, counts, missed, fixed_missed = Evidence(), [[0, 0], [0, 0]], False, False
             for _ in range(episodes):
                 _, withheld, outcome = trial = episode(dice, share, without, effect)
-                evidence.add(*trial)
+                evidence.extend([trial])
                 counts[withheld][int(outcome)] += 1
                 centre, margin = fixed(counts)
                 missed = missed or evidence.rules_out(effect)
@@ -102,7 +102,7 @@ def settling(trials=200):
                 evidence = Evidence()
                 while evidence.verdict() == "not yet known":
                     for _ in range(1 + len(evidence) // 50):
-                        evidence.add(*episode(dice, share, 0.5, effect))
+                        evidence.extend([episode(dice, share, 0.5, effect)])
                 lengths.append(len(evidence))
             deciles = statistics.quantiles(lengths, n=10)
             print((share, effect), round(deciles[4]), round(deciles[8]), flush=True)

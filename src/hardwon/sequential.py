@@ -45,16 +45,21 @@ class Evidence:
         self._outcomes: dict[bool, list[float]] = {False: [], True: []}
         self._estimates: Counter[tuple[float, float]] = Counter()  # each with the bound on its size
         self._total = 0.5
-        for trial in trials:
-            self.add(*trial)
+        self.extend(trials)
 
-    def add(self, chance: float, withheld: bool, outcome: float) -> None:
-        # Any number that is fixed beforehand may be subtracted. The mean so far takes out most noise.
-        usual = round(self._total / (len(self) + 1), 1)
-        estimate = (outcome - usual) / (-chance if withheld else 1 - chance)
-        self._estimates[estimate, max(usual, 1 - usual) / min(chance, 1 - chance)] += 1
-        self._outcomes[withheld].append(outcome)
-        self._total += outcome
+    def extend(self, trials: Iterable[tuple[float, bool, float]]) -> None:
+        total, outcomes, usual, seen = self._total, self._outcomes, 0.5, []
+        for n, (chance, withheld, outcome) in enumerate(trials, len(self) + 1):
+            # Any number that is fixed beforehand may be subtracted. The mean so far takes out most noise.
+            if not -0.049 < total / n - usual < 0.049:  # rounding is slow, and seldom gives anything new
+                usual = round(total / n, 1)
+            seen.append((chance, withheld, outcome, usual))
+            outcomes[withheld].append(outcome)
+            total += outcome
+        self._total = total
+        for (chance, withheld, outcome, usual), times in Counter(seen).items():
+            estimate = (outcome - usual) / (-chance if withheld else 1 - chance)
+            self._estimates[estimate, max(usual, 1 - usual) / min(chance, 1 - chance)] += times
 
     def __len__(self) -> int:
         return sum(map(len, self._outcomes.values()))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import heapq
 import threading
 from collections import defaultdict
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, TypeAlias
 
 from hardwon.retiring import evidence_of
 from hardwon.sequential import Effect, Evidence
 from hardwon.store import Transaction
-from hardwon.store.lots import Subject
+from hardwon.store.database import Row
+from hardwon.store.lots import Subject, Unit
 
 Order: TypeAlias = Literal["use", "help", "harm", "newest"]
 
@@ -22,14 +25,16 @@ ORDERS: dict[Order, str] = {
 }
 SPOKEN = 1000  # use is counted over so many of the latest times that memory spoke
 _TRIED = 100
-_SCOPES = 64
+_KEPT = 128
+_TRIAL, _NAME = itemgetter(slice(3)), itemgetter(slice(3, None))
 
 
 class Credit:
-    """The evidence of one scope. An interval needs every trial, so they are read once and then added to."""
+    """The evidence on one unit in a scope. An interval needs every trial: they are read once, and added to."""
 
-    def __init__(self, scope: str) -> None:
+    def __init__(self, scope: str, unit: Unit) -> None:
         self._scope = scope
+        self._unit = unit
         self._lock = threading.Lock()
         self._mark: tuple[int, int] | None = None
         self._checksum: object = None
@@ -43,10 +48,12 @@ class Credit:
             if known is None or tx.lots.checksum(self._scope, known) != self._checksum:
                 known, self._evidence, self._effects = None, defaultdict(Evidence), {}
             if (mark := tx.lots.mark(self._scope)) != known:
-                for subject, chance, withheld, outcome, _ in tx.lots.trials_after(self._scope, known):
-                    if outcome is not None:
-                        self._evidence[subject].add(chance, withheld, outcome)
-                        self._effects.pop(subject, None)
+                trials: dict[Row, list[Row]] = defaultdict(list)
+                for name, rows in groupby(tx.lots.trials_after(self._scope, self._unit, known), _NAME):
+                    trials[name] += map(_TRIAL, rows)
+                for name, added in trials.items():
+                    self._evidence[subject := Subject(self._unit, *name)].extend(added)
+                    self._effects.pop(subject, None)
                 self._checksum = tx.lots.checksum(self._scope, mark)
             self._mark, self._restored = mark, tx.browsing.restored()
 
@@ -61,10 +68,10 @@ class Credit:
                 self._effects[subject] = self._evidence[subject].effect()
             return self._effects[subject]
 
-    def ranked(self, tx: Transaction, unit: str, order: Order) -> list[Subject]:
+    def ranked(self, tx: Transaction, order: Order) -> list[Subject]:
         """The most tried, by how surely they help or, for "harm", how surely they harm."""
         with self._lock:
-            trials = {subject: len(each) for subject, each in self._evidence.items() if subject.unit == unit}
+            trials = {subject: len(each) for subject, each in self._evidence.items()}
         effects = (
             (subject, self.of(tx, subject)) for subject in heapq.nlargest(_TRIED, trials, trials.__getitem__)
         )
@@ -76,11 +83,11 @@ class Trials:
     """The credit of the scopes that were lately looked at."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, Credit] = {}
+        self._kept: dict[tuple[str, Unit], Credit] = {}
 
-    def credit(self, tx: Transaction, scope: str) -> Credit:
-        if len(self._kept) > _SCOPES:
+    def credit(self, tx: Transaction, scope: str, unit: Unit) -> Credit:
+        if len(self._kept) > _KEPT:
             self._kept = {}
-        credit = self._kept.setdefault(scope, Credit(scope))
+        credit = self._kept.setdefault((scope, unit), Credit(scope, unit))
         credit.catch_up(tx)
         return credit

@@ -23,6 +23,7 @@ from hardwon.errors import InvalidInputError
 from hardwon.inspector import wording
 from hardwon.inspector.ranking import Credit
 from hardwon.store import Transaction
+from hardwon.store.lots import Unit
 
 ROOT = "/inspector"
 PAGE = 25  # rows
@@ -52,15 +53,16 @@ class Visit:
         self.config = self.memory._engine.config
         self.grant = grant_of(request.scope)
         self.now = datetime.now(UTC)
-        self._credit: Credit | None = None
+        self._credit: dict[Unit, Credit] = {}
 
     def read(self) -> AbstractContextManager[Transaction]:
         return self.memory._engine.store.read()
 
-    def credit(self, tx: Transaction) -> Credit:
+    def credit(self, tx: Transaction, unit: Unit) -> Credit:
         """Brought up to date once for each visit."""
-        self._credit = self._credit or self.request.app.state.trials.credit(tx, self.scope)
-        return self._credit
+        if unit not in self._credit:
+            self._credit[unit] = self.request.app.state.trials.credit(tx, self.scope, unit)
+        return self._credit[unit]
 
     def text(self, name: str) -> str:
         return self.query.get(name, "")

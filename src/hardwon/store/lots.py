@@ -11,11 +11,9 @@ from hardwon.store.database import Connection, Row, decode_time
 Unit: TypeAlias = Literal["episode", "lesson", "fact", "kind"]
 
 _SUBJECT = "l.unit, l.scope, l.name, l.key"
-# A graded episode counts by its score, and any other by its verdict.
-_TRIALS = (
-    f"SELECT {_SUBJECT}, l.chance, l.withheld, coalesce(e.score, e.success), e.ref"
-    " FROM lots l JOIN episodes e ON e.ref = l.episode WHERE e.scope = ?"
-)
+_OUTCOME = "coalesce(e.score, e.success)"  # a graded episode counts by its score, any other by its verdict
+_JOINED = "FROM lots l JOIN episodes e ON e.ref = l.episode WHERE e.scope = ?"
+_TRIALS = f"SELECT {_SUBJECT}, l.chance, l.withheld, {_OUTCOME}, e.ref {_JOINED}"
 _EARLIEST = -(2**62)
 _IN_ORDER = "ORDER BY e.finished_at NULLS FIRST, e.ref, l.ref"
 
@@ -88,10 +86,16 @@ class Lots:
         )
         return _EARLIEST if ended is None else ended, lot or 0
 
-    def trials_after(self, scope: str, mark: tuple[int, int] | None) -> list[Trial]:
-        """Those that have ended since a mark, or ever."""
-        return self._trials(
-            f"{_TRIALS} AND e.finished_at > ? {_IN_ORDER}", scope, mark[0] if mark else _EARLIEST
+    def trials_after(self, scope: str, unit: Unit, mark: tuple[int, int] | None) -> list[Row]:
+        """The chance, arm and outcome of those judged since a mark, or ever, and the rest of their subject.
+
+        They can be very many, so they stay rows. That of a whole episode has no more to its subject.
+        """
+        rest = "" if unit == "episode" else ", l.scope, l.name, l.key"
+        return self._db.execute(
+            f"SELECT l.chance, l.withheld, {_OUTCOME}{rest} {_JOINED} AND e.finished_at > ? AND l.unit = ?"
+            f" AND {_OUTCOME} IS NOT NULL ORDER BY e.finished_at, e.ref",
+            *(scope, mark[0] if mark else _EARLIEST, unit),
         )
 
     def checksum(self, scope: str, mark: tuple[int, int]) -> Row:

@@ -42,7 +42,7 @@ def facts(visit: Visit) -> Response:
     with visit.read() as tx:
         uses = tx.browsing.uses(visit.scope, "key", ranking.SPOKEN)
         if order in ("help", "harm"):
-            tried = visit.credit(tx).ranked(tx, "fact", order)
+            tried = visit.credit(tx, "fact").ranked(tx, order)
             passing = {
                 _subject(f): f for f in tx.facts.browse(*filters, _MOST_RANKED, [s.key for s in tried])
             }
@@ -128,7 +128,7 @@ def _subject(fact: StoredFact) -> Subject:
 
 
 def _row(visit: Visit, tx: Transaction, fact: StoredFact, uses: int) -> _Row:
-    return _Row(fact, uses, visit.credit(tx).of(tx, _subject(fact)))
+    return _Row(fact, uses, visit.credit(tx, "fact").of(tx, _subject(fact)))
 
 
 def _spans(shown: Sequence[StoredFact], at: datetime) -> list[list[_Span]]:

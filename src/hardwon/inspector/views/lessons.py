@@ -17,12 +17,11 @@ from hardwon.sequential import Effect
 from hardwon.store import Transaction
 from hardwon.store.lessons import StoredLesson
 from hardwon.store.lots import Subject
-from hardwon.text import actions
 
 _KINDS = {"": "Any kind", "fix": "Fixes", "procedure": "Procedures", "warning": "Warnings"}
 _MOST_RANKED = 500
 _LONGEST_SUMMARISED = 200  # steps; a summary reads them all
-_EVIDENCE, _USES, _EVENTS, _TWINS = 5, 10, 25, 100
+_EVIDENCE, _USES, _EVENTS = 5, 10, 25
 
 
 class _Row(NamedTuple):
@@ -43,7 +42,7 @@ def lessons(visit: Visit) -> Response:
         uses = tx.browsing.uses(visit.scope, "lesson", ranking.SPOKEN)
         leaders = list(uses)[:_MOST_RANKED] if order == "use" else []
         if order in ("help", "harm"):
-            tried = visit.credit(tx).ranked(tx, "lesson", order)
+            tried = visit.credit(tx, "lesson").ranked(tx, order)
             leaders = [(subject.scope, subject.name) for subject in tried]
         passing = set(tx.browsing.lessons(visit.scopes, *filters, _MOST_RANKED, [id for _, id in leaders]))
         names = [name for name in leaders if name in passing]
@@ -67,7 +66,6 @@ def lesson(visit: Visit) -> Response:
         ]
         summarised = row.lesson.kind == "procedure" and row.gist.steps <= _LONGEST_SUMMARISED
         way = summarise(tx, row.lesson).actions if summarised else row.gist.actions
-        twins = _twins(tx, row)
         said = tx.browsing.said_of(visit.scope, "lesson", owner, id, _USES + 1, visit.offset)
         events = tx.lessons.events(row.lesson.ref)[: -_EVENTS - 1 : -1]
     return visit.show(
@@ -75,7 +73,6 @@ def lesson(visit: Visit) -> Response:
         **row._asdict(),
         plot=row.effect and plot(row.effect),
         way=way,
-        twins=twins,
         evidence=evidence,
         said=visit.paged(said, _USES),
         events=events,
@@ -83,42 +80,17 @@ def lesson(visit: Visit) -> Response:
 
 
 def revoke(visit: Visit) -> Response:
-    for id in _chosen(visit):
-        visit.memory.lessons.revoke(id, reason=visit.form.get("reason", ""))
+    visit.memory.lessons.revoke(visit.text("id"), reason=visit.form.get("reason", ""))
     return visit.leave("revoked", "lesson", id=visit.text("id"))
 
 
 def restore(visit: Visit) -> Response:
-    for id in _chosen(visit):
-        visit.memory.lessons.restore(id)
+    visit.memory.lessons.restore(visit.text("id"))
     return visit.leave("restored", "lesson", id=visit.text("id"))
-
-
-def _chosen(visit: Visit) -> list[str]:
-    return [visit.text("id"), *visit.form.get("twins", "").split()[:_TWINS]]
-
-
-def _twins(tx: Transaction, row: _Row) -> list[StoredLesson]:
-    """Other fixes that answer the same error with the same action, and are in the same state.
-
-    A run that follows a fix teaches it anew, for the action that failed there. Revoking one is not enough.
-    """
-    lesson, gist = row.lesson, row.gist
-    if not gist.actions:
-        return []
-    named = tx.browsing.lessons([lesson.scope], lesson.state, "fix", wanted(gist.title), _TWINS)
-    others = (tx.lessons.find(*name) for name in named if name[1] != lesson.id)
-    return [
-        other
-        for other in others
-        if other
-        and other.reason == lesson.reason
-        and actions.same(sources.gist(tx, other).actions[0], gist.actions[0])
-    ]
 
 
 def _row(visit: Visit, tx: Transaction, owner: str, id: str, uses: int) -> _Row:
     if owner not in visit.scopes or (found := tx.lessons.find(owner, id)) is None:
         raise NotFoundError(f"scope {visit.scope!r} has no lesson {id!r}: its episodes may have been erased")
-    effect = visit.credit(tx).of(tx, Subject("lesson", owner, id))
+    effect = visit.credit(tx, "lesson").of(tx, Subject("lesson", owner, id))
     return _Row(found, sources.gist(tx, found), uses, effect)

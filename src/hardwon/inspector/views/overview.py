@@ -40,7 +40,7 @@ def overview(visit: Visit) -> Response:
         if not (counts["episodes"] or has_facts):
             others = visit.grant.scopes or tx.browsing.scopes("", _LISTED)
             return visit.show("empty.html", others=[other for other in others if other != scope])
-        effect = visit.credit(tx).of(tx, Subject("episode"))
+        effect = visit.credit(tx, "episode").of(tx, Subject("episode"))
         outcomes, advice = tx.browsing.outcomes(scope, _EPISODES), tx.browsing.advice(scope, _DECISIONS)
         spend = tx.browsing.spend(scope, _CALLS)
         lists = {
