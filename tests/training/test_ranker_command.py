@@ -12,7 +12,7 @@ from hardwon.search.history.weights import Weights
 from hardwon.training.ranker import run
 
 NAMES = ["acme", "globex", "initech", "hooli", "umbrella", "wonka"]
-QUICK = "--starts", 2, "--k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16
+QUICK = "--starts", 2, "-k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 @common.embedder_option
 @click.option("--image-encoder", metavar="NAME", help="'local', or the name or folder of a vision model.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="The settings below.")
-@click.option("--k", type=click.IntRange(1, 48), help="The steps that the actor reads.")
+@click.option("-k", type=click.IntRange(1, 48), help="The steps that the actor reads.")
 @click.option("--starts", type=_POSITIVE, help="Train this many times, and keep the best.")
 @click.option("--edge-updates", type=_COUNT, help="Of stage 1.")
 @click.option("--updates", type=_COUNT, help="Of stage 2.")

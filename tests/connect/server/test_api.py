@@ -63,7 +63,7 @@ def test_facts_keep_their_history(client):
     assert ok(client.get("/facts/db%2Fport/candidates"))[0]["successes"] == 1
     ok(client.post("/facts/db%2Fport/revoke", json={"reason": "moved"}))
     assert client.get("/facts/db%2Fport").status_code == 404
-    assert len(ok(client.get("/facts", params={"state": "any"}))) == 3
+    assert len(ok(client.get("/facts", params={"state": "all"}))) == 3
 
     ok(client.post("/facts", json={"text": "The queue listens on port 81"}))
     assert "81" in ok(client.post("/search/facts", json={"query": "queue port"}))[0]["text"]

@@ -18,12 +18,12 @@ router = APIRouter(prefix=schemas.PREFIX, tags=["facts"])
 @router.get("/facts", response_model=list[Fact])
 def list_facts(
     memory: Scoped,
-    state: FactState | Literal["any"] = "active",
+    state: FactState | Literal["all"] = "active",
     prefix: str = "",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Answer:
-    wanted = None if state == "any" else state
+    wanted = None if state == "all" else state
     return Answer(memory.facts.list(state=wanted, prefix=prefix, limit=limit, offset=offset))
 
 

@@ -30,11 +30,11 @@ def preview(memory: Scoped, body: schemas.Opening) -> Answer:
 def list_lessons(
     memory: Scoped,
     kind: LessonKind | None = None,
-    state: LessonState | Literal["any"] = "active",
+    state: LessonState | Literal["all"] = "active",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Answer:
-    wanted = None if state == "any" else state
+    wanted = None if state == "all" else state
     return Answer(memory.lessons.list(kind=kind, state=wanted, limit=limit, offset=offset))
 
 
