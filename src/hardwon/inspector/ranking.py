@@ -30,7 +30,7 @@ _TRIAL, _NAME = itemgetter(slice(3)), itemgetter(slice(3, None))
 
 
 class Credit:
-    """The evidence on one unit in a scope. An interval needs every trial: they are read once, and added to."""
+    """A scope's evidence on one unit. An interval needs all trials: they are read once, and added to."""
 
     def __init__(self, scope: str, unit: Unit) -> None:
         self._scope = scope
