@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from json import JSONDecodeError
 
-from hardwon.advisors.experience.fixes import Fix
+from hardwon.advisors.experience.remedies import load_fix
 from hardwon.engine import Engine, intake
 from hardwon.errors import InvalidInputError
 from hardwon.facts import changes, checks
@@ -44,24 +46,25 @@ def _episode(tx: Transaction, scope: str, id: str) -> bool:
     for key in keys:
         changes.erase(tx, scope, key, episode=id)
     episode = tx.episodes.find(scope, id)
-    if episode is None:
-        return bool(keys)
+    if episode is None:  # it may have been pruned, and later hints still quote it
+        return tx.erasure.citations_of_episode(scope, id) or bool(keys)
     words = set(index_terms(episode.info.task, episode.info.observation))
-    for step in tx.episodes.steps(episode.ref):
-        words.update(step_terms(step))
-    for lesson in tx.erasure.episode(episode.ref, scope, id):
-        _cue_afresh(tx, lesson)
+    for index in range(episode.info.steps):
+        with suppress(JSONDecodeError):  # erasing is the way to be rid of a damaged row
+            words.update(*map(step_terms, tx.episodes.steps(episode.ref, index, index + 1)))
+    lessons = tx.erasure.episode(episode.ref, scope)
+    tx.erasure.citations_of_episode(scope, id)
+    for lesson in lessons:
+        cue_afresh(tx, lesson)
     _drop_quotations(tx, episode, words)
     return True
 
 
-def _cue_afresh(tx: Transaction, lesson: int) -> None:
+def cue_afresh(tx: Transaction, lesson: int) -> None:
     """A fix is filed under the words of the first run that taught it, which may be the one that is gone."""
     [evidence] = tx.lessons.evidence(lesson, 1)
     if evidence.remedy:
-        steps = tx.episodes.steps(evidence.episode, evidence.step, max(evidence.remedy) + 1)
-        remedy = tuple(step for step in steps if step.index in evidence.remedy)
-        tx.lessons.refile(lesson, Fix(steps[0], remedy).cue)
+        tx.lessons.refile(lesson, load_fix(tx, evidence)[1].cue)
 
 
 def _drop_quotations(tx: Transaction, erased: StoredEpisode, words: set[str]) -> None:

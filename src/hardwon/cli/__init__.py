@@ -28,6 +28,8 @@ COMMANDS = {
     "facts": ("facts", "List, set and revoke facts, and show their history."),
     "lessons": ("lessons", "List, revoke and restore what was learned."),
     "erase": ("erase", "Remove an episode, a fact or a scope for good."),
+    "prune": ("prune", "Delete old episodes, and give their space back."),
+    "doctor": ("doctor", "Check the store and the set-up, rebuild indexes, or make a backup."),
     "stats": ("stats", "Count what is stored and what was said."),
     "serve": ("serve", "Serve the HTTP API, and a proxy that gives any agent memory."),
     "replay": ("replay", "Show what memory would have said in recorded runs."),

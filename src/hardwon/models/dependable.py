@@ -20,12 +20,15 @@ class Dependable(Adapter):
         self.name = inner.name
         self._inner = inner
 
-    def complete(self, request: ModelRequest) -> ModelReply:
-        request = replace(request, system=_sendable(request.system), prompt=_sendable(request.prompt))
+    def load(self) -> None:
         try:
             self._inner.load()
         except Exception as error:
             raise explain(self.name, error) from error
+
+    def complete(self, request: ModelRequest) -> ModelReply:
+        request = replace(request, system=_sendable(request.system), prompt=_sendable(request.prompt))
+        self.load()
         deadline, tries = time.monotonic() + request.timeout, 0
         while True:
             try:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from json import JSONDecodeError
+from typing import TYPE_CHECKING
 
 from hardwon.errors import MissingExtraError, StoreError
 from hardwon.store.audit import Audit
@@ -23,9 +26,12 @@ from hardwon.store.lots import Lots
 from hardwon.store.meta import Meta
 from hardwon.store.notes import Notes
 from hardwon.store.passages import Passages
-from hardwon.store.retention import Retention
 from hardwon.store.spend import Spend
 from hardwon.store.sqlite import SQLiteDatabase
+
+if TYPE_CHECKING:
+    from hardwon.store.derived import Derived
+    from hardwon.store.retention import Retention
 
 
 class Transaction:
@@ -44,9 +50,22 @@ class Transaction:
         self.facts = FactTable(db)
         self.fact_log = FactLog(db)
         self.erasure = Erasure(db)
-        self.retention = Retention(db)
         self.audit = Audit(db)
         self.browsing = Browsing(db)
+        self._db = db
+
+    # Only upkeep needs these two, and a hook pays for each import.
+    @cached_property
+    def retention(self) -> Retention:
+        from hardwon.store.retention import Retention
+
+        return Retention(self._db)
+
+    @cached_property
+    def derived(self) -> Derived:
+        from hardwon.store.derived import Derived
+
+        return Derived(self._db)
 
 
 class Store:
@@ -75,13 +94,25 @@ class Store:
     def read(self) -> Iterator[Transaction]:
         """A consistent view, which no writer blocks."""
         with self.database.transaction(write=False) as db:
-            yield Transaction(db)
+            try:
+                yield Transaction(db)
+            except JSONDecodeError as error:
+                raise self._unreadable() from error
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """One change: all of it is stored, or none."""
-        with self.database.transaction(write=True) as db:
-            yield Transaction(db)
+    def write(self, scopes: Sequence[str] = ()) -> Iterator[Transaction]:
+        """One change: all of it is stored, or none.
+
+        Given `scopes`, it must write only to the first and read only these: it may run beside other writers.
+        """
+        with self.database.transaction(write=True, scopes=scopes) as db:
+            try:
+                yield Transaction(db)
+            except JSONDecodeError as error:
+                raise self._unreadable() from error
 
     def close(self) -> None:
         self.database.close()
+
+    def _unreadable(self) -> StoreError:
+        return StoreError(f"{self.database.location} has a damaged row: 'hardwon doctor' says which")

@@ -6,10 +6,15 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from hardwon.store.upkeep import Upkeep
 
 Row: TypeAlias = tuple[Any, ...]
 WordIndex: TypeAlias = Literal["lesson_words"]
+
+DAMAGED = "is damaged: run 'hardwon doctor --rebuild', or restore it from a backup or an export"
 
 
 class PassageIndex(Protocol):
@@ -26,6 +31,9 @@ class PassageIndex(Protocol):
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         """The newest passages with a ref below this one that have all of the terms."""
+
+    def expect_vectors(self) -> None:
+        """An embedder has claimed the store. Raise a `StoreError` now if vectors could not be indexed."""
 
     def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         """These passages have been given rows in `vectors`: of unit length, as little-endian float32."""
@@ -52,10 +60,10 @@ class Connection(Protocol):
 
     def unindex(self, index: WordIndex, refs: Iterable[int]) -> None: ...
 
-    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
         """A subquery that yields `ref` and `score` for whatever has any of the terms, and its parameter."""
 
-    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
+    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
         """A subquery that yields `ref` for whatever has all of the terms, and its parameter."""
 
 
@@ -72,6 +80,8 @@ class Database(Protocol):
     def patience(self, seconds: float) -> AbstractContextManager[None]:
         """Bound the time that this thread's transactions wait for others."""
 
+    def upkeep(self) -> Upkeep: ...
+
     def scrub(self) -> None:
         """Remove what was deleted from the files: from word indexes, free pages and the journal."""
 
@@ -82,12 +92,13 @@ class Database(Protocol):
 _ESCAPE = "\ufdd0"
 _UNSTORABLE = re.compile(f"[\x00\ud800-\udfff{_ESCAPE}]")
 _ESCAPED = re.compile(f"{_ESCAPE}([0-9a-f]{{4}})")
+_PLAIN = frozenset({int, float, bytes, type(None)})
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
 def encode(value: object) -> object:
-    if value is None or type(value) is int:
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, str):
         if value.isascii() and "\x00" not in value:

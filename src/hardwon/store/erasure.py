@@ -7,7 +7,6 @@ from datetime import datetime
 
 from hardwon.store.database import Connection
 from hardwon.store.images import Images
-from hardwon.store.passages import Passages
 
 _UNTAUGHT = "NOT EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)"
 
@@ -33,11 +32,13 @@ class Erasure:
         """Delete an episode, and leave its lessons to the caller."""
         self._episodes("ref = ?", episode)
 
-    def steps(self, episode: int) -> None:
+    def steps(self, episode: int, scope: str) -> None:
         """Like `run`, but the task, the outcome, the lots and the model's calls stay."""
-        passages = self._db.execute("SELECT step FROM passages WHERE episode = ? AND step >= 0", episode)
-        for (step,) in passages:
-            Passages(self._db).remove(episode, step)
+        passages = "FROM passages WHERE episode = ? AND step IS NOT NULL"
+        self._db.passage_index.remove(
+            scope, [ref for (ref,) in self._db.execute(f"SELECT ref {passages}", episode)]
+        )
+        self._db.execute(f"DELETE {passages}", episode)
         Images(self._db).remove(episode)
         for table in ("evidence", "steps"):
             self._db.execute(f"DELETE FROM {table} WHERE episode = ?", episode)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol, TypeAlias
 
-from hardwon.store.database import Connection, WordIndex
+from hardwon.store.database import Connection
+
+Filing: TypeAlias = Literal["passage_words", "lesson_words"]
 
 
 class Upkeep(Protocol):
@@ -27,8 +29,11 @@ class Upkeep(Protocol):
     def backup(self, path: Path) -> None:
         """Write the store as of one moment into an empty file."""
 
-    def filed(self, db: Connection, index: WordIndex) -> Iterator[tuple[int, set[str]]]:
-        """Each ref in a word index, in rising order, with the terms by which a search would find it."""
+    def filed(self, db: Connection, index: Filing) -> Iterator[tuple[int, set[str]]]:
+        """Each ref in a word index, with the terms by which a search would find it."""
 
-    def reset(self, index: WordIndex) -> None:
+    def unreachable(self, db: Connection) -> int:
+        """How many rows of `vectors` no search could find."""
+
+    def reset(self, index: Filing) -> None:
         """Put an empty word index in the place of one that may be too damaged to read."""

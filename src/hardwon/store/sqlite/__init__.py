@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING
 
 from hardwon.config import expand
 from hardwon.errors import StoreError
 from hardwon.store import migrations
-from hardwon.store.database import Row, WordIndex, decode_text, encode
-from hardwon.store.sqlite import forks
+from hardwon.store.database import DAMAGED, Row, WordIndex, decode_text, encode
+from hardwon.store.sqlite import files, forks
 from hardwon.store.sqlite.index import Cache, SQLiteIndex
 
+if TYPE_CHECKING:
+    from hardwon.store.sqlite.upkeep import SQLiteUpkeep
+
 IN_MEMORY = ":memory:"
-_APPLICATION_ID = int.from_bytes(b"hwon")
 _DIALECT = {
     "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
@@ -31,14 +32,14 @@ _DIALECT = {
 }
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a hardwon store: choose another path",
-    sqlite3.SQLITE_CORRUPT: "is damaged: restore it from a backup or an export",
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_IOERR: "cannot be read or written: check the disk, its free space and your quota",
     sqlite3.SQLITE_FULL: "cannot grow: free some disk space",
     sqlite3.SQLITE_READONLY: "cannot be written: check the permissions of the file and its folder",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened: check that it is a file, in a folder that you can write to",
     sqlite3.SQLITE_BUSY: "is locked by another writer: try again, or raise busy_timeout",
 }
-# Closing any descriptor of a file drops this process's locks on it, so no thread may connect meanwhile.
-_creating = threading.Lock()
+_NO_JOURNAL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)  # on opening, when there is no room to make one
 
 
 class SQLiteConnection:
@@ -47,10 +48,10 @@ class SQLiteConnection:
         self.passage_index = SQLiteIndex(raw, cache)
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
-        return self._raw.execute(sql, [encode(value) for value in parameters]).fetchall()
+        return self._raw.execute(sql, [*map(encode, parameters)]).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self._raw.executemany(sql, ([encode(value) for value in row] for row in rows))
+        self._raw.executemany(sql, ([*map(encode, row)] for row in rows))
 
     def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
         self.execute(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", ref, " ".join(terms))
@@ -64,6 +65,10 @@ class SQLiteConnection:
 
     def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
         return f"(SELECT rowid AS ref FROM {index} WHERE {index} MATCH ?)", _joined(terms, " AND ")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0) & 0xFF)
 
 
 def _joined(terms: Sequence[str], operator: str) -> str:
@@ -81,6 +86,8 @@ class SQLiteDatabase:
         self._thread = threading.local()
         self._lock = threading.RLock()
         self._raw: sqlite3.Connection | None = None
+        self._unlocked: files.State | None = None  # of a file that is being read without locks
+        self._unwritable = sqlite3.SQLITE_READONLY  # and why it is
         self._inherited: list[sqlite3.Connection] = []
         self._closed = False
         forks.watch(self)
@@ -106,30 +113,13 @@ class SQLiteDatabase:
         finally:
             self._thread.deadline = None
 
-    def purge(self) -> None:
-        """Take what was removed out of the passages' index, in short transactions."""
-        more = True
-        while more:
-            with self.transaction(write=True) as db:
-                more = db.passage_index.purge()
-        with self._exclusive():
-            self._cache.clear()
+    def upkeep(self) -> SQLiteUpkeep:
+        from hardwon.store.sqlite.upkeep import SQLiteUpkeep  # a hook pays for each import
+
+        return SQLiteUpkeep(self)
 
     def scrub(self) -> None:
-        self.purge()
-        with self._exclusive() as raw:
-            for index in get_args(WordIndex):  # FTS5 only marks a term as deleted, until it merges
-                raw.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
-            raw.execute("VACUUM")  # secure_delete can miss the copies that moving cells leaves in a page
-            deadline = time.monotonic() + self._wait
-            # SQLite waits for readers here, but not for another process's checkpoint.
-            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
-                if time.monotonic() > deadline:
-                    raise StoreError(
-                        f"{self.location} is being read, so its journal still holds what was erased:"
-                        " erase again when the reader is done"
-                    )
-                time.sleep(0.005)
+        self.upkeep().scrub()
 
     def close(self) -> None:
         with self._lock:
@@ -166,11 +156,16 @@ class SQLiteDatabase:
             if self._closed:
                 raise StoreError(f"{self.location} is closed: open a new Memory")
             with self._translating():
+                outermost = self._raw is None
                 raw = self._raw or self._connect(wait)
-                if wait != self._wait:
-                    raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
-                    self._wait = wait
-                yield raw
+                try:
+                    if wait != self._wait:
+                        raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
+                        self._wait = wait
+                    yield raw
+                finally:
+                    if outermost and self._unlocked:
+                        self._end_unlocked()
         finally:
             lock.release()
 
@@ -179,8 +174,9 @@ class SQLiteDatabase:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            raise StoreError(f"{self.location} {_CAUSES.get(code, f'failed: {error}')}") from error
+            code = self._unwritable if _code(error) == sqlite3.SQLITE_READONLY else _code(error)
+            cause = _CAUSES.get(code, f"failed ({error}): check it with 'hardwon doctor'")
+            raise StoreError(f"{self.location} {cause}") from error
 
     def _resolve(self) -> Path:
         # Links are followed, or the target of a dangling one would be created readable by everyone.
@@ -190,52 +186,65 @@ class SQLiteDatabase:
             raise StoreError(f"{self.location!r} is not a usable path: {error}") from error
 
     def _connect(self, wait: float) -> sqlite3.Connection:
-        self._create_file()
+        path, self._wait, self._unwritable = self._path, wait, sqlite3.SQLITE_READONLY
+        if path is None:
+            return self._connect_to(IN_MEMORY)
+        files.refuse_strays(path, self.location)
+        files.create(path, self.location)
+        if files.is_writable(path) or not (resting := files.at_rest(path)):
+            try:
+                return self._connect_to(path)
+            except sqlite3.Error as error:
+                if _code(error) not in _NO_JOURNAL or not (resting := files.at_rest(path)):
+                    raise
+                self._unwritable = _code(error)
+        return self._connect_to(files.unlocked(path), resting)
+
+    def _connect_to(self, target: str | Path, unlocked: files.State | None = None) -> sqlite3.Connection:
         raw = sqlite3.connect(
-            self._path or IN_MEMORY,
-            timeout=wait,
+            target,
+            uri=bool(unlocked),
+            timeout=self._wait,
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
         )
         raw.text_factory = decode_text
-        self._wait = wait
         try:
-            self._prepare(raw)
+            version = self._version(raw)  # first, so that a file that is not ours is refused untouched
+            if not unlocked:
+                self._prepare(raw, version)
+            self._migrate(raw, version)
         except BaseException:
             raw.close()
             raise
-        self._raw = raw
+        self._raw, self._unlocked = raw, unlocked
         return raw
+
+    def _end_unlocked(self) -> None:
+        """What was read without locks is sound if the file did not change. The next use looks afresh."""
+        before, self._unlocked = self._unlocked, None
+        self._disconnect()
+        if self._path and files.state(self._path) != before:
+            self._cache.clear()
+            raise StoreError(f"{self.location} was written to while it was read without locks: try again")
 
     def _disconnect(self) -> None:
         if self._raw:
             self._raw.close()
             self._raw = self._open = None
 
-    def _create_file(self) -> None:
-        if self._path is None:
-            return
-        try:
-            folder = self._path.parent
-            if not folder.exists():
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if folder.name == ".hardwon" and not (folder / ".gitignore").exists():
-                (folder / ".gitignore").write_text("*\n")
-            with _creating, suppress(FileExistsError):
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise StoreError(f"{self.location} cannot be created: {cause}") from error
-
-    def _prepare(self, raw: sqlite3.Connection) -> None:
-        version = self._version(raw)  # first, so that a file that is not ours is refused untouched
+    def _prepare(self, raw: sqlite3.Connection, version: int) -> None:
+        if raw.execute("PRAGMA application_id").fetchone()[0] == files.BACKUP_ID:
+            raw.execute(f"PRAGMA application_id = {files.STORE_ID}")
         if not version:  # lets `compact` work in short steps, with no second copy of the store
             raw.execute("PRAGMA auto_vacuum = INCREMENTAL")
         self._enter_wal_mode(raw)
         synchronous = f"synchronous = {'FULL' if self._fsync else 'NORMAL'}"
         for pragma in (synchronous, "foreign_keys = ON", "secure_delete = ON", "cache_size = -32768"):
             raw.execute(f"PRAGMA {pragma}")
+
+    def _migrate(self, raw: sqlite3.Connection, version: int) -> None:
         while version < len(migrations.MIGRATIONS):
             with raw:
                 raw.execute("BEGIN IMMEDIATE")
@@ -244,7 +253,7 @@ class SQLiteDatabase:
                     for statement in migrations.MIGRATIONS[version].format(**_DIALECT).split(";"):
                         raw.execute(statement)
                     version += 1
-                    raw.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    raw.execute(f"PRAGMA application_id = {files.STORE_ID}")
                     raw.execute(f"PRAGMA user_version = {version}")
 
     def _version(self, raw: sqlite3.Connection) -> int:
@@ -254,7 +263,9 @@ class SQLiteDatabase:
         ).fetchone()
         # SQLite takes a file of one byte for an empty database.
         stub = self._path is not None and self._path.stat().st_size == 1
-        if application != _APPLICATION_ID and (application or version or tables or stub):
+        if application not in (files.STORE_ID, files.BACKUP_ID) and (
+            application or version or tables or stub
+        ):
             raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
         if version > len(migrations.MIGRATIONS):
             raise StoreError(
@@ -271,6 +282,6 @@ class SQLiteDatabase:
                 raw.execute("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)

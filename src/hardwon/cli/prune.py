@@ -1,0 +1,121 @@
+"""`hardwon prune`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import timedelta
+
+import click
+
+from hardwon.cli import common
+from hardwon.cli.common import counted
+from hardwon.config import Config, default_store
+from hardwon.doctor.checkup import opened
+from hardwon.doctor.findings import in_bytes
+from hardwon.engine import intake
+from hardwon.pruning import Hold, Policy, Pruned, prune
+
+_DAY = 86_400
+# No "m": it would be minutes to some and months to others.
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY, "y": 365 * _DAY}
+_BYTES = {"b": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+_HOLDS: dict[Hold, str] = {
+    "running": "still running",
+    "lesson": "cited by active lessons",
+    "revoked": "needed for revoked lessons to stay revoked",
+    "fact": "cited by facts that have not ended",
+    "trial": "trials of the hold-out, of which only the task and the outcome are left",
+}
+
+
+class _Amount(click.ParamType):
+    """A number with a unit, which cannot be left out: a guess at it would delete too much."""
+
+    def __init__(self, name: str, units: Mapping[str, int], examples: str) -> None:
+        self.name, self._units, self._examples = name, units, examples
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]+)", value.strip().lower())
+        if not match or match[2] not in self._units:
+            self.fail(f"{value!r} is no {self.name}: write it like {self._examples}.", param, ctx)
+        return float(match[1]) * self._units[match[2]]
+
+
+_AGE = _Amount("age", _SECONDS, "30min, 12h, 90d, 6w or 1y")
+_SIZE = _Amount("size", _BYTES, "500MB, 2GB or 1.5GiB")
+
+
+@click.command("prune")
+@click.option("--older-than", type=_AGE, help="Episodes that have been quiet for this long, such as 90d.")
+@click.option(
+    "--max-size", type=_SIZE, help="The oldest episodes, until the store fits in this, such as 2GB."
+)
+@click.option("--idle-lessons", type=_AGE, help="Lessons that were not used for this long keep no episode.")
+@click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
+@common.store_option
+@click.option("--scope", metavar="NAME", help="Prune only this scope. Default: all of them.")
+@common.json_option
+def command(
+    older_than: float | None,
+    max_size: float | None,
+    idle_lessons: float | None,
+    dry_run: bool,
+    store: str | None,
+    scope: str | None,
+    as_json: bool,
+) -> None:
+    """Delete old episodes and give their space back. What lessons and facts cite is kept.
+
+    With no limit given it only compacts the store. It exits with 1 if --max-size cannot be reached.
+    """
+    if max_size is not None and scope is not None:
+        raise click.UsageError("--max-size is the size of the whole store: leave out --scope.")
+    if idle_lessons is not None and older_than is None and max_size is None:
+        raise click.UsageError("--idle-lessons needs --older-than or --max-size.")
+    policy = Policy(
+        older_than=_age(older_than),
+        max_size=None if max_size is None else int(max_size),
+        idle_lessons=_age(idle_lessons),
+        scope=None if scope is None else intake.scopes(scope, ())[0],
+    )
+    config = Config.load()
+    with opened((config.store or str(default_store())) if store is None else store, config) as target:
+        pruned = prune(target, policy, dry_run=dry_run, progress=common.progress)
+
+    fits = policy.max_size is None or pruned.size <= policy.max_size
+    if as_json:
+        counts = {field.name: getattr(pruned, field.name) for field in fields(pruned)}
+        kept = {hold: pruned.kept[hold] for hold in _HOLDS}
+        common.echo_json({**counts, "kept": kept, "fits": fits, "dry_run": dry_run})
+    else:
+        _report(pruned, dry_run)
+    if not fits:
+        idle = "let lessons go with --idle-lessons, " if pruned.kept["lesson"] else ""
+        raise click.ClickException(
+            f"what has to be kept takes {in_bytes(pruned.size)}, which is more than --max-size:"
+            f" {idle}erase what you do not need, or allow more"
+        )
+
+
+def _age(seconds: float | None) -> timedelta | None:
+    return None if seconds is None else timedelta(seconds=min(seconds, timedelta.max.days * _DAY))
+
+
+def _report(pruned: Pruned, dry_run: bool) -> None:
+    remove, trim, keep = ("Would remove", "trim", "Would keep") if dry_run else ("Removed", "trimmed", "Kept")
+    lessons = f", {counted(pruned.lessons, 'idle lesson')}" if pruned.lessons else ""
+    click.echo(
+        f"{remove} {counted(pruned.removed, 'episode')}{lessons} and {counted(pruned.steps, 'step')},"
+        f" and {trim} {counted(pruned.trimmed, 'episode')}."
+    )
+    for hold, why in _HOLDS.items():
+        if pruned.kept[hold]:
+            click.echo(f"{keep} {counted(pruned.kept[hold], 'episode')}: {why}.")
+    change = "would go from {} to about {}" if dry_run else "went from {} to {}"
+    click.echo(f"The store {change.format(in_bytes(pruned.size_before), in_bytes(pruned.size))}.")
