@@ -92,7 +92,9 @@ class Server:
 
     def _create(self):
         # The other user may be unable to read the checkout, so the programs are linked into its folder.
-        absent = shutil.ignore_patterns("include", "man", "conda-meta", "terminfo", *["vector*"] * (not self._vector))
+        absent = shutil.ignore_patterns(
+            "include", "man", "conda-meta", "terminfo", *["vector*"] * (not self._vector)
+        )
         shutil.copytree(PROGRAMS, self.folder / "programs", True, absent, _link_or_copy)
         (self.folder / "password").write_text(PASSWORD)
         if self._user:

@@ -76,7 +76,7 @@ class Memory:
         """Start an episode, or continue the one with this id. `observation` is what the agent sees first."""
         task, observation = self._opening(task, observation)
         id = os.urandom(6).hex() if id is None else intake.name("an episode's id", id)
-        with self._engine.store.write() as tx:
+        with self._engine.store.write(self._scopes) as tx:
             stored = tx.episodes.find(self.scope, id)
             stored = stored or journal.begin(tx, self.scope, id, task, observation, datetime.now(UTC))
         return Episode(self._engine, self._scopes, stored)

@@ -37,7 +37,7 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
 
     proposals, faults = _propose(engine, situation, deadline)
 
-    with engine.store.write() as tx:
+    with engine.store.write(situation.scopes) as tx:
         if answer := _standing_answer(tx, episode, situation, request):  # another caller was quicker
             return answer
         # Nothing is said, or written, that rests on what was revoked or erased in the meantime.

@@ -47,7 +47,7 @@ class Facts:
         """Make a value the key's active one from `at`, and revoke the old. A repeat only renews it."""
         key, source = checks.key(key), checks.source(source, self._scope)
         value = checks.value(key, value, self._limit)
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             at = intake.time("at", at)
             event = FactEvent("set", at, value, expires=checks.expiry(expires, at), source=source)
             return changes.record_value(tx, self._scope, key, event).seen(datetime.now(UTC))
@@ -90,7 +90,7 @@ class Facts:
         """Offer a value. It is not recalled until fresh successes or `promote` establish it."""
         key = checks.key(key)
         value = checks.value(key, value, self._limit)
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             now = datetime.now(UTC)
             return changes.record_value(tx, self._scope, key, FactEvent("propose", now, value)).seen(now)
 
@@ -107,7 +107,7 @@ class Facts:
         fact = self._latest(key, value)
         if trial is not None and not _passes(trial):  # outside any transaction, since it may take long
             return fact
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             self._latest(key, value)  # it may have been erased meanwhile
             now = datetime.now(UTC)
             return changes.record_value(tx, self._scope, key, FactEvent("promote", now, value)).seen(now)
@@ -121,7 +121,7 @@ class Facts:
         if value is not ...:  # None is a value like any other
             self._reject(key, checks.value(key, value, self._limit), reason)
             return
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             now = datetime.now(UTC)
             active = tx.facts.active(self._scopes, key, now)
             if not active:
@@ -149,7 +149,7 @@ class Facts:
         key, ok, source = checks.key(key), intake.flag("ok", ok), checks.source(source, self._scope)
         named = None if value is None else checks.value(key, value, self._limit)
         rule = self._config.revocation
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             at = checks.past(at, datetime.now(UTC))
             used = next((f for f in tx.facts.active(self._scopes, key, at) if named in (None, f.json)), None)
             if used is not None and used.scope != self._scope:
@@ -171,7 +171,7 @@ class Facts:
         replace = intake.flag("replace", replace)
         at = None if at is None else intake.time("at", at)
         key = ask_key(self._store, self._model, self._scopes, sentence) if self._model else None
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             now = datetime.now(UTC)
             reading = under_key(key, sentence, FactIndex(tx.facts, self._scopes, now))
             fact = learn(tx, self._scope, sentence, reading, replace=replace, source=source, at=at or now)
@@ -183,7 +183,7 @@ class Facts:
         return search_facts(self._store, self._scopes, query, k)
 
     def _reject(self, key: str, value: str, reason: str) -> None:
-        with self._store.write() as tx:
+        with self._store.write(self._scopes) as tx:
             now = datetime.now(UTC)
             held = [*tx.facts.active(self._scopes, key, now), *tx.facts.live(self._scope, key, now)]
             if (fact := next((f for f in held if f.json == value and f.created_at <= now), None)) is None:

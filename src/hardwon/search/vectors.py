@@ -111,7 +111,7 @@ class Vectors:
         made = {
             p.ref: (name, vector) for p, name in zip(batch, digests, strict=True) if (vector := known[name])
         }
-        with self._store.write() as tx:
+        with self._store.write([scope]) as tx:
             self.require_claim(tx)
             tx.passages.add_vectors(scope, made)
 
@@ -147,6 +147,7 @@ class Vectors:
                             " Config(reembed=True) or HARDWON_REEMBED=1"
                         )
                     claim = json.dumps(identity)
+                    tx.passages.expect_vectors()
                     tx.passages.drop_vectors()
                     tx.graphs.drop_embeddings()
                     tx.meta.set("embedder", claim)

@@ -366,4 +366,18 @@ CREATE INDEX vector_blocks_by_scope ON vector_blocks (scope, last, first);
 CREATE TABLE index_versions (name TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID
 """
 
+# Each search reads the whole of GIN's list of pending rows, so it is kept short. The table that needs
+# pgvector is made with the first vector, in postgres/vectors.py.
+POSTGRES_PASSAGE_INDEX = """
+CREATE TABLE passage_words (
+    ref BIGINT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    length INTEGER NOT NULL,
+    terms JSONB NOT NULL
+);
+CREATE INDEX passage_words_by_scope ON passage_words (scope, ref);
+CREATE INDEX passage_words_by_term ON passage_words USING gin (terms) WITH (gin_pending_list_limit = 256);
+CREATE INDEX vectors_by_content ON vectors (scope, sha256(vector), passage)
+"""
+
 MIGRATIONS: tuple[str, ...] = (_FIRST,)

@@ -123,6 +123,9 @@ class Passages:
         if refs:
             self._db.passage_index.add_vectors(scope, [(ref, vectors[ref][1]) for ref in refs])
 
+    def expect_vectors(self) -> None:
+        self._db.passage_index.expect_vectors()
+
     def has_vectors(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM vectors LIMIT 1"))
 

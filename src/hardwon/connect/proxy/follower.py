@@ -40,7 +40,7 @@ class Follower:
 
     def catch_up(self) -> None:
         """Record what is new, in one transaction, so that no retry or other process records it again."""
-        with self._store.write() as tx:
+        with self._store.write(self._memory._scopes) as tx:
             self.paused = self._controls.paused
             name, thread = self._thread(tx)
             known, first = finding.align(thread, self._conversation)
@@ -79,7 +79,7 @@ class Follower:
             return Guidance("spoke" if last in self.reminders else "silent")
         guidance = episode.advise(timeout=timeout)
         if guidance.hints:
-            with self._store.write() as tx:
+            with self._store.write(self._memory._scopes) as tx:
                 if stored := self._reread(tx, mark):
                     stored.hints = tuple(hint.id for hint in guidance.hints)
                     tx.bookmarks.put(self._scope, stored)
@@ -92,7 +92,7 @@ class Follower:
         if self._mark is None:
             return
         reply = Exchange([*self._conversation.begun, *messages] if messages else [])
-        with self._store.write() as tx:
+        with self._store.write(self._memory._scopes) as tx:
             mark = self._reread(tx, self._mark)
             if mark is None:
                 return

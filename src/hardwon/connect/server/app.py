@@ -22,6 +22,7 @@ from hardwon.errors import StoreError
 from hardwon.memory import Memory
 
 _PROBE_SECONDS = 0.5
+_PROBE_SCOPE = ""  # nobody's, so that a probe holds up no writer
 
 _status = APIRouter(tags=["status"])
 
@@ -73,7 +74,7 @@ def health(request: Request) -> Health:
     memory: Memory = request.app.state.memory
     store, fault = memory._engine.store, request.app.state.monitor.fault
     try:
-        with store.database.patience(_PROBE_SECONDS), store.write():
+        with store.database.patience(_PROBE_SECONDS), store.write([_PROBE_SCOPE]):
             paused = Controls.of(memory).paused
     except StoreError as error:
         fault = str(error)

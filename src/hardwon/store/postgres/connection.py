@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hardwon.store.database import Row, WordIndex, encode
 from hardwon.store.postgres import words
 from hardwon.store.postgres.driver import Driver, numbered
+from hardwon.store.postgres.faults import translating
+from hardwon.store.postgres.index import PostgresIndex
 
 
 class PostgresConnection:
-    def __init__(self, driver: Driver, *, writes: bool) -> None:
+    def __init__(self, driver: Driver, location: str, *, writes: bool) -> None:
         self.writes = writes
-        self._cursor = driver.cursor()
+        self._cursor, self._location = driver.cursor(), location
+
+    @property
+    def passage_index(self) -> PostgresIndex:
+        return PostgresIndex(self)
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
-        result = self._cursor.execute(numbered(sql), _values(parameters)).pgresult
-        return self._cursor.fetchall() if result and result.nfields else []
+        with translating(self._location):
+            result = self._cursor.execute(numbered(sql), _values(parameters)).pgresult
+            return self._cursor.fetchall() if result and result.nfields else []
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         given = list(rows)
         if len(given) == 1:  # the usual case, for which a pipeline costs more than it saves
             self.execute(sql, *given[0])
         elif given:
-            self._cursor.executemany(numbered(sql), map(_values, given))
+            with translating(self._location):
+                self._cursor.executemany(numbered(sql), map(_values, given))
 
     def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
-        words.file(self, index, [(ref, terms)])
+        sql = f"INSERT INTO {index} (ref, length, terms) VALUES (?, ?, ?::jsonb)"
+        self.execute(sql, ref, len(terms), words.as_json(Counter(terms)))
 
     def unindex(self, index: WordIndex, refs: Iterable[int]) -> None:
         if given := list(refs):

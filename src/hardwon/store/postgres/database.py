@@ -22,6 +22,7 @@ from hardwon.store.postgres import schema
 from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.connection import PostgresConnection
 from hardwon.store.postgres.driver import Driver
+from hardwon.store.postgres.faults import translating
 from hardwon.store.postgres.pool import Pool
 from hardwon.store.postgres.upkeep import PostgresUpkeep
 
@@ -30,15 +31,6 @@ _STALLED = "60s"  # after which the server ends a writer that has stopped, and f
 # Every statement is written for an index and an order of joins. A plan that was made while a table was
 # small would otherwise go on scanning it.
 _PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET LOCAL jit = off"
-_CAUSES = {
-    "25006": "cannot be written: connect to the primary, as a role that may write",
-    "42501": "refuses this role ({}): grant it the right, or give it a schema of its own",
-    "53100": "cannot grow: free some disk space on the server",
-    "54000": "cannot index a name this long ({}): shorten the scope, id or key",
-    "55P03": "is locked by another writer: try again, or raise busy_timeout",
-    "XX001": "is damaged ({}): restore it from a backup or an export",
-    "XX002": "has a damaged index ({}): rebuild it with 'hardwon doctor'",
-}
 
 
 class _Thread(threading.local):
@@ -56,7 +48,9 @@ class PostgresDatabase:
         try:
             while (version := self._version()) < len(migrations.MIGRATIONS):
                 if not (version or create):
-                    raise NotFoundError(f"there is no store at {self.location}: check the database and schema")
+                    raise NotFoundError(
+                        f"there is no store at {self.location}: check the database and schema"
+                    )
                 with self.transaction(write=True) as db:
                     schema.migrate(db, self._address)
         except BaseException:
@@ -70,11 +64,10 @@ class PostgresDatabase:
         thread = self._thread
         outer = thread.open
         if outer is not None and (outer.writes or not write):
-            with self._translating():
-                yield outer
+            yield outer
             return
         with self._begun(self._locks(scopes) if write else "", write=write) as driver:
-            thread.open = PostgresConnection(driver, writes=write)
+            thread.open = PostgresConnection(driver, self.location, writes=write)
             try:
                 yield thread.open
             finally:
@@ -135,7 +128,7 @@ class PostgresDatabase:
             raise StoreError(f"{self.location} is closed: open a new Memory")
         pool, patience = self._pool, self._thread.deadline
         deadline = min(time.monotonic() + self._busy_timeout, patience or float("inf"))
-        with self._translating(), ExitStack() as lent:
+        with translating(self.location), ExitStack() as lent:
             while True:
                 driver = lent.enter_context(pool.lend(deadline, write=write))
                 lent.callback(_end, driver, pool, write)
@@ -177,19 +170,6 @@ class PostgresDatabase:
                 f"{self.location} was lost during a commit, which may or may not be stored: repeat the call"
                 " with the same id or call_id, and it is stored once"
             ) from error
-
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            said = error.diag.message_primary or str(error).partition("\n")[0]  # details can quote a row
-            cause = _CAUSES.get(error.sqlstate or "", "failed: {}")
-            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:3].startswith(
-                ("08", "57P")
-            ):
-                cause = "cannot be reached ({}): check the URL, and that the server is running"
-            raise StoreError(f"{self.location} {cause.format(' '.join(said.split()))}") from error
 
 
 def _key(name: str) -> int:

@@ -15,11 +15,12 @@ _DIALECT = {
     "clustered": "",
     "table": "TABLE",
     "words": "(ref BIGINT PRIMARY KEY, length INTEGER NOT NULL, terms JSONB NOT NULL)",
+    "passage_index": migrations.POSTGRES_PASSAGE_INDEX,
 }
 # SQLite's integers have 64 bits, and its text is ordered by code point whatever the locale.
 _TYPES = {r"\bINTEGER\b": "BIGINT", r"\bTEXT\b": 'TEXT COLLATE "C"'}
 _WORDS = re.compile(r"CREATE \{table\} (\w+) \{words\}")
-_WORD_INDEX = r"\g<0>; CREATE INDEX \1_by_term ON \1 USING gin (terms) WITH (gin_pending_list_limit = 256)"
+_WORD_INDEX = r"\g<0>; CREATE INDEX \1_by_term ON \1 USING gin (terms) WITH (fastupdate = off)"
 _MARK = "hardwon_format"
 
 
@@ -36,11 +37,11 @@ def migrate(db: Connection, address: Address) -> None:
         for theirs, ours in _TYPES.items():
             script = re.sub(theirs, ours, script)
         db.execute(script)
-        keep_no_samples(db)
+        _keep_no_samples(db)
         db.execute(f"UPDATE {_MARK} SET version = ?", version + 1)
 
 
-def keep_no_samples(db: Connection) -> None:
+def _keep_no_samples(db: Connection) -> None:
     """The planner's statistics quote a column's values, and would outlive their erasure."""
     rows = db.execute(
         "SELECT relname, string_agg(format('ALTER %I SET STATISTICS 0', attname), ', ')"

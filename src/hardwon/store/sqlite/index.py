@@ -56,6 +56,9 @@ class SQLiteIndex:
         with _damage():
             return list(islice(self._words(scope).holding(terms, below), limit))
 
+    def expect_vectors(self) -> None:
+        """They need nothing but numpy."""
+
     def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         from hardwon.store.sqlite.vectors import Vectors
 
