@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TypeAlias
 
 from hardwon.records import EpisodeInfo, Image, Step
@@ -38,6 +39,7 @@ class LessonHistory:
     scope: str
     id: str
     events: Sequence[LessonEvent]
+    shown_at: datetime | None = None  # by a hint that has been pruned from the ledger
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,8 +84,10 @@ def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance)
                 tx.bookmarks.of_episode(ref),
             )
             advance(1)
-        for ref, id in tx.lessons.with_events(scope):
-            yield LessonHistory(scope, id, tx.lessons.events(ref))
+        shown = tx.retention.showings(scope)
+        events = {id: tx.lessons.events(ref) for ref, id in tx.lessons.with_events(scope)}
+        for id in sorted({*events, *shown}):
+            yield LessonHistory(scope, id, events.get(id, ()), shown.get(id))
         for key in tx.fact_log.keys(scope):
             yield KeyHistory(scope, key, tx.fact_log.events(scope, key))
         if calls := tx.spend.calls(scope, None):

@@ -185,6 +185,8 @@ class Merge:
         if lesson is None:
             self.remarks["lessons whose history was left out, since no episode teaches them"] += 1
             return
+        if history.shown_at:
+            tx.retention.shown(lesson.scope, lesson.id, history.shown_at)
         known = tx.lessons.events(lesson.ref)
         for event in history.events:
             # What the store has since been told, about this hint or the lesson's state, stands.

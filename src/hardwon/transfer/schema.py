@@ -273,13 +273,15 @@ class LessonRecord(Record):
     scope: Scope
     id: Name
     events: list[EventRecord]
+    shown_at: Time | None = None
 
     @classmethod
     def dump(cls, history: LessonHistory) -> Self:
         return cls.of(history, events=[EventRecord.of(event) for event in history.events])
 
     def load(self) -> LessonHistory:
-        return LessonHistory(self.scope, self.id, [LessonEvent(**event.fields()) for event in self.events])
+        events = [LessonEvent(**event.fields()) for event in self.events]
+        return LessonHistory(self.scope, self.id, events, self.shown_at)
 
 
 class SpendRecord(Record):
