@@ -22,9 +22,11 @@ from hardwon.evaluation.study import RESERVED, anchored
 from hardwon.evaluation.task import TEACHING, FieldError, Task, named
 from hardwon.evaluation.toml_lines import Document, Key
 
-_TASK_KEYS = (*(field.name for field in dataclasses.fields(Task)), "with")
+TASK_KEYS = (*(field.name for field in dataclasses.fields(Task)), "with")
 _TABLES = ("data", "files", "with")  # a task's entries are added to the defaults'
 _NUMBERS = {"repeats": 1, "jobs": 1, "seed": -(2**63)}  # each with its least value
+FILE_KEYS = ("agent", "memory", "include", "defaults", "task", "arms", *_NUMBERS)
+AGENT_KEYS = ("function", "command", "upstream", "home")
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
 
 
@@ -40,7 +42,7 @@ class TaskFile:
 
 def read(path: Path) -> TaskFile:
     document = Document(path)
-    _only(document, (), ("agent", "memory", "include", "defaults", "task", "arms", *_NUMBERS))
+    _only(document, (), FILE_KEYS)
     agent, home, programs = _agent(document) if "agent" in document.data else (None, None, [])
     included = [Document(file) for file in _included(document)]
     tasks = _all_tasks(document, included, menus=agent is None)
@@ -70,10 +72,10 @@ def _all_tasks(main: Document | None, families: list[Document], *, menus: bool) 
 
 
 def _tasks(document: Document, family: str, menus: bool) -> Iterator[tuple[Task, Document, Key]]:
-    defaults = _only(document, ("defaults",), _TASK_KEYS)
+    defaults = _only(document, ("defaults",), TASK_KEYS)
     for n in range(len(document.get(("task",), list, "a list of tables: write [[task]]") or ())):
         key: Key = ("task", n)
-        own = _only(document, key, _TASK_KEYS)
+        own = _only(document, key, TASK_KEYS)
         fields = {"family": family, "text": None, **defaults, **own}
 
         def place(*names: str, key: Key = key) -> Key:
@@ -126,7 +128,7 @@ def _filled(value: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _agent(document: Document) -> tuple[Agent, Path | None, list[Path]]:
-    given = _only(document, ("agent",), ("function", "command", "upstream", "home"))
+    given = _only(document, ("agent",), AGENT_KEYS)
     if ("function" in given) == ("command" in given):
         raise document.error(("agent",), "must have either a function or a command")
     home = document.get(("agent", "home"), str, "the path of a folder")

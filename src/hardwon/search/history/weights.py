@@ -40,7 +40,7 @@ FEATURES = (
 # What a node's edges say: a neighbour matches, a later step is like it, and the latest step is like it.
 LINKS = ("support", "outdated", "present")
 
-_FORMAT = 1
+VERSION = 1
 _LARGEST_FILE = 256 * 2**20
 
 
@@ -169,7 +169,7 @@ class Weights:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write numpy's .npz: plain arrays, and a header in JSON."""
         encoders = None if self.encoders is None else dict(self.encoders)
-        header = json.dumps({"format": _FORMAT, "shape": asdict(self.shape), "encoders": encoders})
+        header = json.dumps({"format": VERSION, "shape": asdict(self.shape), "encoders": encoders})
         draft = Path(f"{path}.{os.getpid()}.part")  # so that a reader never meets half a file
         try:
             with draft.open("wb") as file:
@@ -187,7 +187,7 @@ class Weights:
             with np.load(path, allow_pickle=False) as file:
                 arrays = dict(file)
             header = json.loads(arrays.pop("header").tobytes())
-            if header["format"] != _FORMAT:
+            if header["format"] != VERSION:
                 raise ConfigError(f"it has format {header['format']!r}: upgrade hardwon")
             shape = Shape(**header["shape"] | {"modalities": tuple(header["shape"]["modalities"])})
             return cls(arrays, shape, None if header["encoders"] is None else dict(header["encoders"]))
