@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -34,10 +33,8 @@ class Episode:
         self._engine = engine
         self._scopes = scopes
         self._stored = stored
-        self._steps: tuple[Step, ...] = ()
         self._limit = engine.config.max_text_chars
         self._rule = RULES[engine.config.revocation]
-        self._lock = threading.Lock()
 
     @property
     def id(self) -> str:
@@ -158,7 +155,7 @@ class Episode:
 
     def compacted(self) -> None:
         """The agent's context was cut, so what was said may be said again."""
-        with self._engine.store.write() as tx:
+        with self._engine.store.write(self._scopes) as tx:
             tx.episodes.compacted(journal.current(tx, self._stored.ref).ref)
 
     def finish(self, *, success: bool | None = None, score: float | None = None) -> None:
@@ -166,7 +163,7 @@ class Episode:
         from hardwon.retiring import retire_harmful  # a hook pays for each import, and seldom finishes
 
         success, score = intake.outcome(success, score)
-        with self._engine.store.write() as tx:
+        with self._engine.store.write(self._scopes) as tx:
             episode, now = journal.current(tx, self._stored.ref), datetime.now(UTC)
             journal.finish(tx, episode, success, score, now)
             if episode.info.finished_at is None:
@@ -185,7 +182,7 @@ class Episode:
         return f"<Episode {self.id!r} in scope {self._scopes[0]!r}>"
 
     def _add(self, step: Step) -> int:
-        with self._engine.store.write() as tx:
+        with self._engine.store.write(self._scopes) as tx:
             episode = journal.current(tx, self._stored.ref)
             if step.call_id is not None and (stored := tx.episodes.step_of_call(episode.ref, step.call_id)):
                 if stored.partial:
@@ -201,10 +198,6 @@ class Episode:
             return index
 
     def _catch_up(self) -> tuple[StoredEpisode, tuple[Step, ...]]:
-        with self._engine.store.read() as tx, self._lock:
-            stored = journal.current(tx, self._stored.ref)
-            known = self._steps
-            if stored.rewrites != self._stored.rewrites:
-                known = known[: tx.episodes.unchanged(stored.ref, len(known), self._stored.rewrites)]
-            self._stored, self._steps = stored, (*known, *tx.episodes.steps(stored.ref, len(known)))
-            return self._stored, self._steps
+        with self._engine.store.read() as tx:
+            stored = self._stored = journal.current(tx, self._stored.ref)
+            return stored, self._engine.transcripts.steps(tx, stored)

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hardwon.advisors import Advisor
+from hardwon.advisors import Advisor, caching
 from hardwon.advisors.experience.advisor import ExperienceAdvisor
 from hardwon.advisors.facts.advisor import FactsAdvisor
 from hardwon.advisors.history.advisor import HistoryAdvisor
 from hardwon.advisors.reminders.advisor import RemindersAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
+from hardwon.engine.transcripts import Transcripts
 from hardwon.errors import InvalidInputError
 from hardwon.models.protocol import Model
 from hardwon.search import sentences
@@ -78,6 +79,7 @@ class Engine:
         self.model: Meter | None = None if chat is None else meter.Meter(self.store, chat, self.config)
         self.strategy_model = self.model if writer is None else meter.Meter(self.store, writer, self.config)
         self.advisors = self._make_advisors()
+        self.transcripts = Transcripts()
         self.vectors: Vectors | None = None
         if encoder is not None:
             from hardwon.search import vectors  # numpy, which nothing else here needs
@@ -101,6 +103,8 @@ class Engine:
         self._close_built_in(replaced)
         sentences.drop_caches()
         stem.cache_clear()
+        caching.forget()
+        self.transcripts = Transcripts()
         vars(self).pop("history", None)
 
     def close(self) -> None:

@@ -134,6 +134,15 @@ class Ledger:
         )
         return [(at, kind, _actions(stored)) for at, kind, stored in rows]
 
+    def times_said(self, episode: int, compactions: int, kind: str, before: int) -> int:
+        """How many hints of one kind were said before a step."""
+        rows = self._db.execute(
+            "SELECT count(*) FROM decisions d JOIN hints h ON h.decision = d.ref"
+            f" WHERE d.episode = ? AND d.step < ? AND d.compactions = ? AND h.kind = ? AND {_SAID}",
+            *(episode, before, compactions, kind),
+        )
+        return int(rows[0][0])
+
     def shown_since(self, episode: int, step: int, kind: str) -> list[tuple[int, Hint]]:
         """The hints of one kind that the agent was shown at this step or later, each with its step."""
         rows = self._db.execute(

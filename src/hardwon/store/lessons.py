@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain, zip_longest
 from typing import Literal, NamedTuple, TypeAlias
 
 from hardwon.records import LessonKind, LessonState
@@ -13,12 +16,19 @@ from hardwon.store.database import Connection, decode_time, marks
 
 EventName: TypeAlias = Literal["revoked", "restored", "helped", "failed"]
 
-_LESSON = (
+RECENT = 5000  # a scope's newest lessons, which `match` ranks by every term
+_RARE = 128  # holders of a term that are read in looking further back
+_MOST_TERMS = 32  # of a cue, for that look
+
+_COUNTED = (
     "l.ref, l.scope, l.id, l.kind, l.state, l.reason,"
-    " (SELECT count(DISTINCT episode) FROM evidence WHERE lesson = l.ref),"
+    " (SELECT count(*) FROM (SELECT DISTINCT episode FROM evidence WHERE lesson = l.ref{}) taught),"
     " (SELECT count(*) FROM lesson_events WHERE lesson = l.ref AND event = 'helped'),"
     " (SELECT count(*) FROM lesson_events WHERE lesson = l.ref AND event = 'failed')"
 )
+_LESSON = _COUNTED.format("")
+# For advice, which must cost no more as a fleet teaches one lesson again and again.
+_WEIGHED = _COUNTED.format(" LIMIT 1000")
 # A lesson whose evidence was withdrawn is kept for its events, in case it is learned again.
 _TAUGHT = "EXISTS (SELECT 1 FROM evidence WHERE lesson = l.ref)"
 
@@ -49,14 +59,23 @@ class LessonEvent(NamedTuple):
     at: datetime
 
 
+class Latest(NamedTuple):
+    """How far the store has come, in all its scopes."""
+
+    lesson: int
+    ruling: int  # when a lesson was last revoked or restored
+
+
 class LessonTable:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
     def learn(self, scope: str, id: str, kind: LessonKind, cue: Sequence[str], evidence: Evidence) -> None:
         """Add evidence to a lesson, creating it if it is new. `cue` holds the terms that bring it to mind."""
-        rows = self._db.execute("SELECT ref FROM lessons WHERE scope = ? AND id = ?", scope, id)
-        if not rows:
+        rows = self._db.execute(f"SELECT ref, {_TAUGHT} FROM lessons l WHERE scope = ? AND id = ?", scope, id)
+        if rows and not rows[0][1]:  # it had no step to take its cue from when the index was last rebuilt
+            self.refile(rows[0][0], cue)
+        elif not rows:
             rows = self._db.execute(
                 "INSERT INTO lessons (scope, id, kind) VALUES (?, ?, ?) RETURNING ref", scope, id, kind
             )
@@ -93,6 +112,10 @@ class LessonTable:
         )
         return StoredLesson(*rows[0]) if rows else None
 
+    def is_active(self, scope: str, id: str) -> bool:
+        sql = f"SELECT 1 FROM lessons l WHERE scope = ? AND id = ? AND state = 'active' AND {_TAUGHT}"
+        return bool(self._db.execute(sql, scope, id))
+
     def fix_taught_by(self, episode: int, step: int) -> str | None:
         rows = self._db.execute(
             "SELECT id FROM evidence JOIN lessons ON ref = lesson"
@@ -126,16 +149,59 @@ class LessonTable:
         limit: int,
         state: LessonState = "active",
     ) -> list[StoredLesson]:
-        """The lessons whose cues are most like these terms, best first."""
+        """The lessons whose cues are most like these terms, best first.
+
+        So that its cost is bounded, a lesson before the `RECENT` ones is found only by its rarer terms.
+        """
+        spans = {scope: span for scope in scopes if (span := self._span(scope, kind, state))}
+        if not spans:
+            return []
         found, query = self._db.matching("lesson_words", terms)
+        floors = {scope: max(span) for scope, span in spans.items()}
+        within = " OR ".join(["(scope = ? AND l.ref >= ?)"] * len(floors))
         rows = self._db.execute(
-            f"SELECT {_LESSON} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
-            f" WHERE l.ref = m.ref AND scope IN {marks(scopes)} AND kind = ? AND state = ?"
+            f"SELECT {_WEIGHED} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
+            f" WHERE m.ref >= ? AND l.ref = m.ref AND ({within}) AND kind = ? AND state = ?"
             f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
             f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
-            *(query, *scopes, kind, state, limit),
+            *(query, min(floors.values()), *chain(*floors.items()), kind, state, limit),
+        )
+        recent = [StoredLesson(*row) for row in rows]
+        if not (passed_over := {scope: floor for scope, (oldest, floor) in spans.items() if oldest < floor}):
+            return recent
+        older = self._older(passed_over, kind, terms, max(limit // 4, limit - len(recent)), state)
+        # The two scores cannot be compared, so the lists take turns.
+        return list(filter(None, chain(*zip_longest(recent, older))))[:limit]
+
+    def any_holding(self, terms: Sequence[str]) -> bool:
+        """Whether some lesson, of whatever scope, has all of these terms in its cue."""
+        found, query = self._db.holding("lesson_words", terms)
+        return bool(self._db.execute(f"SELECT 1 FROM {found} m LIMIT 1", query))
+
+    def taught_by(self, episodes: Sequence[int]) -> list[tuple[int, StoredLesson]]:
+        """Each of these episodes that has an outcome's lesson, with that lesson."""
+        rows = self._db.execute(
+            f"SELECT e.episode, {_WEIGHED} FROM evidence e CROSS JOIN lessons l"
+            f" WHERE e.episode IN {marks(episodes)} AND l.ref = e.lesson AND l.kind != 'fix'",
+            *episodes,
+        )
+        return [(row[0], StoredLesson(*row[1:])) for row in rows]
+
+    def after(self, scopes: Sequence[str], ref: int, limit: int) -> list[StoredLesson]:
+        """Active lessons that are newer than this one."""
+        rows = self._db.execute(
+            f"SELECT {_WEIGHED} FROM lessons l WHERE scope IN {marks(scopes)} AND state = 'active'"
+            f" AND ref > ? AND {_TAUGHT} LIMIT ?",
+            *(*scopes, ref, limit),
         )
         return [StoredLesson(*row) for row in rows]
+
+    def latest(self) -> Latest:
+        sql = (
+            "SELECT (SELECT coalesce(max(ref), 0) FROM lessons),"
+            " (SELECT coalesce(max(at), 0) FROM lesson_events WHERE hint IS NULL)"
+        )
+        return Latest(*self._db.execute(sql)[0])
 
     def evidence(self, lesson: int, limit: int) -> list[Evidence]:
         """Newest first."""
@@ -159,11 +225,13 @@ class LessonTable:
             state, reason = ("revoked", event.reason) if event.event == "revoked" else ("active", "")
             self._db.execute("UPDATE lessons SET state = ?, reason = ? WHERE ref = ?", state, reason, lesson)
 
-    def events(self, lesson: int) -> list[LessonEvent]:
+    def events(self, lesson: int, latest: int = 2**31 - 1) -> list[LessonEvent]:
+        """Oldest first."""
         rows = self._db.execute(
-            "SELECT event, reason, hint, at FROM lesson_events WHERE lesson = ? ORDER BY ref", lesson
+            "SELECT event, reason, hint, at FROM lesson_events WHERE lesson = ? ORDER BY ref DESC LIMIT ?",
+            *(lesson, latest),
         )
-        return [LessonEvent(event, reason, hint, decode_time(at)) for event, reason, hint, at in rows]
+        return [LessonEvent(event, reason, hint, decode_time(at)) for event, reason, hint, at in rows[::-1]]
 
     def with_events(self, scope: str) -> list[tuple[int, str]]:
         """The ref and id of each lesson that has a history."""
@@ -180,3 +248,36 @@ class LessonTable:
             scope,
         )
         return {"fix": 0, "procedure": 0, "warning": 0, "revoked": 0} | dict(rows)
+
+    def _span(self, scope: str, kind: LessonKind, state: LessonState) -> tuple[int, int] | None:
+        """The oldest lesson of this sort, if there is one, and where the scope's `RECENT` lessons begin."""
+        [(oldest, floor)] = self._db.execute(
+            "SELECT (SELECT min(ref) FROM lessons WHERE scope = ? AND kind = ? AND state = ?),"
+            " (SELECT ref FROM lessons WHERE scope = ? AND state = ? ORDER BY ref DESC LIMIT 1 OFFSET ?)",
+            *(scope, kind, state, scope, state, RECENT - 1),
+        )
+        return None if oldest is None else (oldest, floor or 0)
+
+    def _older(
+        self, floors: dict[str, int], kind: LessonKind, terms: Sequence[str], limit: int, state: LessonState
+    ) -> list[StoredLesson]:
+        """Lessons below their scope's floor, by the terms that few lessons since then have had."""
+        newest, floor = self.latest().lesson, max(floors.values())
+        votes: dict[int, float] = defaultdict(float)
+        for term in sorted(terms, key=len, reverse=True)[:_MOST_TERMS]:  # a longer term tends to be rarer
+            found, query = self._db.holding("lesson_words", [term])
+            rows = self._db.execute(f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?", query, _RARE)
+            if older := [ref for (ref,) in rows if ref < floor]:
+                searched = newest if len(rows) < _RARE else newest - older[-1]
+                for ref in older:
+                    votes[ref] += math.log1p(searched / len(rows))
+        best = sorted(votes, key=lambda ref: (-votes[ref], -ref))[: 2 * _RARE]
+        rows = self._db.execute(
+            f"SELECT ref, scope, kind, state FROM lessons WHERE ref IN {marks(best)}", *best
+        )
+        fitting = {ref for ref, scope, *sort in rows if ref < floors.get(scope, 0) and sort == [kind, state]}
+        best = [ref for ref in best if ref in fitting][:limit]
+        rows = self._db.execute(
+            f"SELECT {_WEIGHED} FROM lessons l WHERE ref IN {marks(best)} AND {_TAUGHT}", *best
+        )
+        return sorted((StoredLesson(*row) for row in rows), key=lambda lesson: best.index(lesson.ref))

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import re
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from hardwon.advisors.caching import Recent, continues, settled
 from hardwon.advisors.experience import names, wording
+from hardwon.advisors.experience.finder import Found, RouteFinder
 from hardwon.advisors.experience.freshness import find_updates
-from hardwon.advisors.experience.pitfalls import Pitfall, find_pitfalls
+from hardwon.advisors.experience.pitfalls import find_pitfalls
 from hardwon.advisors.experience.plan import make_plan
 from hardwon.advisors.experience.playbook import Playbook, Suggestion
 from hardwon.advisors.experience.remedies import find_remedies
-from hardwon.advisors.experience.routes import RouteFinder
 from hardwon.advisors.experience.trail import Trail, is_deed
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, Step
@@ -31,21 +29,19 @@ if TYPE_CHECKING:
     from hardwon.advisors.experience.strategy.strategist import Strategist
     from hardwon.models.meter import Meter
 
-_OPEN_EPISODES = 256
 _SOURCES = 3
 _ALTERNATIVES = 3
 _LONG_RUN = 15  # actions
 _WHOLE_FILE = 800  # characters of an action
 
 
-@dataclass(slots=True)
 class _Notes:
     """What has been worked out for a running episode. All of it can be derived again."""
 
-    opening: tuple[str, str, int]  # task, first observation, and the store's revision
-    steps: tuple[Step, ...]
-    playbook: Playbook
-    pitfalls: list[Pitfall]
+    def __init__(self, found: Found, trail: Trail, steps: tuple[Step, ...]) -> None:
+        self.found, self.trail, self.steps = found, trail, steps
+        self.playbook = Playbook(found.neighbours, trail)
+        self.pitfalls = find_pitfalls(self.playbook)
 
 
 class ExperienceAdvisor:
@@ -61,30 +57,22 @@ class ExperienceAdvisor:
 
             self._strategist = strategist.Strategist(store, config, mode, model)
         self._most = max(_ALTERNATIVES, config.strategy_k if self._strategist else 0)
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._pid = os.getpid()
-        self._finder = RouteFinder(self._store)
-        self._notes: OrderedDict[tuple[tuple[str, ...], str], _Notes] = OrderedDict()
-        self._lock = threading.Lock()
+        self._finder = RouteFinder(store)
+        self._notes: Recent[tuple[tuple[str, ...], str, str, str], _Notes] = Recent()
 
     def propose(self, situation: Situation) -> Iterator[Hint]:
-        if self._pid != os.getpid():  # a fork may have caught another thread halfway through
-            self._start_afresh()
         if self._static:
-            with self._lock:
-                started = any(map(is_deed, situation.steps))
-                plan = [] if started else list(self._plan(self._catch_up(situation).playbook, situation))
-            yield from plan
+            if not any(map(is_deed, situation.steps)):
+                with self._caught_up(situation) as notes:
+                    plan = list(self._plan(notes.playbook, situation))
+                yield from plan
             return
 
         if fixes := list(self._fixes(situation)):  # with an error to get past, the procedure has to wait
             yield from fixes
             return
         strategist = self._strategist if situation.episode else None  # a preview has no episode
-        with self._lock:
-            notes = self._catch_up(situation)
+        with self._caught_up(situation) as notes:
             warnings = list(self._warning(notes, situation))
             suggestions = self._suggest(notes.playbook, situation)
             next_step = list(self._next_step(suggestions[:_ALTERNATIVES], notes.playbook, situation))
@@ -92,23 +80,23 @@ class ExperienceAdvisor:
         yield from warnings
         yield from strategist.advise(situation, review, next_step) if strategist and review else next_step
 
-    def _catch_up(self, situation: Situation) -> _Notes:
-        with self._store.read() as tx:
-            opening = situation.task, situation.observation, tx.meta.revision()
-        key = situation.scopes, situation.episode
-        notes = self._notes.pop(key, None)
-        if notes is None or notes.opening != opening or notes.steps != situation.steps[: len(notes.steps)]:
-            trail = Trail.start(without_guidance(situation.task), situation.observation)
-            playbook = Playbook(self._finder.near(situation.scopes, situation.episode, situation.task), trail)
-            notes = _Notes(opening, (), playbook, find_pitfalls(playbook))
+    @contextmanager
+    def _caught_up(self, situation: Situation) -> Iterator[_Notes]:
+        key = situation.scopes, situation.episode, situation.task, situation.observation
+        notes = self._notes.take(key)
+        found = self._finder.near(situation, notes.found if notes else None)
+        if notes is None or not continues(situation.steps, notes.steps):
+            notes = _Notes(found, Trail.start(without_guidance(situation.task), situation.observation), ())
+        elif found.neighbours is not notes.found.neighbours:
+            notes = _Notes(found, notes.trail, notes.steps)
+        notes.found = found
         if notes.playbook.precedents or notes.pitfalls:
-            notes.playbook.present.trail.extend(situation.steps[len(notes.steps) :])
+            steps = settled(situation.steps)  # a partial step leaves no trail
+            notes.trail.extend(steps[len(notes.steps) :])
             notes.playbook.present.catch_up()
-            notes.steps = situation.steps
-        self._notes[key] = notes
-        if len(self._notes) > _OPEN_EPISODES:
-            self._notes.popitem(last=False)
-        return notes
+            notes.steps = steps
+        yield notes
+        self._notes.keep(key, notes, len(notes.steps))
 
     def _fixes(self, situation: Situation) -> Iterator[Hint]:
         cases: list[tuple[Action, str | None]] = [

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
+from hardwon.advisors.caching import remembered
 from hardwon.advisors.experience import names
 from hardwon.records import Action
 from hardwon.text import actions
@@ -91,7 +92,14 @@ class Comparison:
 
 
 def mentions(text: str, name: str) -> bool:
-    return name.lower() in text.lower() and bool(re.search(_whole(name), text, re.IGNORECASE))
+    """As a search for `_whole`, without compiling a pattern for each name."""
+    name, text = name.lower(), text.lower()
+    if (start := text.find(name)) < 0:
+        return False
+    before, after = map(re.compile, _edges(name))
+    while start >= 0 and not (before.match(text, start) and after.match(text, start + len(name))):
+        start = text.find(name, start + 1)
+    return start >= 0
 
 
 def arguments(used: Iterable[tuple[Action, str]]) -> str:
@@ -244,15 +252,19 @@ def substitutions(old: str, new: str, used: str) -> dict[str, str]:
 
 
 def _whole(name: str) -> str:
-    """A pattern for a name that does not match inside a longer word, nor a short one in an option."""
+    return re.escape(name).join(_edges(name))
+
+
+def _edges(name: str) -> tuple[str, str]:
+    """Patterns that keep a name from matching inside a longer word, and a short one in an option."""
     if not name.isascii() and re.search(f"[{UNSPACED}]", name):
-        return re.escape(name)
+        return "", ""
     if name.isdigit():
-        return rf"(?<![^\W_])(?<!\d\.){name}(?![^\W_]|\.\d)"
+        return r"(?<![^\W_])(?<!\d\.)", r"(?![^\W_]|\.\d)"
     if len(name) < 3 and name.isalpha():
-        return rf"(?<![^\W_])(?<!\s-)(?<!\.){name}(?![^\W_])"
+        return r"(?<![^\W_])(?<!\s-)(?<!\.)", r"(?![^\W_])"
     version = r"|\.\d" if name[-1:].isdigit() else ""  # python3 is no part of python3.13
-    return rf"(?<![^\W_]){re.escape(name)}(?![^\W_]{version})"
+    return r"(?<![^\W_])", rf"(?![^\W_]{version})"
 
 
 def _is_object(word: str, used: str) -> bool:
@@ -260,6 +272,7 @@ def _is_object(word: str, used: str) -> bool:
     return names.is_identifier(word) or (ends_an_action and word.islower())
 
 
+@remembered(2**10)
 def opening_word(request: str) -> str:
     """What is wanted, past any greeting."""
     tokens = [span[0].lower() for span in names.token_spans(request[:200])]

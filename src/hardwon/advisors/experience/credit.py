@@ -12,7 +12,7 @@ from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import LessonEvent, StoredLesson
 from hardwon.text import actions
 from hardwon.text.failures import error_line
-from hardwon.validity import Rule
+from hardwon.validity import REMEMBERED, Rule
 
 _KEPT_FAILING = "it was followed and kept failing"
 _PATIENCE = 8  # steps after a hint in which it can be seen to have been followed
@@ -30,7 +30,7 @@ def credit(
             continue
         tx.lessons.log(lesson.ref, LessonEvent("helped" if ok else "failed", "", hint_id, now))
         outcomes: list[bool] = []
-        for event in tx.lessons.events(lesson.ref):
+        for event in tx.lessons.events(lesson.ref, REMEMBERED):
             # A restored lesson starts with a clean record.
             outcomes = [*outcomes, event.event == "helped"] if event.hint else []
         if lesson.state == "active" and rule.revokes(outcomes):

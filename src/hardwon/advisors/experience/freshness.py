@@ -76,8 +76,7 @@ def stands(tx: Transaction, sources: Sequence[Source], scopes: Sequence[str]) ->
     if not all(tx.facts.cited(scopes, s, now) for s in sources if isinstance(s, FactSource)):
         return False
     cited = {(s.scope or "", s.lesson) for s in sources if isinstance(s, StepSource) and s.lesson}
-    lessons = (tx.lessons.find(scope, id) for scope, id in cited)
-    return all(lesson is not None and lesson.state == "active" for lesson in lessons)
+    return all(tx.lessons.is_active(scope, id) for scope, id in cited)
 
 
 def _uses(action: Action, values: Iterable[str]) -> bool:

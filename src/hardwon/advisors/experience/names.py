@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from hardwon.advisors.caching import remembered
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions
 from hardwon.text.words import MARKS, UNSPACED
@@ -65,6 +66,16 @@ def things(text: str) -> list[str]:
 
 
 def phrase(action: Action) -> Phrase:
+    short = isinstance(action, str) and len(action) <= _LONGEST_VALUE
+    return _short_phrase(action) if short else _phrase(action)
+
+
+@remembered(2**12)
+def _short_phrase(action: str) -> Phrase:
+    return _phrase(action)
+
+
+def _phrase(action: Action) -> Phrase:
     line = actions.command(action)
     if isinstance(action, ToolCall) and (line is None or " " not in line):
         values = list(actions.values(action))
@@ -83,16 +94,19 @@ def is_numbered(thing: str) -> bool:
     return " " in thing
 
 
+@remembered(2**14)
 def is_identifier(thing: str) -> bool:
     """Whether it names one particular thing, as a path, an id or a number does and a plain word does not."""
     return bool(_IDENTIFIER.search(thing)) or (len(thing) > 3 and thing.isascii() and thing.isupper())
 
 
+@remembered(2**14)
 def kind(thing: str) -> str:
     """What is left of a name without its number."""
     return thing.partition(" ")[0].lower()
 
 
+@remembered(2**14)
 def form(thing: str) -> str:
     """The look of a name, by which two ids, two paths or two files of one type resemble each other."""
     if is_numbered(thing):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
@@ -52,13 +52,15 @@ class Present:
         self.trail = trail
         self._landmarks = landmarks
         self._whereabouts = whereabouts
-        self._read = 0
+        self._read = self._viewed = 0
+        self._numbered_things: dict[str, dict[str, None]] = defaultdict(dict)  # by kind, as they were met
         self._fillings: dict[tuple[Slot, str], list[tuple[str, float]]] = {}
         self._counts: Counter[Landmark] = Counter()
         self._roles: dict[str, Landmark] = {}
         self.done: frozenset[tuple[Landmark, int]] = frozenset()
         self.tried: set[names.Phrase] = set()  # since progress was last made
         self.failed: set[names.Phrase] = set()  # since the world last changed
+        self._note_numbered()
 
     def catch_up(self) -> None:
         for move in self.trail.moves[self._read :]:
@@ -76,6 +78,7 @@ class Present:
                 self.tried.clear()
             self.tried.add(phrase)
         self._read = len(self.trail.moves)
+        self._note_numbered()
         self._fillings.clear()
 
     def allows(self, phrase: names.Phrase, sought: str = "") -> bool:
@@ -105,6 +108,12 @@ class Present:
             options = self._options(slot, sought).items()
             self._fillings[slot, sought] = sorted(options, key=lambda option: -option[1])
         return self._fillings[slot, sought]
+
+    def _note_numbered(self) -> None:
+        for view in self.trail.views[self._viewed :]:
+            for thing in filter(names.is_numbered, view.things):
+                self._numbered_things[names.kind(thing)][thing] = None
+        self._viewed = len(self.trail.views)
 
     def _options(self, slot: Slot, sought: str) -> dict[str, float]:
         match slot.how:
@@ -138,8 +147,7 @@ class Present:
         return {
             thing: (1.0 if self._roles.get(thing) == slot.role else _OTHER_ROLE)
             * (1.0 if thing in named else _OUT_OF_VIEW)
-            for thing in self.trail.first_seen
-            if names.is_numbered(thing) and names.kind(thing) == slot.value
+            for thing in self._numbered_things[slot.value]
         }
 
     def _copied(self, slot: Slot) -> dict[str, float]:

@@ -42,9 +42,8 @@ class Remedy:
 def load_fix(tx: Transaction, evidence: Evidence) -> tuple[StoredEpisode, Fix]:
     episode = tx.episodes.get(evidence.episode)
     assert episode is not None
-    failure, *remedy = (
-        tx.episodes.steps(episode.ref, n, n + 1)[0] for n in (evidence.step, *evidence.remedy)
-    )
+    steps = tx.episodes.chosen(episode.ref, [evidence.step, *evidence.remedy])
+    failure, *remedy = (steps[n] for n in (evidence.step, *evidence.remedy))
     return episode, Fix(failure, tuple(remedy))
 
 
@@ -52,6 +51,8 @@ def find_remedies(tx: Transaction, situation: Situation, action: Action, error: 
     """Fixes for this action's error, best first. With no error yet, fixes for this very action failing."""
     cue = action_cue(action) if error is None else failure_cue(action, error)
     cue = list(dict.fromkeys(cue))
+    if error is None and (_was_tried(action, situation) or not tx.lessons.any_holding(cue)):
+        return []
     lessons = tx.lessons.match(situation.scopes, "fix", cue, _CANDIDATES)
     found = sorted(_matches(tx, situation, lessons, action, error), key=lambda remedy: -remedy.relevance)
     # A run that follows a fix teaches it again under another id, which must not undo its revocation.
@@ -89,7 +90,7 @@ def _matches(
         if own and (not fix.confirmed or any(map(_is_bulky, fix.preparation))):
             continue  # a guess that the failure has just told against, or an edit that is made already
         if error is None:
-            adapted = None if own or _was_tried(action, situation) else _foresee(fix, action)
+            adapted = None if own else _foresee(fix, action)
         else:
             adapted = _adapt(fix, episode.info.task, situation.task, action, error)
         if adapted is None:
@@ -137,8 +138,8 @@ def _was_tried(draft: Action, situation: Situation) -> bool:
 def _foresee(fix: Fix, draft: Action) -> tuple[tuple[Action, ...], float] | None:
     """Only an action that had to be replaced is wrong in itself. One that worked on a retry may work now."""
     failed = actions.identity(fix.failed_action)
-    replaced = fix.confirmed and actions.identity(fix.actions[-1]) != failed
-    return (fix.actions, 0.8) if replaced and actions.identity(draft) == failed else None
+    replaced = actions.identity(draft) == failed != actions.identity(fix.actions[-1])
+    return (fix.actions, 0.8) if replaced and fix.confirmed else None
 
 
 def _adapt(

@@ -57,6 +57,9 @@ class Routine:
     def __init__(self, steps: Sequence[_Step], trail: Trail) -> None:
         self._steps, self._trail, self._script = steps, trail, Script(trail)
         self._precedents = [[_precedent(*played) for played in step.played] for step in steps]
+        self._read = self._at = 0  # the parts followed so far, and the step that is due after them
+        self._used: set[tuple[Role, str]] = set()  # the arguments that have had their turn
+        self._due: dict[str, int] = {}  # the step that was due at each sight
         self.precedents = [precedent for each in self._precedents for precedent in each]
         self.relevance = fmean(p.route.comparison.fit * credence(p.route.lesson) for p in self.precedents)
 
@@ -84,14 +87,13 @@ class Routine:
 
     def suggest(self, choices: Sequence[Action] | None) -> list[tuple[Action, list[Precedent]]]:
         """The ways to take the step that is due, best first."""
-        self._script.catch_up()
+        self._catch_up()
         allowed = None if choices is None else {actions.identity(c).casefold(): c for c in choices}
-        at, used = self._position()
-        for step, precedents in zip(self._steps[at:], self._precedents[at:], strict=True):
+        for step, precedents in zip(self._steps[self._at :], self._precedents[self._at :], strict=True):
             found = [
                 action if allowed is None else allowed.get(actions.identity(action).casefold())
                 for argument, action in self._fillings(step, checked=allowed is not None)
-                if (step.role, argument) not in used
+                if (step.role, argument) not in self._used
             ]
             ways = [(action, precedents) for action in found if action]
             if step.role.how != "named":
@@ -105,25 +107,22 @@ class Routine:
         steps = [action for step in self._steps for _, action in self._fillings(step, checked=True)]
         return (self.precedents[0].route, steps) if steps else None
 
-    def _position(self) -> tuple[int, set[tuple[Role, str]]]:
-        """The step that is due, and the arguments that have had their turn."""
-        at = 0
-        used: set[tuple[Role, str]] = set()
-        due: dict[str, int] = {}
-        for part in self._script.parts:
-            due[part.scene[-1].text] = at
-            n = self._step_of(part, at)
+    def _catch_up(self) -> None:
+        self._script.catch_up()
+        for part in self._script.parts[self._read :]:
+            self._due[part.scene[-1].text] = self._at
+            n = self._step_of(part, self._at)
             if n is None:
                 # A detour that comes back to an earlier sight undoes what was done since.
                 seen = self._trail.moves[part.move].result
-                at = due.get(seen.text, at) if len(seen.things) > 1 else at
+                self._at = self._due.get(seen.text, self._at) if len(seen.things) > 1 else self._at
                 continue
             if part.role.how == "picked":
-                used = {(role, argument) for role, argument in used if role.how != "named"}
+                self._used = {(role, argument) for role, argument in self._used if role.how != "named"}
             if part.role.how in ("picked", "named"):
-                used.add((part.role, part.argument))
-            at = n if part.role.how == "named" else n + 1
-        return at, used
+                self._used.add((part.role, part.argument))
+            self._at = n if part.role.how == "named" else n + 1
+        self._read = len(self._script.parts)
 
     def _step_of(self, part: Part, at: int) -> int | None:
         roles = [step.role for step in self._steps]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 
 from hardwon.advisors.facts.staleness import Stale, find_stale, uses
 from hardwon.config import Config
@@ -36,7 +37,8 @@ class FactsAdvisor:
             if not tx.facts.exist(situation.scopes):
                 return []
             index = FactIndex(tx.facts, situation.scopes, datetime.now(UTC))
-            messages = [step.observation for step in situation.steps if step.role == "user"][-_MESSAGES:]
+            said = (step.observation for step in reversed(situation.steps) if step.role == "user")
+            messages = list(islice(said, _MESSAGES))[::-1]
             requests = [without_guidance(text)[:_MOST_CHARACTERS] for text in (situation.task, *messages)]
             draft = situation.draft
             if draft is None or not (stale := find_stale(draft, "\n".join(requests), index)).values:

@@ -1,14 +1,17 @@
 """The history advisor: an observation that the present step needs, and that has left the agent's sight.
 
-It asks the store's word index, not the graph, so a short-lived process loads no numpy and builds nothing.
+It goes by words, and not by the graph, so a short-lived process loads no numpy.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
+from hardwon.advisors.caching import Recent
 from hardwon.advisors.history.answers import Answer, answers
+from hardwon.advisors.history.concordance import Concordance
 from hardwon.advisors.history.needs import Need, needs
 from hardwon.config import Config
 from hardwon.records import Hint, Situation, Step, StepSource
@@ -29,6 +32,7 @@ class HistoryAdvisor:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._window = config.history_window
+        self._concordances: Recent[int, Concordance] = Recent()
 
     def propose(self, situation: Situation) -> Iterator[Hint]:
         steps = situation.steps
@@ -42,29 +46,26 @@ class HistoryAdvisor:
         for need in needs(situation) if horizon else ():
             found = [
                 answer
-                for step in self._look_back(episode, need, steps, horizon)
+                for step in self._look_back(episode, need, steps[:horizon])
                 for answer in answers(need, step)
             ]
             readings = _choose(situation, need, found)
             if readings and not _in_sight(situation, need, readings[0], steps[horizon:]):
                 yield _hint(situation, need, readings, self._forgotten(episode, horizon))
 
-    def _look_back(
-        self, episode: StoredEpisode, need: Need, steps: Sequence[Step], horizon: int
-    ) -> list[Step]:
-        with self._store.read() as tx:
-            found = [
-                tx.passages.holding(episode.ref, terms, horizon, _FROM_A_SEARCH) for terms in need.searches()
-            ]
-        earlier = (steps[n] for n in dict.fromkeys(n for each in found for n in each))
+    def _look_back(self, episode: StoredEpisode, need: Need, unseen: tuple[Step, ...]) -> list[Step]:
+        concordance = self._concordances.take(episode.ref) or Concordance()
+        concordance.cover(unseen)
+        found = (islice(concordance.holding(terms), _FROM_A_SEARCH) for terms in need.searches())
+        earlier = {step.index: step for each in found for step in each}.values()
+        self._concordances.keep(episode.ref, concordance, len(unseen))
         # The agent's own words are not evidence, and what an error says is not a value to go by.
         return [step for step in earlier if step.role in (None, "user") and step.ok][:_MOST_READ]
 
     def _forgotten(self, episode: StoredEpisode, horizon: int) -> int:
         """How many of our hints have themselves left the agent's sight."""
         with self._store.read() as tx:
-            said = tx.ledger.said_since(episode.ref, episode.compactions, 0)
-        return sum(kind == KIND and step < horizon for step, kind, _ in said)
+            return tx.ledger.times_said(episode.ref, episode.compactions, KIND, horizon)
 
 
 def _choose(situation: Situation, need: Need, found: Sequence[Answer]) -> list[Answer]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from hardwon.advisors.caching import Recent, continues, settled
 from hardwon.advisors.reminders.deeds import REACH
 from hardwon.advisors.reminders.finishing import Requirements, failing_check
 from hardwon.advisors.reminders.missing import MissingTools
@@ -21,13 +19,14 @@ if TYPE_CHECKING:
     from hardwon.advisors.reminders.bank.keeper import Keeper
     from hardwon.models.meter import Meter
 
-_OPEN_EPISODES = 256
-
 
 class _Tracker(Protocol):
     """A reminder that needs the whole run, and so takes it in a step at a time."""
 
     def see(self, steps: Sequence[Step], step: Step) -> None: ...
+
+    def copy(self) -> _Tracker:
+        """One that may see partial steps, and leave this one as it is."""
 
     def is_due(self, situation: Situation) -> bool:
         """Whether it could have anything to say, as far as can be told without its state."""
@@ -39,20 +38,11 @@ class _Watch:
     """What has been worked out for a running episode. All of it can be derived again from the steps."""
 
     def __init__(self, task: str) -> None:
-        self._task = task
-        self._steps: tuple[Step, ...] = ()
+        self.steps: tuple[Step, ...] = ()
         self._seen: dict[_Tracker, int] = {MissingTools(): 0, Recurrences(): 0, Requirements(task): 0}
 
-    def follows(self, situation: Situation) -> bool:
-        """False once a step that it has seen was completed or erased."""
-        known, now = self._steps, situation.steps
-        if situation.task != self._task or len(now) < len(known):
-            return False
-        # An episode reads all its steps afresh when one is rewritten, so the last vouches for the others.
-        return not known or now[len(known) - 1] is known[-1] or now[: len(known)] == known
-
     def hints(self, situation: Situation) -> Iterator[Hint]:
-        steps = self._steps = situation.steps
+        steps = self.steps = settled(situation.steps)
         for tracker, seen in self._seen.items():
             due = tracker.is_due(situation)
             # A process that meets a long run for the first time reads it only if there is a reason to.
@@ -61,7 +51,10 @@ class _Watch:
                     tracker.see(steps, step)
                 self._seen[tracker] = len(steps)
             if due:
-                yield from tracker.hints(situation)
+                informed = tracker.copy()
+                for step in situation.steps[len(steps) :]:
+                    informed.see(situation.steps, step)
+                yield from informed.hints(situation)
 
 
 class RemindersAdvisor:
@@ -73,12 +66,7 @@ class RemindersAdvisor:
             from hardwon.advisors.reminders.bank import keeper  # of no use without a model
 
             self._keeper = keeper.Keeper(store, config, model)
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._pid = os.getpid()
-        self._watches: OrderedDict[tuple[str, str], _Watch] = OrderedDict()
-        self._lock = threading.Lock()
+        self._watches: Recent[tuple[str, str, str], _Watch] = Recent()
 
     def propose(self, situation: Situation) -> Iterator[Hint]:
         signals = self._signals(situation)
@@ -101,16 +89,10 @@ class RemindersAdvisor:
         return [*hints, *(failing_check(situation) if situation.finishing else loop(situation))]
 
     def _tracked(self, situation: Situation) -> list[Hint]:
-        if self._pid != os.getpid():  # a fork may have caught another thread halfway through
-            self._start_afresh()
-        key = situation.scopes[0], situation.episode
-        with self._lock:
-            watch = self._watches.pop(key, None)  # taken out, so that a fault or a thread cannot spoil it
-        if watch is None or not watch.follows(situation):
+        key = situation.scopes[0], situation.episode, situation.task
+        watch = self._watches.take(key)
+        if watch is None or not continues(situation.steps, watch.steps):
             watch = _Watch(situation.task)
         hints = list(watch.hints(situation))
-        with self._lock:
-            self._watches[key] = watch
-            if len(self._watches) > _OPEN_EPISODES:
-                self._watches.popitem(last=False)
+        self._watches.keep(key, watch, len(watch.steps))
         return hints

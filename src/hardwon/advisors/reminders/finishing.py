@@ -39,6 +39,11 @@ class Requirements:
             for mark in self._touched(step, step.action):
                 del self._open[mark]
 
+    def copy(self) -> Requirements:
+        other = Requirements("")
+        other._open = dict(self._open)
+        return other
+
     def is_due(self, situation: Situation) -> bool:
         return situation.finishing
 

@@ -56,6 +56,11 @@ class MissingTools:
         while len(self._missing) > _MOST:
             del self._missing[next(iter(self._missing))]
 
+    def copy(self) -> MissingTools:
+        other = MissingTools()
+        other._missing = dict(self._missing)
+        return other
+
     def is_due(self, situation: Situation) -> bool:
         return situation.draft is not None
 

@@ -51,6 +51,9 @@ class Recurrences:
             if last != line and _ALARM.search(last) and not _TALLY.search(last):
                 self._count(steps, step, fingerprint(last), last, covered=len(trouble.steps) >= _TIMES)
 
+    def copy(self) -> Recurrences:
+        return self  # it makes nothing of a partial step
+
     def is_due(self, situation: Situation) -> bool:
         return any(not step.ok for step in _fresh(situation.steps))
 

@@ -43,7 +43,7 @@ class Strategist:
         self._store, self._config, self._mode, self._model = store, config, mode, model
 
     def review(self, situation: Situation, playbook: Playbook, suggestions: Sequence[Suggestion]) -> Review:
-        """All that needs the playbook, which other threads wait for. It calls no model."""
+        """All that needs the playbook. It calls no model."""
         suggestions = [each for each in suggestions if each.relevance >= self._config.min_relevance]
         with self._store.read() as tx:
             standing = _standing(tx, situation)
