@@ -10,7 +10,7 @@ HARBOR_PYTHON ?= $(shell for python in python3.12 python3.13 python3 "$$(pyenv r
 	do "$$python" -c 'import sys, ensurepip; assert sys.version_info >= (3, 12)' 2>/dev/null && echo "$$python" && break; done)
 
 # What the heavy tests need. The quick ones run with dev and serve alone.
-HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,mcp,langchain,pydantic-ai,openai-agents
+HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,mcp,langchain,pydantic-ai,openai-agents,ray
 AGENTS := .venv/agents
 AGENT_TESTS := tests/connect/hooks/test_real_agents.py
 

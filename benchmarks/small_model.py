@@ -62,7 +62,7 @@ def evaluate(name, folder):
     experience.write_text("".join(json.dumps(run) + "\n" for run in small_experience(name, data)))
     command = [
         *(sys.executable, "-m", "hardwon", "eval", name, "--data", data, "--experience", experience),
-        *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "--k", 1, "--max-steps", 2, "--max-tokens", 24),
+        *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "-k", 1, "--max-steps", 2, "--max-tokens", 24),
         *("--seed", SEEDS[name], "--out", ROOT / "results" / f"small-model-{name}"),
     ]
     subprocess.run(list(map(str, command)), check=True)

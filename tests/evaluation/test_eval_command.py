@@ -80,7 +80,7 @@ def test_flags_that_cannot_work_are_refused_before_any_run(options, fix):
         evaluate(*options)
 
 
-@pytest.mark.parametrize("flag", ["--learn", "--k", "--max-steps"])
+@pytest.mark.parametrize("flag", ["--learn", "-k", "--max-steps"])
 def test_a_suite_with_no_episodes_refuses_the_flags_for_them(flag):
     with pytest.raises(InvalidInputError, match=f"leave out.*{flag}"):
         evaluate(flag, 2, suite=["drift"])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,8 @@ from hardwon import Config, InvalidInputError, Memory
 from hardwon.cli.common import counted, echo_json, json_option, progress, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors, require_no_harm
 from hardwon.evaluation import runner, taskfile
-from hardwon.evaluation.identity import contents
+from hardwon.evaluation.crew import local_crew
+from hardwon.evaluation.identity import contents, files_in
 from hardwon.evaluation.interactive import Interactive
 from hardwon.evaluation.practice import remember
 from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
@@ -31,7 +34,7 @@ _COUNT = click.IntRange(min=1)
 _FOR_SUITES = ("data", "split", "strategy_model", "k")
 _FOR_OUR_ACTOR = ("model", "max_steps", "max_tokens", "temperature")
 # These change which runs are made, or how they are shown, and never what a run does.
-_INCIDENTAL = ("limit", "repeats", "jobs", "out", "fail_on_harm", "as_json")
+_INCIDENTAL = ("limit", "repeats", "jobs", "ray", "out", "fail_on_harm", "as_json")
 
 
 @click.command("eval", context_settings={"show_default": True}, epilog=f"Suites: {', '.join(SUITES)}.")
@@ -50,7 +53,7 @@ _INCIDENTAL = ("limit", "repeats", "jobs", "out", "fail_on_harm", "as_json")
 @click.option("--strategy-model", metavar="NAME", help="Another model to write the strategies.")
 @click.option("--learn-model", metavar="NAME", help="Another model to play the tasks of --learn.")
 @click.option(
-    "--k", type=click.IntRange(1, 1000), default=MODEL_FREE.k, help="The steps, runs or lessons to retrieve."
+    "-k", type=click.IntRange(1, 1000), default=MODEL_FREE.k, help="The steps, runs or lessons to retrieve."
 )
 @click.option("--max-steps", type=_COUNT, help="The most steps in a run. Default: the suite's own.")
 @click.option("--max-tokens", type=_COUNT, default=Decoding().max_tokens, help="The most in a model's reply.")
@@ -58,7 +61,8 @@ _INCIDENTAL = ("limit", "repeats", "jobs", "out", "fail_on_harm", "as_json")
 @click.option("--limit", type=_COUNT, help="Run a random sample of this many tasks.")
 @click.option("--repeats", type=_COUNT, default=1, help="Run each task this often, on other seeds.")
 @click.option("--seed", type=int, default=0, help="For the sample and the actor.")
-@click.option("--jobs", type=_COUNT, default=1, help="Worker processes.")
+@click.option("--jobs", type=_COUNT, help="Runs at once. Default: 1, or with --ray the cluster's CPUs.")
+@click.option("--ray", metavar="ADDRESS", help="Run on a Ray cluster: auto, HOST:PORT or ray://HOST:PORT.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -88,7 +92,8 @@ def command(
     limit: int | None,
     repeats: int,
     seed: int,
-    jobs: int,
+    jobs: int | None,
+    ray: str | None,
     timeout: float | None,
     out: Path | None,
     fail_on_harm: bool,
@@ -109,7 +114,7 @@ def command(
     for given in (model, strategy_model, learn_model):
         if given is not None:
             name_of(given)  # a wrong name is refused before any work
-    cache = out / "replies" if out else None
+    cache = out.absolute() / "replies" if out else None
     decoding = Decoding(temperature=temperature, max_tokens=max_tokens, cache=cache, seed=seed)
     settings = Settings(
         model=model, strategy_model=strategy_model, k=k, max_steps=max_steps, decoding=decoding
@@ -120,15 +125,25 @@ def command(
     chosen = [arm.strip() for arm in arms.split(",")]
     tasks = runner.choose(suite, chosen, limit, seed)
     train = _train_split(suite, data, learn_model) if learn else None
-    with tempfile.TemporaryDirectory(prefix="hardwon-") as folder:
-        snapshot, spent = Path(folder, "experience.db"), {}
-        if isinstance(suite, Interactive):
-            suite.check(chosen)
+    if isinstance(suite, Interactive):
+        suite.check(chosen)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hardwon-")))
+        snapshot, shelves, spent = folder / "experience.db", folder / "shelves", {}
+        shelves.mkdir()
+        hire: runner.Hire = local_crew
+        cpus = 1
+        if ray is not None:
+            from hardwon.evaluation.cluster import driver
+
+            cpus = stack.enter_context(driver.connected(ray))
+            hire = partial(driver.cluster_crew, source=Path(name) if file else data, out=out, replies=cache)
+        jobs = jobs or cpus
         _import(snapshot, experience)
         if train:
-            spent["learn"] = _practise(snapshot, train, learn, seed, jobs)
+            spent["learn"] = _practise(snapshot, train, learn, seed, jobs, hire)
         if isinstance(suite, Interactive):
-            suite = replace(suite, shelves=Path(folder))
+            suite = replace(suite, shelves=shelves)
             with progress("Extracting lessons", None) as advance:
                 spent |= {arm: suite.shelve(arm, snapshot, jobs, advance) for arm in chosen}
         with progress(f"Running {name}", len(tasks) * repeats) as advance:
@@ -138,6 +153,7 @@ def command(
                 repeats=repeats,
                 seed=seed,
                 jobs=jobs,
+                hire=hire,
                 timeout=timeout,
                 out=out,
                 identity=_identity(suite, file, [*experience, *filter(None, [data])]) if out else None,
@@ -160,7 +176,8 @@ def _read(name: str) -> taskfile.TaskFile:
         raise click.UsageError(f"{name!r} is neither a .toml file nor a suite: try {', '.join(SUITES)}.")
     file = taskfile.read(Path(name))
     for option in filter(_is_given, (*_FOR_SUITES, *(_FOR_OUR_ACTOR if file.agent else ()))):
-        raise InvalidInputError(f"{name} says what acts, and on what: leave out --{option.replace('_', '-')}")
+        flag = "-k" if option == "k" else f"--{option.replace('_', '-')}"
+        raise InvalidInputError(f"{name} says what acts, and on what: leave out {flag}")
     return file
 
 
@@ -176,9 +193,7 @@ def _identity(suite: Suite, file: taskfile.TaskFile | None, data: Iterable[Path]
     """What saved runs must share with this comparison. Data can be huge, so it goes by size and time."""
     given = click.get_current_context().params
     parts: list[Any] = [sorted((key, repr(value)) for key, value in given.items() if key not in _INCIDENTAL)]
-    out = given["out"].resolve()
-    files = (each for path in data for each in (path, *sorted(path.rglob("*"))) if each.is_file())
-    parts += ((str(f), f.stat().st_size, f.stat().st_mtime) for f in files if out not in f.resolve().parents)
+    parts += ((str(f), f.stat().st_size, f.stat().st_mtime) for f in files_in(data, given["out"]))
     if isinstance(suite, Study):
         parts += suite.episodes, suite.settings, suite.agent if file and file.agent else None
     return repr([parts, contents(file.programs if file else [])])
@@ -199,10 +214,10 @@ def _train_split(suite: Suite, data: Path | None, model: str | None) -> Suite:
     return open_suite(suite.name, data, suite.worlds.train_split, settings)
 
 
-def _practise(store: Path, train: Suite, count: int | None, seed: int, jobs: int) -> Usage:
+def _practise(store: Path, train: Suite, count: int | None, seed: int, jobs: int, hire: runner.Hire) -> Usage:
     tasks = runner.choose(train, ["off"], count, seed)
     with progress("Practising", len(tasks)) as advance:
-        practice = runner.compare(train, tasks, ["off"], seed=seed, jobs=jobs, progress=advance)
+        practice = runner.compare(train, tasks, ["off"], seed=seed, jobs=jobs, hire=hire, progress=advance)
     with Memory(store, config=Config()) as memory:
         remember(memory, practice)
     runs = practice.outcomes["off"]

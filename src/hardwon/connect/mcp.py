@@ -51,7 +51,7 @@ class _Tools:
         self,
         ctx: Context[Any, Any],
         query: Annotated[str, Field(description="The task, a question, or an error word for word.")],
-        limit: Annotated[int, Field(ge=1, le=20, description="The most facts and steps to return.")] = 5,
+        k: Annotated[int, Field(ge=1, le=20, description="The most facts and steps to return.")] = 5,
     ) -> str:
         """Look up what is known: current facts, fixes for an error, and what earlier runs did.
 
@@ -60,7 +60,7 @@ class _Tools:
         memory = self._scoped(ctx)
         if memory._engine.config.shadow:
             return "The user has put memory in shadow mode: it learns, but says nothing."
-        lines = recollect(memory, query, limit)
+        lines = recollect(memory, query, k)
         return enclose(lines) if lines else _NOTHING
 
     def remember(

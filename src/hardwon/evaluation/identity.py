@@ -22,6 +22,18 @@ def contents(files: Iterable[Path]) -> str:
     return digest(*(hashlib.sha256(file.read_bytes()).hexdigest() for file in sorted(files)))
 
 
+def files_in(paths: Iterable[Path], out: Path | None) -> list[Path]:
+    """Files, and all that folders hold, but for the comparison's own results."""
+    files = (each for path in paths for each in (path, *sorted(path.rglob("*"))) if each.is_file())
+    results = out and out.resolve()
+    return [file for file in files if not results or results not in file.resolve().parents]
+
+
+def own_code() -> str:
+    """A digest of hardwon as it is installed, since two clones can have one version number."""
+    return contents(Path(__file__).parents[1].rglob("*.py"))
+
+
 def outline(value: Any, within: tuple[int, ...] = ()) -> object:
     """As much of a value as is the same in the next process: no addresses, and nothing of a library's."""
     if isinstance(value, _PLAIN):

@@ -16,7 +16,7 @@ from hardwon.evaluation.task import Task
 from hardwon.text.quoting import shorten
 from hardwon.text.redact import redact
 
-_LOG = "output.log"
+LOG = "output.log"
 _TAIL = 4000  # bytes
 # Without these, programs keep their state under HOME.
 _OTHER_HOMES = (
@@ -50,7 +50,7 @@ def move_in(root: Path, variables: Mapping[str, str], seed: int, home: Path | No
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(seed)
 
-    log = os.open(root / _LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    log = os.open(root / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
         os.dup2(source, target)
     sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, encoding="utf-8", errors="backslashreplace")
@@ -71,7 +71,7 @@ def passes(command: str) -> bool:
 def output(root: Path) -> str:
     """The end of what the run printed. Its folder's name is left out, since no two runs share it."""
     try:
-        with (root / _LOG).open("rb") as log:
+        with (root / LOG).open("rb") as log:
             # A secret is only known whole, so more is read than is kept.
             log.seek(max(0, log.seek(0, os.SEEK_END) - 4 * _TAIL))
             return redact(log.read().decode(errors="replace"))[-_TAIL:].replace(str(root), "…").strip()

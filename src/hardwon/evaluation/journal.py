@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from hardwon.errors import InvalidInputError
-from hardwon.evaluation.identity import contents
+from hardwon.evaluation.identity import own_code
 from hardwon.evaluation.suite import Heard, Job, Moment, Outcome, Slot
 from hardwon.evaluation.usage import Usage
 from hardwon.records import FactSource, StepSource
 from hardwon.text.words import digest
 
 _log = logging.getLogger("hardwon")
-_PACKAGE = Path(__file__).parents[1]
 
 
 class Journal:
@@ -26,7 +25,7 @@ class Journal:
     def __init__(self, folder: Path, identity: str | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._file, stamp = folder / "runs.jsonl", folder / "runs.id"
-        ours = "" if identity is None else digest(identity, contents(_PACKAGE.rglob("*.py")))
+        ours = "" if identity is None else digest(identity, own_code())
         same = bool(ours) and stamp.is_file() and stamp.read_text(errors="replace") == ours
         if not same and self._file.is_file() and self._file.stat().st_size:
             aside = self._file.replace(folder / "runs.previous.jsonl")

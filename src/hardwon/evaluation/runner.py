@@ -6,26 +6,23 @@ import json
 import random
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
-from hardwon.errors import InvalidInputError, MissingExtraError, ModelError
+from hardwon.errors import InvalidInputError
+from hardwon.evaluation.crew import STORE, Crew, Order, local_crew
 from hardwon.evaluation.journal import Journal
 from hardwon.evaluation.page import write_page
 from hardwon.evaluation.report import Report
 from hardwon.evaluation.study import Study
 from hardwon.evaluation.suite import Job, Outcome, Slot, Suite
 from hardwon.evaluation.usage import Usage
-from hardwon.evaluation.workers import Lost, Pool
-from hardwon.text.quoting import shorten
-from hardwon.text.redact import redact
+from hardwon.evaluation.workers import Lost
 from hardwon.text.words import digest
 
-_STORE = "memory.db"
+Hire = Callable[[Suite], AbstractContextManager[Crew]]
 
 
 def choose(suite: Suite, arms: Sequence[str], limit: int | None, seed: int) -> list[str]:
@@ -55,6 +52,7 @@ def compare(
     repeats: int = 1,
     seed: int = 0,
     jobs: int = 1,
+    hire: Hire = local_crew,
     timeout: float | None = None,
     out: Path | None = None,
     identity: str | None = None,
@@ -77,8 +75,7 @@ def compare(
         journal = Journal(out, identity and digest(identity, arms, seed, timeout)) if out else None
         for old in (out / "report.json", out / "report.html") if out else ():
             old.unlink(missing_ok=True)
-        pool: Pool[_Running] = stack.enter_context(Pool(partial(_play, suite), fresh=study is not None))
-        session = _Session(pool, jobs, scratch, journal, study, seed, timeout)
+        session = _Session(stack.enter_context(hire(suite)), jobs, scratch, journal, study, seed, timeout)
 
         teaching = [
             run for stage in (study.teaching(tasks) if study else ()) for run in session.run(stage).items()
@@ -107,29 +104,23 @@ class _Chain:
 
 
 @dataclass(frozen=True, slots=True)
-class _Running:
-    chain: _Chain
-    job: Job
-    store: Path
-
-
-@dataclass(frozen=True, slots=True)
 class _Session:
-    pool: Pool[_Running]
+    crew: Crew
     jobs: int
     scratch: Path
     journal: Journal | None
     study: Study | None
     seed: int
     timeout: float | None
+    _running: dict[Order, _Chain] = field(default_factory=dict)
 
     def run(
         self, sequences: Iterable[Sequence[Job]], progress: Callable[[], object] = lambda: None
     ) -> dict[tuple[Slot, str], Outcome]:
         chains = [_Chain(list(sequence)) for sequence in sequences]
         ready = chains[::-1]
-        while ready or len(self.pool):
-            if not ready or len(self.pool) >= self.jobs:
+        while ready or self._running:
+            if not ready or len(self._running) >= self.jobs:
                 ready.append(self._collect())
             elif not self._advance(ready.pop()):
                 progress()
@@ -146,39 +137,25 @@ class _Session:
             if job and self.journal and (saved := self.journal.find(job)):
                 chain.done[job.slot, job.arm] = saved
             elif job:
-                store = Path(tempfile.mkdtemp(dir=self.scratch), _STORE)
-                if job.start:
-                    shutil.copyfile(job.start, store)
+                store = Path(tempfile.mkdtemp(dir=self.scratch), STORE)
                 seed = seed_of(job.slot.task, self.seed, job.slot.repeat)
-                self.pool.start(_Running(chain, job, store), (job, store, seed), self.timeout or job.timeout)
+                order = Order(job, store, seed, self.timeout or job.timeout)
+                self._running[order] = chain
+                self.crew.start(order)
                 return True
         return False
 
     def _collect(self) -> _Chain:
-        running, outcome = self.pool.finished()
-        job = running.job
+        order, outcome = self.crew.finished()
+        job, chain = order.job, self._running.pop(order)
         if isinstance(outcome, BaseException):
             raise outcome
         if isinstance(outcome, Lost):
             outcome = Outcome(score=0.0, error=outcome.reason, hung=outcome.hung, seconds=outcome.seconds)
         if self.study:
-            outcome = self.study.review(job, running.store, outcome)
-        shutil.rmtree(running.store.parent, ignore_errors=True)
+            outcome = self.study.review(job, order.store, outcome)
+        shutil.rmtree(order.store.parent, ignore_errors=True)
         if self.journal:
             self.journal.add(job, outcome)
-        running.chain.done[job.slot, job.arm] = outcome
-        return running.chain
-
-
-def _play(suite: Suite, job: Job, store: Path, seed: int) -> Outcome | BaseException:
-    """In a worker. An exception that it returns stops the comparison."""
-    started = time.perf_counter()
-    try:
-        outcome = suite.play(job.slot.task, job.arm, store, seed, job.previous)
-    except (ModelError, MissingExtraError) as error:  # it says nothing of the arm, so there is no score
-        return ModelError(f"the comparison stopped at {job.slot.task} ({job.arm}): {error}")
-    except KeyboardInterrupt:
-        return KeyboardInterrupt()
-    except BaseException as error:  # noqa: BLE001 - a crash is a result, and dropping it would bias the arm
-        outcome = Outcome(score=0.0, error=shorten(redact(f"{type(error).__name__}: {error}"), 600))
-    return replace(outcome, seconds=outcome.seconds or time.perf_counter() - started)
+        chain.done[job.slot, job.arm] = outcome
+        return chain

@@ -99,7 +99,7 @@ class Study:
         with tracing.reading(store) as memory:
             if arm in KNOCK_OUTS and previous:
                 cited = [s for hint in previous.hints for s in hint.sources]
-                held = filter(self._inventory(self._taught(given.family)).holds, cited)
+                held = filter(Inventory.of(store).holds, cited)
                 (controls.remove if arm == "knock-out" else controls.corrupt)(memory, held)
             before = set(tracing.episode_keys(memory))
         config = self._config(way, store)

@@ -17,6 +17,7 @@ from typing import Any, Generic, Self, TypeVar
 _Ticket = TypeVar("_Ticket")
 _POLL = 0.25  # seconds: a dead worker's children can hold its pipe open
 _GRACE = 10.0
+_FROM_OUTSIDE = (9, 15)  # SIGKILL, which Windows has no name for, and SIGTERM
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +25,9 @@ class Lost:
     """In place of a result."""
 
     reason: str
-    hung: bool
     seconds: float
+    hung: bool = False
+    killed: bool = False  # by a signal that is sent from outside, as no fault raises it
 
 
 class Pool(Generic[_Ticket]):
@@ -39,9 +41,6 @@ class Pool(Generic[_Ticket]):
         self._idle: list[_Worker] = []
         self._busy: dict[_Worker, _Ticket] = {}
 
-    def __len__(self) -> int:
-        return len(self._busy)
-
     def start(self, ticket: _Ticket, arguments: tuple[Any, ...], timeout: float | None) -> None:
         while self._idle and not self._idle[-1].alive:  # its death is no fault of the next run
             self._idle.pop().kill()
@@ -50,9 +49,10 @@ class Pool(Generic[_Ticket]):
         self._busy[worker] = ticket
         worker.give(arguments, timeout)
 
-    def finished(self) -> tuple[_Ticket, Any]:
-        """Wait for any one result, which may be a `Lost`."""
+    def finished(self, watch: Callable[[], object]) -> tuple[_Ticket, Any]:
+        """Wait for any one result, which may be a `Lost`, and call `watch` at short intervals."""
         while True:
+            watch()
             wait([worker.pipe for worker in self._busy], _POLL)
             for worker in self._busy:
                 if (result := worker.result()) is not None:
@@ -100,8 +100,9 @@ class _Worker:
             self._process.join(_POLL)
         elif alive:
             late = self._timeout is not None and seconds > self._timeout
-            return Lost(f"it was stopped after {self._timeout:g} s", True, seconds) if late else None
-        return Lost(f"its process {ending(self._process.exitcode or 0)}", False, seconds)
+            return Lost(f"it was stopped after {self._timeout:g} s", seconds, hung=True) if late else None
+        status = self._process.exitcode or 0
+        return Lost(f"its process {ending(status)}", seconds, killed=-status in _FROM_OUTSIDE)
 
     def kill(self, grace: float = 0.0) -> None:
         """With all that it started, so that nothing is left to speak to a later run."""

@@ -35,7 +35,7 @@ def open_suite(name: str, data: Path | None, split: str | None, settings: Settin
         return Interactive(make(data, split), settings)
     if settings != Settings(model=settings.model, decoding=settings.decoding):
         raise InvalidInputError(
-            f"{name} has no episodes to advise: leave out --strategy-model, --k and --max-steps"
+            f"{name} has no episodes to advise: leave out --strategy-model, -k and --max-steps"
         )
     suite: Suite = make(data, split, settings)
     return suite

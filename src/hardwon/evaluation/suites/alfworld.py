@@ -34,8 +34,7 @@ class Alfworld:
         found = next((folder for folder in folders if folder.is_dir()), None)
         if found is None:
             raise InvalidInputError(f"{data} has no json_2.1.1/{split}: check --data and --split")
-        if find_spec("alfworld") is None:
-            raise MissingExtraError.needed_for("The alfworld suite", "alfworld")
+        _require_extra()
         self._folder = found.absolute()
 
     def tasks(self) -> Sequence[str]:
@@ -86,9 +85,15 @@ def _is_playable(game: Path) -> bool:
     return bool(solvable) and not re.search("movable|Sliced", "/".join(game.parts[-3:]))
 
 
+def _require_extra() -> None:
+    if find_spec("alfworld") is None:
+        raise MissingExtraError.needed_for("The alfworld suite", "alfworld")
+
+
 @functools.cache
 def _engine() -> Any:
     """One engine for the process, which loads a copy of the planner's library that it never unloads."""
+    _require_extra()  # this may be a node of a cluster
     import textworld
     from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
     from textworld.envs.pddl import PddlEnv, logic, textgen

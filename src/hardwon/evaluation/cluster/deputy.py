@@ -1,0 +1,116 @@
+"""A program that makes one Ray worker's runs, with the crew that makes them on a single machine.
+
+A Ray worker cannot do so itself: its threads make it unsafe to fork, and when it is killed somebody must
+be left to stop the run and remove its files.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from hardwon.evaluation import isolation
+from hardwon.evaluation.agents import Agent, Command, Function
+from hardwon.evaluation.cluster import ClusterError
+from hardwon.evaluation.cluster.folders import moved, unpacked
+from hardwon.evaluation.cluster.parcels import Assignment, Needs, Returned, gather, scatter
+from hardwon.evaluation.crew import STORE, local_crew
+from hardwon.evaluation.study import Study
+from hardwon.evaluation.suite import Outcome, Suite
+
+
+class Deputy:
+    def __init__(
+        self, stack: ExitStack, line: Connection, suite: Suite, needs: Needs, archives: Mapping[Path, bytes]
+    ) -> None:
+        needs.check_data()
+        with suppress(OSError):  # where the node has it, a model's relative path means the same
+            os.chdir(needs.directory)
+        self._line = line
+        self._scratch = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="hardwon-", ignore_cleanup_errors=True))
+        )
+        self._replies = self._scratch / "replies"
+        moves = {path: stack.enter_context(unpacked(archive)) for path, archive in archives.items()}
+        self._back = {new: old for old, new in moves.items()}
+        suite = moved(suite, moves | ({needs.replies: self._replies} if needs.replies else {}))
+        if isinstance(suite, Study):
+            suite = replace(suite, agent=_found(suite.agent, moved(needs.named, moves)))
+        self._reviewed = isinstance(suite, Study)
+        self._crew = stack.enter_context(local_crew(suite, self._watch))
+
+    def carry_out(self, assignment: Assignment, snapshot: bytes) -> Returned:
+        theirs, folder = assignment.order, Path(tempfile.mkdtemp(dir=self._scratch))
+        if snapshot:
+            (folder / STORE).write_bytes(snapshot)
+        scatter(self._replies, assignment.replies)
+        self._crew.start(replace(theirs, job=replace(theirs.job, start=None), store=folder / STORE))
+        _, ending = self._crew.finished()
+
+        left = {}
+        if self._reviewed:
+            left = gather(folder, folder.glob(f"{STORE}*"))
+            left[isolation.LOG] = moved(isolation.output(folder), self._back).encode()
+        new = (
+            f for f in self._replies.glob("*/*.json") if f"{f.parent.name}/{f.name}" not in assignment.replies
+        )
+        replies = gather(self._replies, new)
+        for used in (folder, self._replies):
+            shutil.rmtree(used, ignore_errors=True)
+        return Returned(moved(ending, self._back) if isinstance(ending, Outcome) else ending, left, replies)
+
+    def _watch(self) -> None:
+        if self._line.poll():  # nothing is sent during a run, so the worker is gone
+            raise EOFError
+
+
+def _found(agent: Agent, named: Sequence[str]) -> Agent:
+    """A node that lacks the agent must stop the comparison, or its runs would pass for failures."""
+    if isinstance(agent, Function) and isinstance(agent.target, str):
+        module = agent.target.partition(":")[0].partition(".")[0]
+        if not (PathFinder.find_spec(module, [str(agent.folder)]) or find_spec(module)):
+            raise ClusterError(f"the module {module} is missing: install it on every node")
+    if not isinstance(agent, Command):
+        return agent
+    for file in (file for file in named if not Path(file).is_file()):
+        raise ClusterError(f"{file} is missing: put it beside the task file, under a name that is not hidden")
+    if agent.upstream and not find_spec("uvicorn"):
+        raise ClusterError("the proxy cannot start: install hardwon's 'serve' extra on every node")
+    # The driver looked the program up for itself, perhaps in an environment that was not sent.
+    program, *arguments = agent.words
+    name = Path(program).name
+    found = (
+        shutil.which(program) or shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
+    )
+    if not found:
+        raise ClusterError(f"the program {name} is missing: install it on every node")
+    return replace(agent, words=[found, *arguments])
+
+
+def serve(line: Connection) -> None:
+    with suppress(EOFError, ConnectionError), ExitStack() as stack:
+        try:
+            deputy = Deputy(stack, line, *line.recv())
+            line.send(None)
+            while True:
+                line.send(deputy.carry_out(line.recv(), line.recv_bytes()))
+        except ConnectionError:
+            raise
+        except (ClusterError, OSError) as error:
+            line.send(ClusterError(str(error)))
+
+
+if __name__ == "__main__":
+    if os.fork():  # Ray kills a worker's own children when it ends, with no time to clean up
+        os._exit(0)
+    os.set_inheritable(int(sys.argv[1]), False)
+    serve(Connection(int(sys.argv[1])))
