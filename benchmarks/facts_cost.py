@@ -22,8 +22,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from common import Yardstick
+
 from hardwon import Memory
-from hardwon.search.embedders import OnnxEmbedder
 
 CALLS_PER_ROUND = 100
 EMBEDDINGS_PER_ROUND = 5
@@ -48,8 +49,7 @@ def timed(call: Callable[..., object], *arguments: object) -> float:
 
 
 def measure(sizes: list[int], rounds: int, folder: Path) -> dict[str, list[float]]:
-    rng, embed = random.Random(0), OnnxEmbedder("local")
-    embed([TEXTS["step"]])
+    rng, yardstick = random.Random(0), Yardstick()
     times = defaultdict(list)
     with ExitStack() as stack:
         stores = {size: stack.enter_context(Memory(folder / f"{size}.db")).facts for size in sizes}
@@ -64,9 +64,8 @@ def measure(sizes: list[int], rounds: int, folder: Path) -> dict[str, list[float
                     times[f"set_{size}"].append(timed(facts.set, key(n), rng.randrange(10**6)))
                 for _ in range(CALLS_PER_ROUND):
                     times[f"get_{size}"].append(timed(facts.get, key(rng.randrange(size))))
-            for name, text in TEXTS.items():
-                times[f"embed_{name}"] += [timed(embed, [text]) for _ in range(EMBEDDINGS_PER_ROUND)]
-    return times
+            yardstick.time(TEXTS, EMBEDDINGS_PER_ROUND)
+    return times | {f"embed_{name}": [1000 * s for s in each] for name, each in yardstick.seconds.items()}
 
 
 def main() -> None:

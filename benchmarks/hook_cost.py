@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from step_cost import ROOT, TRAJECTORIES, calls
+from common import TRAJECTORIES, calls, save
 
 from hardwon import Memory
 from hardwon.traces import Run, scan
@@ -125,7 +125,4 @@ def shell(command: str, output: str, *, failed: bool = False) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    report = json.dumps(main(Path(sys.argv[1]) if sys.argv[1:] else TRAJECTORIES), indent=2)
-    (ROOT / "results").mkdir(exist_ok=True)
-    (ROOT / "results/hook_cost.json").write_text(report + "\n")
-    print(report)
+    print(save("hook_cost", main(Path(sys.argv[1]) if sys.argv[1:] else TRAJECTORIES)))

@@ -25,11 +25,10 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-from step_cost import ROOT, STATE_STEPS, TRAJECTORIES, calls
+from common import TRAJECTORIES, Yardstick, calls, save
 
 from hardwon import Memory
 from hardwon.connect.server import running
-from hardwon.search.embedders import OnnxEmbedder
 from hardwon.traces import Run, scan
 
 EPISODES, LONG_TURNS = 30, 200
@@ -91,8 +90,7 @@ class Agent:
 
 
 def latency(runs: list[Run], provider: int, proxy: int) -> dict[str, object]:
-    embed = OnnxEmbedder("local")
-    embed(["warm up"])
+    yardstick = Yardstick()
     times, statuses = defaultdict(list), Counter()
     for run in runs:
         direct, proxied = Agent(run.task, provider), Agent(run.task, proxy)
@@ -101,19 +99,13 @@ def latency(runs: list[Run], provider: int, proxy: int) -> dict[str, object]:
         times["added"] += own
         times["added_first_turn"].append(own[0])
         statuses.update(proxied.statuses)
-        # Episode by episode, so that a busy spell of the machine slows both alike.
-        texts = ["\n".join(turn) for turn in turns]
-        state = "\n".join([run.task, *texts[-STATE_STEPS:]])
-        for name, text in (("embed_state", state), ("embed_step", texts[len(texts) // 2])):
-            started = time.perf_counter()
-            embed([text])
-            times[name].append(time.perf_counter() - started)
-        time.sleep(0.1)  # the embedder's threads spin for a while after each call
+        yardstick.time_run(run.task, ["\n".join(turn) for turn in turns])
 
     direct, proxied = Agent(runs[0].task, provider), Agent(runs[0].task, proxy)
     turns = [(str(call.action), call.observation) for run in runs for call in calls(run)][:LONG_TURNS]
     times["added_turn_200"] = [proxied.turn(*turn) - direct.turn(*turn) for turn in turns][-10:]
     median = {name: statistics.median(values) * 1000 for name, values in times.items()}
+    median |= yardstick.median_ms()
     return {
         "requests": len(times["added"]),
         "memory": statuses,
@@ -193,7 +185,4 @@ def main(prepared: Path | None) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    report = json.dumps(main(Path(sys.argv[1]) if sys.argv[1:] else None), indent=2)
-    (ROOT / "results").mkdir(exist_ok=True)
-    (ROOT / "results/proxy_cost.json").write_text(report + "\n")
-    print(report)
+    print(save("proxy_cost", main(Path(sys.argv[1]) if sys.argv[1:] else None)))

@@ -1,0 +1,62 @@
+"""What the benchmarks share: where things are, the yardstick of one MiniLM embedding, and saving."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from hardwon.search.embedders import OnnxEmbedder
+from hardwon.traces import Call, Run
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "results"
+DATA = ROOT.parent / "shared/data"
+TRAJECTORIES = DATA / "alfworld/train_expert_trajectories.jsonl.gz"
+STATE_STEPS = 4  # with the task, about the 128 tokens that MiniLM is set to read
+
+
+class Yardstick:
+    """Times MiniLM between the rounds of a benchmark, so that a busy spell slows both alike."""
+
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock, self._embed = clock, OnnxEmbedder("local")
+        self._embed(["warm up"])
+        self.seconds: dict[str, list[float]] = {}
+
+    def time(self, texts: Mapping[str, str], times: int = 1) -> None:
+        for name, text in list(texts.items()) * times:
+            started = self._clock()
+            self._embed([text])
+            self.seconds.setdefault(name, []).append(self._clock() - started)
+        time.sleep(0.1)  # the embedder's threads spin for a while after each call
+
+    def time_run(self, task: str, steps: Sequence[str]) -> None:
+        """One step of a run alone, and its last state: the task with the latest steps."""
+        state = "\n".join([task, *steps[-STATE_STEPS:]])
+        self.time({"embed_state": state, "embed_step": steps[len(steps) // 2]})
+
+    def median_ms(self) -> dict[str, float]:
+        return {name: statistics.median(times) * 1000 for name, times in self.seconds.items()}
+
+
+def calls(run: Run) -> list[Call]:
+    return [event for event in run.events if isinstance(event, Call)]
+
+
+def summary_ms(seconds: Sequence[float]) -> dict[str, float]:
+    ordered = sorted(seconds)
+    return {
+        "median": statistics.median(ordered) * 1000,
+        "mean": statistics.fmean(ordered) * 1000,
+        "p99": ordered[int(0.99 * len(ordered))] * 1000,
+        "n": len(ordered),
+    }
+
+
+def save(name: str, figures: object) -> str:
+    """Write results/NAME.json, and return its text."""
+    text = json.dumps(figures, indent=2)
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(text + "\n")
+    return text
