@@ -3,25 +3,14 @@
 Usage: python benchmarks/alfworld_arms.py [SPLIT] [options of hardwon eval]
 """
 
-import os
-import subprocess
 import sys
-import tarfile
 import tempfile
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data/alfworld"
+from common import TRAJECTORIES, evaluate, unpack_games
 
 if __name__ == "__main__":
     split, *options = sys.argv[1:] or ["valid_unseen"]
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(DATA / f"{split}.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
-        command = [
-            *(sys.executable, "-m", "hardwon", "eval", "alfworld", "--data", folder, "--split", split),
-            *("--experience", str(DATA / "train_expert_trajectories.jsonl.gz")),
-            *("--arms", "off,static,adaptive", "--jobs", str(os.cpu_count() or 1)),
-            *("--out", str(ROOT / "results" / f"alfworld-{split}"), *options),
-        ]
-        sys.exit(subprocess.run(command, check=False).returncode)
+        unpack_games(split, folder)
+        data = "--data", folder, "--split", split, "--experience", TRAJECTORIES
+        evaluate("alfworld", f"alfworld-{split}", *data, "--arms", "off,static,adaptive", *options)

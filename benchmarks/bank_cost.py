@@ -6,12 +6,12 @@ the size at which the published banks ended, so that both phases run in every ro
 Usage: python benchmarks/bank_cost.py
 """
 
-from pathlib import Path
+from common import DATA
 
 from hardwon import Config, ModelReply, ScriptedModel, ToolCall
 from hardwon.replay import replay
 
-RUNS = Path(__file__).parents[2] / "shared/data/traces/proactive-examples"
+RUNS = DATA / "traces/proactive-examples"
 
 
 def reply(request):

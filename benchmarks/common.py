@@ -1,18 +1,25 @@
 """What the benchmarks share: where things are, the yardstick of one MiniLM embedding, and saving."""
 
 import json
+import os
 import statistics
+import subprocess
+import sys
+import tarfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hardwon.search.embedders import OnnxEmbedder
+from hardwon.store.migrations import MIGRATIONS
+from hardwon.text.words import digest
 from hardwon.traces import Call, Run
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 DATA = ROOT.parent / "shared/data"
 TRAJECTORIES = DATA / "alfworld/train_expert_trajectories.jsonl.gz"
+SCHEMA = digest(*MIGRATIONS)[:6]  # in the name of a store that is kept from one run to the next
 STATE_STEPS = 4  # with the task, about the 128 tokens that MiniLM is set to read
 
 
@@ -38,6 +45,18 @@ class Yardstick:
 
     def median_ms(self) -> dict[str, float]:
         return {name: statistics.median(times) * 1000 for name, times in self.seconds.items()}
+
+
+def unpack_games(split: str, folder: str | Path) -> None:
+    with tarfile.open(DATA / f"alfworld/{split}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+
+
+def evaluate(suite: str, out: str, *options: object, jobs: int | None = os.cpu_count()) -> None:
+    """`hardwon eval`, into results/OUT. An option that is given again wins."""
+    words = suite, "--jobs", jobs or 1, "--out", RESULTS / out, *options
+    if status := subprocess.run([sys.executable, "-m", "hardwon", "eval", *map(str, words)]).returncode:
+        sys.exit(status)
 
 
 def calls(run: Run) -> list[Call]:

@@ -9,7 +9,6 @@ Half of the timed `set`s replace a value and half add a key.
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import platform
 import random
@@ -22,7 +21,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from common import Yardstick
+from common import Yardstick, save
 
 from hardwon import Memory
 
@@ -94,7 +93,7 @@ def main() -> None:
                 for text in TEXTS
             },
         }
-    print(json.dumps(results, indent=2))
+    print(save("facts_cost", results))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ fourth, a model's call at every tenth, two trials in every episode, and a key fo
 """
 
 import itertools
-import json
 import random
 import statistics
 import sys
@@ -18,6 +17,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from common import RESULTS, SCHEMA, TRAJECTORIES, save
 from fastapi.testclient import TestClient
 
 from hardwon import Config, FactSource, Hint, Memory, StepSource, inspector
@@ -30,9 +30,6 @@ from hardwon.store.spend import Call
 from hardwon.traces import scan
 from hardwon.transfer.runs import check_runs
 
-ROOT = Path(__file__).parents[1]
-TRAJECTORIES = ROOT.parent / "shared/data/alfworld/train_expert_trajectories.jsonl.gz"
-RESULTS = ROOT / "results/inspector"
 SIZES = (10_000, 100_000)
 REPEATS = 7
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -126,7 +123,7 @@ def main(trajectories: Path) -> dict[str, object]:
     with ExitStack() as stack:
         sites = []
         for size in SIZES:
-            if not (path := RESULTS / f"{size}.db").exists():
+            if not (path := RESULTS / f"inspector_{size}_{SCHEMA}.db").exists():
                 (unfinished := path.with_suffix(".part")).unlink(missing_ok=True)
                 build(unfinished, size, trajectories)
                 unfinished.rename(path)
@@ -169,6 +166,6 @@ def visit(memory, client, places, name, page, task) -> float:
 
 if __name__ == "__main__":
     report = main(Path(sys.argv[1]) if sys.argv[1:] else TRAJECTORIES)
-    (RESULTS / "cost.json").write_text(json.dumps(report, indent=2) + "\n")
+    save("inspector_cost", report)
     for view, cost in report.items():
         print(f"{view:42}{cost['small_ms']:8} ms{cost['large_ms']:8} ms{cost['ratio']:7}")

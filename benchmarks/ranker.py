@@ -13,10 +13,10 @@ import random
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import ranker_baselines as baselines
+from common import DATA, RESULTS
 
 from hardwon.evaluation.encodings import Encoders
 from hardwon.evaluation.ranking import ranking_scores
@@ -31,8 +31,6 @@ from hardwon.training.ranker.problems import Encoder
 from hardwon.training.ranker.settings import Settings
 from hardwon.training.ranker.start import starting_weights
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data"
 K = miniwob.MiniWoB.k
 SUITES = {
     "miniwob": functools.partial(miniwob.MiniWoB, None),
@@ -65,7 +63,7 @@ def posed(split="test", suite="miniwob"):
 
 
 def saved(name, suffix):
-    folder = ROOT / "results" / ("ranker-quick" if OPTIONS.quick else "ranker")
+    folder = RESULTS / ("ranker-quick" if OPTIONS.quick else "ranker")
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{name}{suffix}"
 

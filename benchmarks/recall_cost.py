@@ -22,14 +22,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from common import DATA, RESULTS, SCHEMA, TRAJECTORIES, save
+
 from hardwon import Config, Episode, Memory
 from hardwon.evaluation.encodings import KeptEmbedder
 from hardwon.search.embedders import OnnxEmbedder
 from hardwon.search.history.weights import Weights
 from hardwon.traces import Call, Turn, scan
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data"
 SHORT, ROUNDS, COMPARED, ACTIONS = 1000, 200, 100, 47_000
 
 
@@ -58,7 +58,7 @@ def material() -> tuple[list[Call | Turn], list[str]]:
                 ]
                 questions.append(row["question"])
     tasks, actions = [], 0
-    for run in next(scan([DATA / "alfworld/train_expert_trajectories.jsonl.gz"])).runs:
+    for run in next(scan([TRAJECTORIES])).runs:
         if actions < ACTIONS:
             parts.append(run.events)
             tasks.append(run.task)
@@ -78,7 +78,7 @@ def add(episode: Episode, step: Call | Turn) -> None:
 
 def grown(size: int, steps: list[Call | Turn], embedder: Remembered | None, folder: str) -> Path:
     """A copy of a store with an episode of this size, and its graph."""
-    kept = ROOT / f"results/recall_{size}.db"
+    kept = RESULTS / f"recall_{size}_{SCHEMA}.db"
     with Memory(kept, embedder=embedder, config=Config()) as memory:
         episode = memory.episode("…", id="run")
         for step in steps[episode.info().steps : size]:
@@ -148,6 +148,4 @@ if __name__ == "__main__":
     parser.add_argument("--words", action="store_true")
     parser.add_argument("--steps", type=int, default=100_000)
     options = parser.parse_args()
-    report = json.dumps(main(options.steps, options.words), indent=2)
-    (ROOT / f"results/recall_cost{'_words' * options.words}.json").write_text(report + "\n")
-    print(report)
+    print(save(f"recall_cost{'_words' * options.words}", main(options.steps, options.words)))

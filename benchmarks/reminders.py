@@ -7,19 +7,19 @@ Task names are sorted and dealt in turn to `dev`, on which the reminders were de
 """
 
 import argparse
-import json
 import random
 import re
 import statistics
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from common import DATA, save
+
 from hardwon import Config
 from hardwon.replay import Reminder, replay
 from hardwon.traces import Call, Run, scan
 
-ROOT = Path(__file__).parents[1]
-TRACES = ROOT.parent / "shared/data/traces/openhands"
+TRACES = DATA / "traces/openhands"
 
 
 # What makes two errors the same, told three ways that share no code with the reminders.
@@ -108,10 +108,7 @@ def main() -> None:
         "warned_drafts": warned_drafts(reminders),
         "memory_failures": found.faults.total(),
     }
-    text = json.dumps(report, indent=2)
-    (ROOT / "results").mkdir(exist_ok=True)
-    (ROOT / f"results/reminders_{options.half}.json").write_text(text + "\n")
-    print(text)
+    print(save(f"reminders_{options.half}", report))
 
 
 if __name__ == "__main__":

@@ -6,18 +6,16 @@ Replies are cached in results/, so a stopped run resumes. Usage: python benchmar
 
 import gzip
 import json
-import subprocess
 import sys
-import tarfile
 import tempfile
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from common import DATA, TRAJECTORIES, evaluate, unpack_games
+
 from hardwon.evaluation import runner
 from hardwon.evaluation.suites import open_suite
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data"
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 ARMS = "off,on,static,adaptive,low,high,auto,synapse,reasoningbank,max,matched"
 TASKS = 2
@@ -30,7 +28,7 @@ LONGEST = 8  # steps of a run to learn from, as the model reads slowly
 def successes(name, data):
     """Runs from the train split: the expert's for ALFWorld, and the model-free actor's for the others."""
     if name == "alfworld":
-        with gzip.open(DATA / "alfworld/train_expert_trajectories.jsonl.gz", "rt") as file:
+        with gzip.open(TRAJECTORIES, "rt") as file:
             yield from map(json.loads, file)
         return
     train = open_suite(name, data, "train")
@@ -53,22 +51,20 @@ def small_experience(name, data):
     return [runs[n] for n in sorted(nearest)]
 
 
-def evaluate(name, folder):
+def run_suite(name, folder):
     data = folder if name == "alfworld" else DATA / name
     if name == "alfworld":
-        with tarfile.open(DATA / "alfworld/valid_unseen.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
+        unpack_games("valid_unseen", folder)
     experience = folder / "experience.jsonl"
     experience.write_text("".join(json.dumps(run) + "\n" for run in small_experience(name, data)))
-    command = [
-        *(sys.executable, "-m", "hardwon", "eval", name, "--data", data, "--experience", experience),
+    evaluate(
+        *(name, f"small-model-{name}", "--data", data, "--experience", experience, "--seed", SEEDS[name]),
         *("--model", MODEL, "--arms", ARMS, "--limit", TASKS, "-k", 1, "--max-steps", 2, "--max-tokens", 24),
-        *("--seed", SEEDS[name], "--out", ROOT / "results" / f"small-model-{name}"),
-    ]
-    subprocess.run(list(map(str, command)), check=True)
+        jobs=1,  # each would load the model
+    )
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SEEDS:
         with tempfile.TemporaryDirectory() as folder:
-            evaluate(name, Path(folder))
+            run_suite(name, Path(folder))

@@ -10,11 +10,12 @@ import argparse
 import json
 import os
 import random
-import tarfile
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
+
+from common import RESULTS, ROOT, TRAJECTORIES, unpack_games
 
 from hardwon import Config, Memory, StepSource
 from hardwon.advisors.experience.strategy import leads, strategist
@@ -25,8 +26,6 @@ from hardwon.evaluation.suites.alfworld import Alfworld
 from hardwon.text.words import count_tokens
 from hardwon.transfer import import_files
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data/alfworld"
 MODES = ("off", "static", "adaptive", "low", "high", "max", "auto")
 KS = (1, 2, 4, 8, 16)
 SHARES = (0, 0.25, 0.5, 0.75, 1)
@@ -102,11 +101,10 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(DATA / "valid_unseen.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
+        unpack_games("valid_unseen", folder)
         snapshot = Path(folder, "experience.db")
         with Memory(snapshot, config=Config()) as memory:
-            list(import_files(memory, [DATA / "train_expert_trajectories.jsonl.gz"], success=True))
+            list(import_files(memory, [TRAJECTORIES], success=True))
         suite = Variants(Alfworld(Path(folder), "valid_unseen"))
         games = list(suite.worlds.tasks())
         varied = [*map(variant, MODES), *(variant(k=k) for k in KS), *(variant(wrong=s) for s in SHARES)]
@@ -115,7 +113,7 @@ def main():
             "plots": (random.Random(0).sample(games, SAMPLE), list(dict.fromkeys(varied))),
         }
         for part in options.parts:
-            out = ROOT / "results" / f"strategies-{part}"
+            out = RESULTS / f"strategies-{part}"
             report = runner.compare(suite, *parts[part], snapshot=snapshot, jobs=options.jobs, out=out)
             result = report.to_json()
             if failed := [arm for arm, summary in result["arms"].items() if summary["errors"]]:

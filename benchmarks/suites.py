@@ -6,18 +6,15 @@ Usage: python benchmarks/suites.py [webshop | webshop-react | hotpotqa] [options
 
 import gzip
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from common import DATA, evaluate
+
 from hardwon.evaluation.suites.webshop import Webshop
 from hardwon.evaluation.suites.webshop.catalogue import Catalogue
-
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data"
 
 
 def convert_react(target: Path) -> None:
@@ -56,13 +53,7 @@ def compare(name: str, *options: str) -> None:
         if name == "webshop-react":
             memory = ["--experience", str(Path(folder, "react.jsonl"))]
             convert_react(Path(memory[1]))
-        command = [
-            *(sys.executable, "-m", "hardwon", "eval", suite, "--data", str(DATA / suite), *memory),
-            *("--arms", "off,static,adaptive", "--jobs", str(os.cpu_count() or 1)),
-            *("--out", str(ROOT / "results" / name), *options),
-        ]
-        if status := subprocess.run(command, check=False).returncode:
-            sys.exit(status)
+        evaluate(suite, name, "--data", DATA / suite, *memory, "--arms", "off,static,adaptive", *options)
 
 
 if __name__ == "__main__":

@@ -14,15 +14,14 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import peft
 import torch
 import transformers
+from common import RESULTS, TRAJECTORIES, unpack_games
 
 from hardwon import Memory, ModelReply, ModelRequest
 from hardwon.advisors.experience.names import FUNCTION_WORDS
@@ -34,9 +33,7 @@ from hardwon.models.local import encode
 from hardwon.text.words import words
 from hardwon.training.run import Settings
 
-ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared/data/alfworld"
-OUT = ROOT / "results/train-strategy"
+OUT = RESULTS / "train-strategy"
 ROW_GAMES, ROWS, TASKS, STATES = 60, 200, 20, 50
 MAX_TOKENS = 256  # as the advisor asks
 
@@ -60,8 +57,7 @@ def saved(name, work, *args):
 def games(split):
     """The split, and its tasks in a fixed random order."""
     if not (OUT / "json_2.1.1" / split).exists():
-        with tarfile.open(DATA / f"{split}.tar.xz") as archive:
-            archive.extractall(OUT, filter="data")
+        unpack_games(split, OUT)
     worlds = Alfworld(OUT, split)
     tasks = list(worlds.tasks())
     random.Random(0).shuffle(tasks)
@@ -91,7 +87,7 @@ def run_apart(split, number, writer=None, arm="auto"):
 
 
 def learn():
-    experts = DATA / "train_expert_trajectories.jsonl.gz"
+    experts = TRAJECTORIES
     return hardwon("import", experts, "--success", "--store", OUT / "experience.db")
 
 

@@ -10,6 +10,7 @@ import click
 
 from hardwon.cli.common import console, counted, echo_json, json_option
 from hardwon.evaluation.jobs import compare_jobs, read_job
+from hardwon.evaluation.wording import interval
 from hardwon.text.quoting import printable
 
 _JOB = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -53,9 +54,9 @@ def _cells(arm: Mapping[str, Any]) -> dict[str, str]:
 
 def _findings(result: Mapping[str, Any]) -> Iterator[str]:
     arms, graded = result["arms"], result["graded_only"]
-    yield f"memory against baseline: {_interval(result['deltas']['memory'])}"
+    yield f"memory against baseline: {interval(result['deltas']['memory'])}"
     if graded and graded["n"] < arms["memory"]["n"]:
-        yield f"on the {counted(graded['n'], 'task')} whose trials were all graded: {_interval(graded)}"
+        yield f"on the {counted(graded['n'], 'task')} whose trials were all graded: {interval(graded)}"
     for side in ("won", "lost"):
         if result[side]:
             yield f"{side}: {', '.join(result[side])}"
@@ -71,10 +72,3 @@ def _findings(result: Mapping[str, Any]) -> Iterator[str]:
             yield f"in {name}, memory failed {counted(failures, 'time')}: see last_failure in result.json"
     if arms["baseline"]["model"] != arms["memory"]["model"]:
         yield "the action models differ, so the difference is not the memory's alone"
-
-
-def _interval(delta: Mapping[str, Any]) -> str:
-    return (
-        f"{delta['mean']:+.3f}, 95% interval {delta['low']:+.3f} to {delta['high']:+.3f}"
-        f" (better on {delta['better']}, worse on {delta['worse']})"
-    )

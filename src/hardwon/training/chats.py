@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hardwon.errors import InvalidInputError
+from hardwon.files import replacing
 from hardwon.traces.documents import read_documents, records
-from hardwon.transfer.exporting import _replacing
 
 
 class Chat(NamedTuple):
@@ -29,12 +29,8 @@ def dump(rows: Iterable[Chat]) -> bytes:
 
 def write(path: Path, content: bytes) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
-    try:
-        with _replacing(path) as file:
-            file.write(content)
-    except OSError as error:
-        error.filename = str(path)  # and not the temporary file's name
-        raise
+    with replacing(path) as file:
+        file.write(content)
 
 
 def read(path: Path) -> list[Chat]:

@@ -10,14 +10,14 @@ import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hardwon import Config, Memory
-from hardwon.errors import InvalidInputError, MissingExtraError
+from hardwon.errors import InvalidInputError
 from hardwon.evaluation.settings import MODEL_FREE, Settings, name_of
 from hardwon.evaluation.suite import Outcome
+from hardwon.evaluation.suites import datafiles
 from hardwon.evaluation.usage import Tally
-from hardwon.traces import read_documents
 
 _PREFIX = "factconsolidation_"
 _BRIEFING = (
@@ -96,7 +96,7 @@ def _load(data: Path) -> dict[str, _Set]:
                 list(zip(row["questions"], row["answers"], strict=True)),
             )
             for file in sorted(files)
-            for row in _rows(file)
+            for row in datafiles.rows(file)
             if (source := row["metadata"]["source"]).startswith(_PREFIX)
         }
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -106,14 +106,3 @@ def _load(data: Path) -> dict[str, _Set]:
     if not sets or not all(each.sentences for each in sets.values()):
         raise InvalidInputError(f"{data} holds no numbered FactConsolidation sentences: check --data")
     return dict(sorted(sets.items(), key=lambda item: (len(item[1].sentences), item[0])))
-
-
-def _rows(file: Path) -> list[Any]:
-    if file.suffix != ".parquet":
-        values = [document.value for document in read_documents(file)]
-        return values[0] if isinstance(values[0], list) else values
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise MissingExtraError.needed_for("A Parquet file", "parquet") from None
-    return list(parquet.read_table(file).to_pylist())

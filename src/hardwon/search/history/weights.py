@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hardwon.errors import ConfigError
+from hardwon.files import replacing
 from hardwon.search.history.postings import SKETCH
 from hardwon.search.history.rows import Array
 
@@ -170,13 +171,8 @@ class Weights:
         """Write numpy's .npz: plain arrays, and a header in JSON."""
         encoders = None if self.encoders is None else dict(self.encoders)
         header = json.dumps({"format": VERSION, "shape": asdict(self.shape), "encoders": encoders})
-        draft = Path(f"{path}.{os.getpid()}.part")  # so that a reader never meets half a file
-        try:
-            with draft.open("wb") as file:
-                np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **self.arrays)  # type: ignore[arg-type]
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(Path(path), 0o644) as file:  # it holds no text of any run
+            np.savez(file, header=np.frombuffer(header.encode(), np.uint8), **self.arrays)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

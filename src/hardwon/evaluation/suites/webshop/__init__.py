@@ -34,18 +34,18 @@ class Webshop:
             raise InvalidInputError(f"{data} has no goal in the split {self._split!r}: try another --split")
 
     def tasks(self) -> Sequence[str]:
-        return list(_goals(self._data, self._split))
+        return list(goals_in(self._data, self._split))
 
     def world(self, task: str) -> Visit:
-        return Visit(_catalogue(self._data), _goals(self._data, self._split)[task])
+        return Visit(catalogue_in(self._data), goals_in(self._data, self._split)[task])
 
     def player(self, task: str, seed: int) -> Shopper:
         return Shopper(task, seed)
 
 
-_catalogue = functools.cache(Catalogue)
+catalogue_in = functools.cache(Catalogue)
 
 
 @functools.cache
-def _goals(data: Path, split: str) -> dict[str, Goal]:
-    return make_goals(_catalogue(data).products.values(), split)
+def goals_in(data: Path, split: str) -> dict[str, Goal]:
+    return make_goals(catalogue_in(data).products.values(), split)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from hardwon.evaluation.long_runs import LongRun, Question, RecallSuite, deed, holds, numbered
 from hardwon.evaluation.settings import MODEL_FREE, Settings
-from hardwon.evaluation.suites.webshop import Webshop, _catalogue, _goals
+from hardwon.evaluation.suites.webshop import Webshop, catalogue_in, goals_in
 from hardwon.evaluation.suites.webshop.catalogue import Catalogue
 from hardwon.evaluation.suites.webshop.goals import Goal
 from hardwon.evaluation.suites.webshop.reward import reward
@@ -37,10 +37,14 @@ class WebshopHistory(RecallSuite):
         self._data, self._split = shop._data, shop._split
 
     def tasks(self) -> Sequence[str]:
-        return list(_goals(self._data, self._split))[::_GOALS_IN_A_RUN]
+        return list(goals_in(self._data, self._split))[::_GOALS_IN_A_RUN]
 
     def run(self, task: str) -> LongRun:
-        catalogue, every, draw = _catalogue(self._data), _goals(self._data, self._split), random.Random(task)
+        catalogue, every, draw = (
+            catalogue_in(self._data),
+            goals_in(self._data, self._split),
+            random.Random(task),
+        )
         goals = list(every.values())[list(every).index(task) :][:_GOALS_IN_A_RUN]
         steps = numbered(step for goal in goals for step in _browse(catalogue, goal, draw))
         return LongRun("Look around the shop.", steps, [_question(catalogue, goal, steps) for goal in goals])
