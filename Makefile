@@ -44,6 +44,16 @@ test-agents: install $(AGENTS)/installed
 promises: .venv/installed-$(HEAVY)
 	PYTHONPATH=tests $(BIN)/python -m compatibility.record $(ARGS)
 
+# The peers have an environment of their own. SqliteStore needs a Python that can load SQLite extensions.
+bench: .venv/installed-dev-heavy,local $(PEERS)/installed
+	$(BIN)/python benchmarks/peers/run.py $(PEERS)/bin/python $(ARGS)
+
+$(PEERS)/installed: constraints-peers.txt | $(BIN)/pip
+	@test -n "$(PEERS_PYTHON)" || { echo "SqliteStore needs a Python that can load SQLite extensions, such as Debian's with python3-venv: run make PEERS_PYTHON=/path/to/python" >&2; exit 1; }
+	"$(PEERS_PYTHON)" -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -c constraints-peers.txt mem0ai langgraph langgraph-checkpoint-sqlite orjson
+	@touch $@
+
 # make bench-NAME runs benchmarks/NAME.py. docs/figures.md says which gives what.
 bench-%: .venv/installed-$(HEAVY)
 	PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$*.py $(ARGS)

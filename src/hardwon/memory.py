@@ -19,9 +19,8 @@ from hardwon.facts import Facts
 from hardwon.lessons import Lessons
 from hardwon.models.protocol import Model
 from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
+from hardwon.search import hybrid
 from hardwon.search.embedders import Embedder
-from hardwon.search.facts import blend, search_facts
-from hardwon.search.hybrid import search_steps
 from hardwon.search.image_encoders import ImageEncoder
 from hardwon.validity import RULES
 
@@ -105,8 +104,7 @@ class Memory:
     def search(self, query: str, *, k: int = 10) -> list[Hit]:
         """The `k` active facts, tasks and steps that best match the query."""
         query, k = intake.text("the query", query, self._engine.config.max_text_chars), intake.count("k", k)
-        steps = search_steps(self._engine.store, self._engine.vectors, self._scopes, query, k)
-        return blend(search_facts(self._engine.store, self._scopes, query, k), steps, k)
+        return hybrid.search(self._engine.store, self._engine.vectors, self._scopes, query, k)
 
     def preview(self, task: str, observation: str = "") -> Guidance:
         """The guidance that a new episode would get first. Nothing is written."""

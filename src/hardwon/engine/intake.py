@@ -58,6 +58,8 @@ def text(what: str, value: object, limit: int, *, required: bool = False) -> str
 
 
 def flag(what: str, value: object) -> bool:
+    if value is True or value is False:
+        return value
     # Equality admits numpy's booleans, and still refuses "false".
     if isinstance(value, Sized) or not any(value == option for option in (True, False)):
         raise InvalidInputError(f"{what} must be True or False, not {_show(value)}")
@@ -140,7 +142,7 @@ def deed(
     done = action("the action", what, limit)
     if ok is None:
         # What a file holds is not a report on reading it: a log full of errors was read without one.
-        ok = not looks_failed(seen, head_only=actions.only_reads(done))
+        ok = not looks_failed(seen) or (actions.only_reads(done) and not looks_failed(seen, head_only=True))
     return Step(
         index=-1,
         action=done,
@@ -158,7 +160,9 @@ def deed(
 
 def labels(what: str, value: object) -> dict[str, str]:
     """Short texts by name. A value that is other JSON is spelled out, and one that is None is dropped."""
-    given = json_value(what, {} if value is None else value, _LONGEST_SIGNAL)
+    if value is None or (isinstance(value, dict) and not value):
+        return {}
+    given = json_value(what, value, _LONGEST_SIGNAL)
     if not isinstance(given, dict) or len(given) > _MOST_SIGNALS:
         raise InvalidInputError(
             f"{what} must map up to {_MOST_SIGNALS} names, such as 'url', 'title' and 'target', to values"

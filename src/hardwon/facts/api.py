@@ -180,7 +180,8 @@ class Facts:
     def search(self, query: str, *, k: int = 10) -> builtins.list[Hit]:
         """The active facts that the query speaks of, and those that they lead to, each with its `chain`."""
         query, k = intake.text("the query", query, self._limit), intake.count("k", k)
-        return search_facts(self._store, self._scopes, query, k)
+        with self._store.read() as tx:
+            return search_facts(tx, self._scopes, query, k)
 
     def _reject(self, key: str, value: str, reason: str) -> None:
         with self._store.write(self._scopes) as tx:

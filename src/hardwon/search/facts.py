@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from hardwon.records import Hit
 from hardwon.search import sentences
-from hardwon.store import Store
+from hardwon.store import Transaction
 from hardwon.store.facts import FactTable
 from hardwon.store.stored_fact import StoredFact
 
@@ -31,27 +31,19 @@ class FactIndex:
         return self.table.newest()
 
 
-def search_facts(store: Store, scopes: Sequence[str], query: str, k: int) -> list[Hit]:
-    with store.read() as tx:
-        if not tx.facts.exist(scopes):
-            return []
-        now = datetime.now(UTC)
-        return [
-            Hit(
-                id=fact.id,
-                text=fact.text,
-                kind="fact",
-                score=score,
-                scope=fact.scope,
-                key=fact.key,
-                chain=tuple(tx.facts.show(scopes, link, now) for link in chain),
-            )
-            for fact, score, chain in sentences.search(query, FactIndex(tx.facts, scopes, now), k)
-        ]
-
-
-def blend(facts: Sequence[Hit], steps: Sequence[Hit], k: int) -> list[Hit]:
-    """What is true now comes before what was once seen, but takes no more than half the places from it."""
-    first = facts[: max(k - len(steps), (k + 1) // 2)]
-    ceiling = first[-1].score if first else 1.0
-    return [*first, *(replace(hit, score=hit.score * ceiling) for hit in steps[: k - len(first)])]
+def search_facts(tx: Transaction, scopes: Sequence[str], query: str, k: int) -> list[Hit]:
+    if not tx.facts.exist(scopes):
+        return []
+    now = datetime.now(UTC)
+    return [
+        Hit(
+            id=fact.id,
+            text=fact.text,
+            kind="fact",
+            score=score,
+            scope=fact.scope,
+            key=fact.key,
+            chain=tuple(tx.facts.show(scopes, link, now) for link in chain),
+        )
+        for fact, score, chain in sentences.search(query, FactIndex(tx.facts, scopes, now), k)
+    ]

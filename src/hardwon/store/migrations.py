@@ -357,7 +357,7 @@ CREATE TABLE vector_blocks (
     first INTEGER NOT NULL,
     last INTEGER NOT NULL,
     stale INTEGER NOT NULL DEFAULT 0,
-    passages BLOB NOT NULL,
+    refs BLOB NOT NULL,
     centre BLOB NOT NULL,
     sketches BLOB NOT NULL
 );

@@ -24,7 +24,7 @@ _ANNOUNCED = re.compile(
     r"|^(?:ERROR|FATAL|FAILED|FAIL)\b|^npm (?:ERR!|error) |^E: |^make(?:\[\d+\])?: \*\*\*"
     r"|^Traceback \(most recent|^Segmentation fault|^Exception in thread|^Error (?:from|response|while)\b"
     r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$"
-    r"|^curl: \(\d+\)|<tool_use_error>"
+    r"|^curl: \(\d+\)"
     r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
 )
 # The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
@@ -103,7 +103,10 @@ def _ends(lines: list[str]) -> list[str]:
 
 
 def _is_error(line: str) -> bool:
-    return not line.startswith(" ") and bool(_ANNOUNCED.search(line) or _SYSTEM.search(line))
+    if line.startswith(" "):
+        return False
+    system = _SYSTEM.search(line) if ": " in line else _SYSTEM.match(line)
+    return bool(system or _ANNOUNCED.match(line) or "<tool_use_error>" in line)
 
 
 def _lines(observation: str) -> list[str]:

@@ -58,6 +58,8 @@ def enclose(lines: list[str]) -> str:
 
 def without_guidance(text: str) -> str:
     """Drop our own blocks, which come back inside prompts and logs and must not be learned from."""
+    if _OPENING not in text:
+        return text
     head, *blocks = text.split(_OPENING)
     parts = (block.partition(_CLOSING) for block in blocks)
     return head + "".join(after if closed else inside for inside, closed, after in parts)

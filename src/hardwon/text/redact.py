@@ -51,7 +51,23 @@ _RULES = [
     # Not the placeholder in a usage line, as in "--token TOKEN".
     (("--",), rf" --(?:[a-z]+-){{0,3}}{_SECRET_NAME} [\"']?(?![-<$]|[A-Z_]+\b)(?P<secret>[^\s\"']{{4,}})"),
     (
-        ("-", "_", "akia", "asia", "aiza", "eyj", "sg.", "ya29."),
+        (
+            *(
+                "sk-",
+                "k_",
+                "whsec_",
+                "ghp_",
+                "gho_",
+                "ghu_",
+                "ghs_",
+                "ghr_",
+                "_pat_",
+                "glpat-",
+                "xox",
+                "xapp-",
+            ),
+            *("akia", "asia", "aiza", "ya29.", "hf_", "xai-", "npm_", "pypi-", "sg.", "eyj"),
+        ),
         # A key starts a word, or follows an escaped line break or a colour code.
         r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=\[\dm)|(?<=[\[;]\d\dm))(?P<secret>"
         r"sk-(?=[\w-]{0,80}[\dA-Z])[\w-]{16,}|sk-[a-z]{24,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{16,}"
@@ -76,10 +92,16 @@ _ASSIGNMENT = (
     r"|\\\"(?P<escaped>(?:(?!\\\")[^\n]){1,4096}+)\\\""  # JSON inside a JSON string
     r"|(?P<bare>[^\s\"'\\,;&]{4,}))"
 )
+_CUES = {*_ASSIGNMENT_CUES, *(cue for cues, _ in _RULES for cue in cues)}
 
 
 def redact(text: str) -> str:
     lowered = text.lower()
+    for cue in _CUES:
+        if cue in lowered:
+            break
+    else:
+        return text
     for cues, pattern in _RULES:
         if any(cue in lowered for cue in cues):
             text = re.sub(pattern, _mask, text)

@@ -15,7 +15,7 @@ UNSPACED = (
 # `\w` leaves out the vowel signs of Hebrew, Arabic and Indic scripts, which would cut their words apart.
 MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0670\u0900-\u0963\u0981-\u0df3"
 
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256))
 # Kept as text, for `re` to compile on first use: these large classes would slow every start-up.
 _WORD = rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[{MARKS}])+)"
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -38,7 +38,7 @@ def words(text: str, *, characters: bool = False) -> list[str]:
     """
     text = fold(text)
     if text.isascii():
-        return _ASCII_WORD.findall(text)
+        return text.encode().translate(_ASCII_GAPS).decode().split()  # five times as fast as a pattern
     found: list[str] = []
     for run, word in re.findall(_WORD, text):
         if len(run) < 2:
@@ -68,7 +68,10 @@ def stem(word: str) -> str:
 
 def terms(text: str, *, characters: bool = False) -> list[str]:
     """What a word index holds for a text, or is asked for."""
-    return [stem(word[:_LONGEST_TERM]) for word in words(text, characters=characters)]
+    found = words(text, characters=characters)
+    if max(map(len, found), default=0) > _LONGEST_TERM:
+        found = [word[:_LONGEST_TERM] for word in found]
+    return list(map(stem, found))
 
 
 def digest(*parts: object) -> str:

@@ -88,7 +88,7 @@ class SQLiteIndex:
             yield from words.Words(self._db, scope).filed()
 
     def reachable(self, scope: str) -> set[int]:
-        """The passages that `nearest` considers. Until `purge`, some may have been removed."""
+        """The passages that `nearest` considers."""
         with _damage():
             return self._vectors(scope).reachable()
 

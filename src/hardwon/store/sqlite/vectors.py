@@ -1,14 +1,14 @@
 """The vector index over passages: a scan of one-bit sketches, whose best are then compared exactly.
 
-A scope's newest vectors are all compared exactly, and so are all of a small scope's. Older ones are sealed
-into blocks, at 64 bytes for a vector of 1,536. Unlike a graph index this costs a write next to nothing, is
-loaded at once by a new process, and lives in the store's own transactions. The estimate follows RaBitQ (Gao
-and Long, 2024), with a centre for each block and no rotation.
+Each few thousand vectors of a scope are sealed into a block, at 64 bytes for a vector of 1,536; the newest
+are all compared exactly. Unlike a graph index this costs a write next to nothing, is loaded at once by a new
+process, and lives in the store's own transactions. The estimate is RaBitQ's, with a centre for each block and
+no rotation.
 """
 
 from __future__ import annotations
 
-import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
@@ -16,68 +16,66 @@ from sqlite3 import Connection
 import numpy as np
 from numpy.typing import NDArray
 
-from hardwon.store.database import encode
+from hardwon.store.database import Row, encode
 
-BLOCK = 8192
+BLOCK = 4096
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
-_LEAST_COMPARED, _OVERSAMPLING = 256, 8
-_PLANES = 3  # bits for each number of the query
+_OVERSAMPLING = 3
+# Each number of a query is rounded to a sign and a size from 0 to 3, in steps of this share of their RMS.
+_LEVELS, _STEP = 3, 0.8
 
 Floats = NDArray[np.float32]
 Refs = NDArray[np.int64]
 
 
-class Block:
+def sketch(refs: Refs, rows: Floats) -> tuple[bytes, bytes, bytes]:
     """Of each vector's difference from the centre: its signs, their scale, and its part along the centre."""
+    centre = rows.mean(0)
+    rest = rows - centre
+    scales = np.einsum("ij,ij->i", rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
+    sketches = np.stack([scales, rest @ centre]).astype(_FLOAT).tobytes() + _words(rest > 0).T.tobytes()
+    return refs.astype(_REF).tobytes(), centre.astype(_FLOAT).tobytes(), sketches
 
-    def __init__(self, passages: bytes, centre: bytes, sketches: bytes) -> None:
-        self.passages, self._centre = np.frombuffer(passages, _REF), np.frombuffer(centre, _FLOAT)
-        count = len(self.passages)
-        self._scales, self._offsets = np.frombuffer(sketches, _FLOAT, 2 * count).reshape(2, count)
-        self._signs = np.frombuffer(sketches, _WORD, offset=8 * count).reshape(-1, count)
 
-    @staticmethod
-    def make(passages: Refs, rows: Floats) -> tuple[bytes, bytes, bytes]:
-        centre = rows.mean(0)
-        rest = rows - centre
-        scales = np.einsum("ij,ij->i", rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
-        numbers = np.stack([scales, rest @ centre]).astype(_FLOAT)
-        sketches = numbers.tobytes() + _words(rest > 0).T.tobytes()
-        return passages.astype(_REF).tobytes(), centre.astype(_FLOAT).tobytes(), sketches
+class Blocks:
+    def __init__(self, stored: Sequence[tuple[bytes, bytes, bytes]]) -> None:
+        self.refs = np.frombuffer(b"".join(refs for refs, _, _ in stored), _REF)
+        self._centres = _matrix([centre for _, centre, _ in stored])
+        self._sketches = [
+            (
+                np.frombuffer(sketches, _FLOAT, len(refs) // 4).reshape(2, -1),
+                np.frombuffer(sketches, _WORD, offset=len(refs)).reshape(-1, len(refs) // 8),
+            )
+            for refs, _, sketches in stored
+        ]
 
     def estimate(self, query: Floats) -> Floats:
-        rest = query - self._centre
-        sizes, top = np.abs(rest), 2**_PLANES - 1
-        unit = max(float(sizes.max()), 1e-12) / top
-        levels = np.rint(sizes / unit).astype(np.uint8)
-        # The product with the signs is the sum of the sizes, less twice those whose sign differs.
-        differ = self._signs ^ _words(rest > 0)[:, None]
-        lost = np.zeros(len(self.passages), np.int32)
-        for plane in range(_PLANES):
-            lost += np.bitwise_count(differ & _words(levels >> plane & 1)[:, None]).sum(0, np.int32) << plane
-        product = (int(levels.sum()) - 2 * lost).astype(np.float32) * unit
-        scores: Floats = product * self._scales + self._offsets + float(query @ self._centre)
-        return scores
+        """The query's product with each vector."""
+        rest = query - self._centres
+        sizes = np.abs(rest)
+        steps = _STEP * np.sqrt(np.einsum("ij,ij->i", rest, rest) / len(query)) + 1e-12
+        levels = np.minimum(sizes / steps[:, None] + 0.5, _LEVELS).astype(np.uint8)
+        planes = _words(np.array([rest > 0, levels >> 1, levels & 1], np.uint8))[..., None]
+        bases = query @ self._centres.T
+        scores = []
+        for (numbers, signs), sign, high, low, step, total, base in zip(
+            self._sketches, *planes, steps, levels.sum(1).tolist(), bases, strict=True
+        ):
+            # The product with the signs is the sum of the sizes, less twice those whose sign differs.
+            differ = signs ^ sign
+            lost = (2 * np.bitwise_count(differ & high) + np.bitwise_count(differ & low)).sum(0, np.uint16)
+            scores.append((lost * (-2 * step) + total * step) * numbers[0] + (numbers[1] + base))
+        return np.concatenate(scores)
 
 
 @dataclass(slots=True)
 class Held:
     """What a process keeps of one scope."""
 
-    blocks: list[Block] | None = None
+    blocks: Blocks | None = None
     last: int = 0  # the newest vector that was read
     passages: list[int] = field(default_factory=list)  # of those in no block
-    rows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # with room to grow
-
-    def append(self, passages: Refs, new: Floats) -> None:
-        used = len(self.passages)
-        if not used:
-            self.rows = new
-        else:
-            if used + len(new) > len(self.rows):
-                self.rows = np.resize(self.rows, (int(1.5 * (used + len(new))), new.shape[1]))
-            self.rows[used : used + len(new)] = new
-        self.passages += passages.tolist()
+    rows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
 
 class Vectors:
@@ -90,50 +88,57 @@ class Vectors:
         """Says whether a block was made."""
         sealed = False
         sql = "SELECT 1 FROM vectors WHERE scope = ? AND ref > ? LIMIT 1 OFFSET ?"
-        while self._db.execute(sql, (self._scope, after := self._sealed(), 2 * BLOCK - 1)).fetchall():
-            last, passages, rows = _read(self._db, self._scope, after, limit=BLOCK)
+        while self._db.execute(sql, (self._scope, after := self._sealed(), BLOCK - 1)).fetchall():
+            refs, _, rows = _read(self._db, self._scope, after, limit=BLOCK)
             self._db.execute(
-                "INSERT INTO vector_blocks (scope, first, last, passages, centre, sketches)"
+                "INSERT INTO vector_blocks (scope, first, last, refs, centre, sketches)"
                 " VALUES (?, ?, ?, ?, ?, ?)",
-                (self._scope, after + 1, last, *Block.make(passages, rows)),
+                (self._scope, after + 1, refs[-1], *sketch(np.array(refs), rows)),
             )
             sealed = True
         return sealed
 
     def nearest(self, query: Floats, limit: int) -> list[tuple[int, float]]:
-        held = self._caught_up()
-        found: list[tuple[int, float]] = []
-        if held.passages:
-            scores = held.rows[: len(held.passages)] @ query
-            found += ((held.passages[n], float(scores[n])) for n in _best(scores, limit))
-        if held.blocks:
-            estimates = np.concatenate([block.estimate(query) for block in held.blocks])
-            likely = np.concatenate([block.passages for block in held.blocks])
-            likely = likely[_best(estimates, max(_LEAST_COMPARED, _OVERSAMPLING * limit))]
-            if rows := self._db.execute(
-                "SELECT passage, vector FROM vectors WHERE passage IN (SELECT value FROM json_each(?))",
-                (json.dumps(likely.tolist()),),
-            ).fetchall():
-                scores = _matrix([vector for _, vector in rows]) @ query
-                found += ((rows[n][0], float(scores[n])) for n in _best(scores, limit))
-        return found
+        blocks, held = self._caught_up()
+        passages, scores = held.passages, held.rows @ query if held.passages else np.empty(0, np.float32)
+        if len(blocks.refs):
+            estimates, wanted = (
+                blocks.estimate(query),
+                max(_OVERSAMPLING * limit, math.isqrt(len(blocks.refs))),
+            )
+            asked = wanted
+            # Those that were removed are in the blocks until a purge, and must not take the place of others.
+            while (
+                len(rows := self._rows("passage, vector", blocks.refs[_best(estimates, asked)])) < wanted / 2
+            ):
+                if asked >= len(estimates):
+                    break
+                asked *= 4
+            if rows:
+                others, vectors = zip(*rows, strict=True)
+                passages, scores = [*passages, *others], np.concatenate([scores, _matrix(vectors) @ query])
+        best = _best(scores, limit)
+        return [(passages[n], score) for n, score in zip(best.tolist(), scores[best].tolist(), strict=True)]
 
     def reachable(self) -> set[int]:
         """The passages that `nearest` considers."""
-        held = self._caught_up()
-        return set(held.passages).union(*(block.passages.tolist() for block in held.blocks or ()))
+        blocks, held = self._caught_up()
+        return {*held.passages, *(passage for (passage,) in self._rows("passage", blocks.refs))}
 
-    def _caught_up(self) -> Held:
+    def _rows(self, columns: str, refs: Refs) -> list[Row]:
+        sql = f"SELECT {columns} FROM json_each(?) CROSS JOIN vectors WHERE ref = value"
+        return self._db.execute(sql, (str(refs.tolist()),)).fetchall()
+
+    def _caught_up(self) -> tuple[Blocks, Held]:
         held = self._held or Held()
         if held.blocks is None:
-            sql = "SELECT passages, centre, sketches FROM vector_blocks WHERE scope = ?"
-            held.last = self._sealed()
-            held.blocks = [Block(*row) for row in self._db.execute(sql, (self._scope,)).fetchall()]
-        last, passages, rows = _read(self._db, self._scope, held.last)
-        if len(passages):
-            held.append(passages, rows)
-            held.last = last
-        return held
+            sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ?"
+            held.last, held.blocks = self._sealed(), Blocks(self._db.execute(sql, (self._scope,)).fetchall())
+        refs, passages, rows = _read(self._db, self._scope, held.last)
+        if refs:
+            held.rows = np.concatenate([held.rows, rows]) if held.passages else rows
+            held.last, held.passages = refs[-1], [*held.passages, *passages]
+        return held.blocks, held
 
     def _sealed(self) -> int:
         [(last,)] = self._db.execute("SELECT max(last) FROM vector_blocks WHERE scope = ?", (self._scope,))
@@ -145,25 +150,25 @@ def purge(db: Connection, block: int) -> None:
     [(scope, first, last)] = db.execute(
         "SELECT scope, first, last FROM vector_blocks WHERE ref = ?", (block,)
     )
-    _, passages, rows = _read(db, encode(scope), first - 1, last)
-    if len(passages):
-        sql = "UPDATE vector_blocks SET passages = ?, centre = ?, sketches = ?, stale = 0 WHERE ref = ?"
-        db.execute(sql, (*Block.make(passages, rows), block))
+    refs, _, rows = _read(db, encode(scope), first - 1, last)
+    if refs:
+        sql = "UPDATE vector_blocks SET refs = ?, centre = ?, sketches = ?, stale = 0 WHERE ref = ?"
+        db.execute(sql, (*sketch(np.array(refs), rows), block))
     else:
         db.execute("DELETE FROM vector_blocks WHERE ref = ?", (block,))
 
 
 def _read(
     db: Connection, scope: object, after: int, last: int = 2**63 - 1, limit: int = -1
-) -> tuple[int, Refs, Floats]:
-    """The last ref, the passages and the vectors of a range."""
+) -> tuple[Sequence[int], Sequence[int], Floats]:
+    """The refs, passages and vectors of a range."""
     rows = db.execute(
         "SELECT ref, passage, vector FROM vectors WHERE scope = ? AND ref > ? AND ref <= ?"
         " ORDER BY ref LIMIT ?",
         (scope, after, last, limit),
     ).fetchall()
-    refs, passages, vectors = zip(*rows, strict=True) if rows else ((after,), (), ())
-    return refs[-1], np.array(passages, np.int64), _matrix(vectors)
+    refs, passages, vectors = zip(*rows, strict=True) if rows else ((), (), ())
+    return refs, passages, _matrix(vectors)
 
 
 def _matrix(vectors: Sequence[bytes]) -> Floats:
@@ -180,6 +185,5 @@ def _words(bits: NDArray[np.generic]) -> NDArray[np.uint64]:
     return packed.view(_WORD)
 
 
-def _best(scores: Floats, count: int) -> list[int]:
-    best: list[int] = np.argpartition(scores, -min(count, len(scores)))[-count:].tolist()
-    return best
+def _best(scores: Floats, count: int) -> Refs:
+    return scores.argpartition(-count)[-count:] if count < len(scores) else np.arange(len(scores))

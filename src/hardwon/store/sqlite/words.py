@@ -100,7 +100,7 @@ class Words:
 
     def holding(self, terms: Sequence[str], below: int) -> Iterator[int]:
         """The passages with all of the terms, newest first."""
-        wanted, fresh = set(terms), self._fresh()
+        wanted, fresh = [*set(terms)], self._fresh()
 
         def common(refs: array[int], postings: Sequence[array[int]]) -> list[int]:
             if len(postings) < len(wanted) or not wanted:
@@ -114,8 +114,8 @@ class Words:
             if len(rows := self._postings([segment], wanted)) == len(wanted):
                 yield from common(self._passages(segment), [unpack("H", places) for _, _, places in rows])
 
-    def parts(self, terms: Sequence[str]) -> Iterator[tuple[bytes, bytes, list[tuple[str, bytes]]]]:
-        """For each segment: its passages, their lengths, and the postings of those terms that it has."""
+    def parts(self, terms: Sequence[str]) -> Iterator[tuple[bytes, bytes, list[tuple[int, bytes]]]]:
+        """For each segment: its passages, their lengths, and the number and postings of each term it has."""
         sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
         segments = self._db.execute(sql, (self._scope,)).fetchall()
         found = defaultdict(list)
@@ -124,7 +124,7 @@ class Words:
         for segment, passages, lengths in segments:
             yield passages, lengths, found[segment]
         fresh = self._fresh()
-        postings = [(term, pack(fresh.postings[term])) for term in terms if term in fresh.postings]
+        postings = [(n, pack(fresh.postings[term])) for n, term in enumerate(terms) if term in fresh.postings]
         yield pack(fresh.passages), pack(fresh.lengths), postings
 
     def filed(self) -> Iterator[tuple[int, set[str]]]:
@@ -152,12 +152,12 @@ class Words:
         [(stored,)] = self._db.execute("SELECT passages FROM word_segments WHERE ref = ?", (segment,))
         return unpack("q", stored)
 
-    def _postings(self, segments: Sequence[int], terms: Iterable[str]) -> list[tuple[int, str, bytes]]:
-        wanted = [encode(term) for term in terms]
+    def _postings(self, segments: list[int], terms: Sequence[str]) -> list[tuple[int, int, bytes]]:
+        """The segment, the term's place among `terms` and its postings, for each that a segment has."""
         return self._db.execute(
-            "SELECT segment, term, places FROM postings WHERE segment IN (SELECT value FROM json_each(?))"
-            f" AND term IN ({', '.join('?' * len(wanted))})",
-            (json.dumps(segments), *wanted),
+            "SELECT segment, t.key, places FROM json_each(?) s CROSS JOIN json_each(?) t CROSS JOIN postings"
+            " WHERE segment = s.value AND term = t.value",
+            (str(segments), json.dumps(terms)),
         ).fetchall()
 
     def _seal(self) -> bool:
@@ -185,24 +185,24 @@ def match(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tup
     """The best passages by BM25, and of equals the newest."""
     import numpy as np
 
-    number = {term: n for n, term in enumerate(dict.fromkeys(terms))}
-    parts = [part for words in scopes for part in words.parts(list(number))]
+    wanted = list(dict.fromkeys(terms))
+    parts = [part for words in scopes for part in words.parts(wanted)]
     postings, runs, start = [], [], 0
     for passages, _, found in parts:
         for term, places in found:
             postings.append(places)
-            runs.append((number[term], start, len(places) // 2))
+            runs += term, start, len(places) // 2
         start += len(passages) // 8
     if not postings:
         return []
     refs = np.frombuffer(b"".join(part[0] for part in parts), "<i8")
     lengths = np.frombuffer(b"".join(part[1] for part in parts), "<u2").astype(np.float32)
     each = np.frombuffer(b"".join(postings), "<u2")
-    which, starts, sizes = np.array(runs).T
+    which, starts, sizes = np.array(runs).reshape(-1, 3).T
 
     held = np.bincount(which, sizes)
     rarity = np.log1p((len(refs) - held + 0.5) / (held + 0.5)).astype(np.float32)
-    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / float(lengths.mean()))
+    damping = _K1 * (1 - _B) + lengths * (_K1 * _B * len(refs) / float(lengths.sum()))
     rows, often = starts.repeat(sizes) + (each >> _SHIFT), (each & _OFTEN).astype(np.float32)
     weights = (rarity[which] * (_K1 + 1)).repeat(sizes) * often / (often + damping.take(rows))
     scores = np.bincount(rows, weights, len(refs)) * (refs != 0)

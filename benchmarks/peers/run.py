@@ -1,0 +1,135 @@
+"""hardwon, mem0 and LangGraph's SqliteStore on the same texts and the same vectors, in one run.
+
+Usage: python benchmarks/peers/run.py PEERS_PYTHON [--sizes 1000,10000] [--stores hardwon,SqliteStore]
+
+Above 100,000 the corpus is synthetic, and only hardwon runs. Results are saved after each size.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(1, str(Path(__file__).parents[1]))
+
+import corpus
+from common import RESULTS, save, summary_ms
+from plot import plot
+from stores import STORES, read
+
+WRITES, ROUNDS = 400, 3
+REPORTED = 200  # queries; the others are for tuning
+FILE = 100_000  # texts
+
+
+def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[str, object]]:
+    real = source = RESULTS / "peers/corpus"
+    corpus.ensure(real)
+    if size > corpus.TEXTS:
+        corpus.enlarge(real, source := RESULTS / f"peers/synthetic-{size}", size)
+        names = ["hardwon"]
+    with (source / "texts.jsonl").open() as lines:
+        texts = [json.loads(line) for line in islice(lines, size)]
+    vectors = np.load(source / "texts.npy", mmap_mode="r")[:size]
+    queries, asked = read(source / "queries.jsonl")[: REPORTED + 1], np.load(source / "queries.npy")
+    scores = asked[:REPORTED] @ vectors.T
+    tenth = np.array([np.partition(row, -10)[-10] for row in scores]) - 1e-6  # a tie counts
+    rows = {text: n for n, text in enumerate(texts)}
+
+    with tempfile.TemporaryDirectory(dir=RESULTS) as made:  # not in /tmp, which may be in memory
+        folder = Path(made)
+
+        def give(name: str, some: list[str], theirs: np.ndarray) -> None:
+            (folder / f"{name}.jsonl").write_text("".join(json.dumps(text) + "\n" for text in some))
+            np.save(folder / f"{name}.npy", np.vstack([theirs[: len(some)], asked[-1]]))
+
+        def run(job: str, name: str) -> dict:
+            python = sys.executable if name.startswith("hardwon") else peers_python
+            command = [python, str(Path(__file__).with_name("worker.py")), job, name, made]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode:
+                sys.exit(f"{job} failed for {name}:\n{done.stderr}")
+            return json.loads(done.stdout.splitlines()[-1])
+
+        give("texts", texts, vectors)
+        give("queries", queries, asked)
+        (folder / "queries.bin").write_bytes(asked.tobytes())
+        figures: dict[str, dict[str, object]] = {}
+        for name in [*names, *["bare SQLite"] * (len(names) > 1)]:
+            (folder / name).mkdir()
+            for start in range(0, size, FILE):
+                STORES[name].prepare(texts[start : start + FILE], folder / name / f"{start:08}.jsonl")
+            figures[name] = {"imported_per_second": size / run("load", name)["seconds"]}
+            for file in (folder / name).glob("*.jsonl"):
+                file.unlink()
+            figures[name]["disk_mb"] = sum(f.stat().st_size for f in (folder / name).rglob("*")) / 2**20
+        shutil.rmtree(folder / "bare SQLite", ignore_errors=True)
+
+        # The stores take turns, so that a busy spell of the machine slows them alike.
+        searches, starts = {name: [] for name in names}, {name: [] for name in names}
+        for name in names * ROUNDS:
+            if name == "mem0" and size > 10_000 and searches[name]:
+                continue  # it reads every point to open, which takes too long to repeat
+            searches[name].append(run("search", name))
+            started = time.time()
+            starts[name].append(run("cold", name)["at"] - started)
+        for name in names:
+            first, seconds = searches[name][0], [each for one in searches[name] for each in one["seconds"]]
+            right = [
+                scores[n, rows[text]] >= tenth[n] for n, found in enumerate(first["found"]) for text in found
+            ]
+            figures[name] |= {
+                "search_ms": summary_ms(seconds),
+                "recall_at_10": sum(right) / (10 * len(first["found"])),
+                "peak_mb": first["peak_mb"],
+                "cold_start_seconds": statistics.median(starts[name]),
+            }
+
+        writes = {name: [] for name in [*names, "hardwon, no fsync"]}
+        for turn, name in enumerate([*writes] * ROUNDS):
+            if name == "mem0" and size > 10_000 and writes[name]:
+                continue
+            give("writes", [f"{text} {turn}" for text in texts[:WRITES]], vectors)
+            writes[name] += run("write", name)["seconds"]
+        for name, seconds in writes.items():
+            figures.setdefault(name, {})["write_ms"] = summary_ms(seconds)
+    return figures
+
+
+def ratios(figures: dict[str, dict]) -> dict[str, float]:
+    """How many times as fast hardwon is as whichever peer is the faster at each thing."""
+    costs = {
+        "search": lambda each: each["search_ms"]["median"],
+        "write": lambda each: each["write_ms"]["mean"],
+        "import": lambda each: 1 / each["imported_per_second"],
+        "cold_start": lambda each: each["cold_start_seconds"],
+    }
+    peers = [figures[name] for name in ("SqliteStore", "mem0") if name in figures]
+    return {what: min(map(cost, peers)) / cost(figures["hardwon"]) for what, cost in costs.items() if peers}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers_python")
+    parser.add_argument("--sizes", default="1000,10000,100000,1000000")
+    parser.add_argument("--stores", default="hardwon,SqliteStore,mem0")
+    given = parser.parse_args()
+    results = {}
+    for size in map(int, given.sizes.split(",")):
+        figures = measure(size, given.stores.split(","), given.peers_python)
+        results[size] = {
+            "synthetic": size > corpus.TEXTS,
+            "stores": figures,
+            "times_as_fast": ratios(figures),
+        }
+        save("peers", results)
+        print(json.dumps({size: results[size]}), flush=True)
+    plot(results, RESULTS / "peers.png")

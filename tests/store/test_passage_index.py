@@ -1,0 +1,169 @@
+"""SQLite's word and vector indexes, across the point where rows are sealed, against plain scans."""
+
+import math
+import random
+import sqlite3
+from collections import Counter
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from hardwon import StoreError
+from hardwon.store import Store
+from hardwon.store.sqlite import vectors, words
+
+NOW = datetime(2030, 1, 2, tzinfo=UTC)
+VOCABULARY = [f"w{n}" for n in range(200)] + ["超时", "𠀀𠀁"]
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(words, "SEGMENT", 100)
+    monkeypatch.setattr(words, "_LOOK_EVERY", 4)
+    monkeypatch.setattr(vectors, "BLOCK", 256)
+
+
+@pytest.fixture
+def stores(path):
+    """A writer, and a reader that stands for another process."""
+    with closing(Store.open(str(path))) as one, closing(Store.open(str(path))) as other:
+        yield one, other
+
+
+def fill(store, count, dice, scope="s"):
+    """Returns the episode, and each passage's terms by its ref."""
+    texts = [
+        dice.choices(VOCABULARY, [1 / n for n in range(1, 203)], k=dice.randrange(30)) for _ in range(count)
+    ]
+    with store.write() as tx:
+        episode = tx.episodes.add(scope, str(dice.random()), "task", "", NOW).ref
+        tx.passages.add(scope, episode, dict(enumerate(texts)))
+        added = tx.passages.without_vector(scope, limit=count, episode=episode)
+    return episode, {passage.ref: texts[passage.step] for passage in added}
+
+
+def embed(store, rows, scope="s"):
+    with store.write() as tx:
+        for ref, row in rows.items():
+            tx.passages.add_vectors(scope, {ref: (str(ref), row.astype("<f4").tobytes())})
+
+
+def bm25(texts, query):
+    usual, scores = sum(map(len, texts.values())) / len(texts), Counter()
+    for term in set(query):
+        holders = {ref: min(terms.count(term), 3) for ref, terms in texts.items() if term in terms}
+        rarity = math.log(1 + (len(texts) - len(holders) + 0.5) / (len(holders) + 0.5))
+        for ref, often in holders.items():
+            scores[ref] += rarity * often * 2.2 / (often + 1.2 * (0.25 + 0.75 * len(texts[ref]) / usual))
+    return scores
+
+
+def rows_of(path, table):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def test_words_rank_as_a_scan_does_while_the_store_grows_and_shrinks(stores, path):
+    (writer, reader), dice, texts, episodes = stores, random.Random(0), {}, []
+    for turn in range(14):
+        episode, added = fill(writer, dice.choice((1, 30, 250)), dice)
+        fill(writer, 20, dice, "other")
+        texts |= added
+        episodes.append((episode, added))
+        if turn % 4 == 3:
+            episode, gone = episodes.pop(dice.randrange(len(episodes)))
+            with writer.write() as tx:
+                tx.passages.remove("s", episode)
+            texts = {ref: terms for ref, terms in texts.items() if ref not in gone}
+            with reader.read() as tx:
+                assert {ref for ref, _ in tx.passages.match(["s"], VOCABULARY, 10**4)} == {
+                    ref for ref in texts if texts[ref]
+                }
+            writer.database.scrub()
+        query = [*dice.sample(VOCABULARY, 3), "w0", "𠀀𠀁", "absent"]
+        expected = bm25(texts, query)
+        with reader.read() as tx:
+            found = tx.passages.match(["s"], query, 10)
+            both = [ref for refs in tx.passages.holding("s", ["w0", "w3"], max(texts)) for ref in refs]
+        assert [score for _, score in found] == pytest.approx(sorted(expected.values())[:-11:-1], rel=1e-4)
+        assert all(expected[ref] == pytest.approx(score, rel=1e-4) for ref, score in found)
+        assert both == [ref for ref in sorted(texts)[-2::-1] if {"w0", "w3"} <= set(texts[ref])]
+    assert rows_of(path, "word_segments") > 5
+
+
+def test_long_passages_are_sealed_sooner(stores, path, monkeypatch):
+    monkeypatch.setattr(words, "_CHARACTERS", 500)
+    fill(stores[0], 40, random.Random(0))
+    assert (rows_of(path, "word_segments"), rows_of(path, "fresh_words")) == (1, 0)
+
+
+def test_what_a_failed_write_saw_is_not_kept(stores):
+    store, dice = stores[0], random.Random(0)
+    with suppress(KeyError), store.write() as tx:
+        _, added = fill(store, 5, dice)
+        embed(store, dict.fromkeys(added, np.eye(8)[0]))
+        assert tx.passages.match(["s"], VOCABULARY, 9) and tx.passages.nearest(["s"], bytes(32), 9)
+        raise KeyError
+    with store.read() as tx:
+        assert tx.passages.match(["s"], VOCABULARY, 9) == tx.passages.nearest(["s"], bytes(32), 9) == []
+
+
+@pytest.mark.parametrize(("size", "lean"), [(384, 0), (100, 0), (384, 5)])
+def test_sketches_find_what_a_scan_finds_even_when_all_vectors_lean_one_way(stores, path, size, lean):
+    (writer, reader), dice = stores, np.random.default_rng(0)
+    rows = dice.normal(size=(1520, 12)) @ dice.normal(size=(12, size)) / 3 + dice.normal(size=(1520, size))
+    rows = rows + lean * dice.normal(size=size)
+    rows = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype("<f4")
+    refs = np.array([*fill(writer, 1500, random.Random(0))[1]])
+    for part in np.array_split(range(1500), 5):
+        embed(writer, dict(zip(refs[part].tolist(), rows[part], strict=True)))
+        with reader.read() as tx:
+            assert tx.passages.nearest(["s"], rows[part[-1]].tobytes(), 1)[0][0] == refs[part[-1]]
+
+    right = 0
+    with reader.read() as tx:
+        for query in rows[1500:]:
+            found, exact = tx.passages.nearest(["s"], query.tobytes(), 30), rows[:1500] @ query
+            right += len({ref for ref, _ in found[:10]} & set(refs[np.argsort(-exact)[:10]]))
+            assert found[0][1] == pytest.approx(exact.max(), abs=1e-5)
+        assert tx.passages.nearest(["other"], rows[0].tobytes(), 9) == []
+    assert right >= 0.95 * 200 and rows_of(path, "vector_blocks") == 5
+
+
+def test_a_removed_vector_is_gone_at_once_and_its_sketch_after_a_scrub(stores, path):
+    (writer, reader), dice = stores, random.Random(0)
+    (first, gone), (_, kept) = fill(writer, 300, dice), fill(writer, 300, dice)
+    embed(writer, dict.fromkeys(gone, np.eye(8)[0]) | dict.fromkeys(kept, np.eye(8)[1]))
+    query = np.eye(8, dtype="<f4")[0].tobytes()
+    with reader.read() as tx:
+        assert {ref for ref, _ in tx.passages.nearest(["s"], query, 9)} <= set(gone)
+    with writer.write() as tx:
+        tx.passages.remove("s", first)
+    with reader.read() as tx:
+        found = {ref for ref, _ in tx.passages.nearest(["s"], query, 100)}
+        assert len(found) == 100 and found <= set(kept)
+    writer.database.scrub()
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT centre FROM vector_blocks").fetchall() == [
+            (np.eye(8, dtype="<f4")[1].tobytes(),)
+        ]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "UPDATE postings SET places = x'ffff'",
+        "UPDATE word_segments SET lengths = x'01'",
+        "UPDATE vector_blocks SET sketches = x'00'",
+        "UPDATE vectors SET vector = x'0000803f' WHERE ref = 299",
+    ],
+)
+def test_a_damaged_index_is_a_clear_error(stores, path, harm):
+    embed(stores[0], dict.fromkeys(fill(stores[0], 300, random.Random(0))[1], np.eye(8)[0]))
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(harm)
+    with pytest.raises(StoreError, match="damaged"), stores[1].read() as tx:
+        tx.passages.match(["s"], ["w0"], 9)
+        tx.passages.nearest(["s"], bytes(32), 9)
