@@ -1,5 +1,6 @@
 import json
 import random
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
@@ -85,7 +86,8 @@ def test_the_trial_survives_export_and_goes_with_what_is_erased(tried, tmp_path)
 
 def test_a_harmful_fact_is_revoked_with_the_reason_and_can_be_promoted_again(path):
     with Memory(path, config=Config(hint_holdout=0.5)) as memory:
-        memory.facts.set("staging.port", 5432)
+        # The lots are drawn from a fact's id, and that from its time.
+        memory.facts.set("staging.port", 5432, at=datetime(2025, 1, 1, tzinfo=UTC))
         for n in range(40):
             episode = memory.episode("Connect to the staging port", id=str(n))
             episode.finish(success=not episode.advise().hints)

@@ -201,10 +201,10 @@ def test_a_run_that_crashes_or_hangs_stays_in_its_arm_and_leaves_no_process(tmp_
         endings = {"raise": lambda: 1 / 0, "exit": lambda: os._exit(3), "junk": lambda: 7, "work": lambda: 1}
         return endings[task.text]()
 
-    tasks = [Task("hang", timeout=3), *map(Task, ("raise", "exit", "junk", "spoil", "work"))]
+    tasks = [Task("hang", timeout=15), *map(Task, ("raise", "exit", "junk", "spoil", "work"))]
     report = evaluate(agent, tasks, arms=["on"], jobs=2)
     assert {"n": 6, "errors": 5, "hung": 1, "score": 1 / 6}.items() <= report.arms["on"].items()
-    causes = "stopped after 3 s", "ZeroDivisionError", "status 3", "from 0 to 1, not 7", ""
+    causes = "stopped after 15 s", "ZeroDivisionError", "status 3", "from 0 to 1, not 7", ""
     assert all(cause in error for cause, error in zip(causes, report.errors(), strict=True))
     hung = report.outcomes["on"][0]
     assert (hung.transcript[0].action, hung.output) == ("begin", "token=[REDACTED]")

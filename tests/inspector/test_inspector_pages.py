@@ -76,7 +76,7 @@ def test_the_overview_gives_the_live_effect_and_follows_a_corrected_outcome(clie
     assert "It helps" in (before := words(client.get(""))) and "of the last 40 outcomes" in before
     assert before.count("episodes, from") == 10
     with Memory(path, config=Config(holdout=0.5)) as agent:
-        (late := agent.episode("Reach the staging host")).advise()
+        (late := agent.episode("Reach the staging host", id="late")).advise()
         late.finish(success=False)
         assert f"put at {collect(agent).proof.memory.mean:+.2f}" in (before := words(client.get("")))
     episode = memory.resume("run-39")

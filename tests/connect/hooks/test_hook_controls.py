@@ -47,7 +47,10 @@ def test_the_check_does_not_run_after_a_question(claude, monkeypatch):
 
 @pytest.mark.parametrize(
     ("check", "told"),
-    [("no-such-program", "could not be run"), ("(sleep 0.3; touch late) & wait", "stopped")],
+    [
+        ("no-such-program", "could not be run"),
+        ("(until test -e go; do sleep 0.02; done; touch late) & wait", "stopped"),
+    ],
 )
 def test_a_check_that_gives_no_verdict_fails_no_episode(claude, monkeypatch, check, told):
     monkeypatch.setenv("HARDWON_CHECK", check)
@@ -55,7 +58,8 @@ def test_a_check_that_gives_no_verdict_fails_no_episode(claude, monkeypatch, che
     claude.shell("./tidy")
 
     assert told in claude.stop()["systemMessage"]
-    time.sleep(0.4 * ("sleep" in check))
+    (claude.project / "go").touch()
+    time.sleep(0.2 * ("sleep" in check))  # for a child that was left alive to show itself
     assert claude.episodes()[0].success is None and not (claude.project / "late").exists()
 
 
