@@ -1,5 +1,6 @@
 """What happens at each limit of docs/limits.md that the tests of a single part do not reach."""
 
+import io
 import itertools
 import zipfile
 
@@ -13,6 +14,7 @@ from hardwon.text.markup import text_of
 from hardwon.text.quoting import cut
 from hardwon.text.redact import redact
 from hardwon.traces import documents, scan, screenshots
+from hardwon.transfer import export_stream, exporting
 
 KEY = "ghp_" + "a1B2" * 9
 
@@ -71,6 +73,15 @@ def test_a_file_that_is_too_large_is_refused_unread(tmp_path):
         file.truncate(documents.MAX_BYTES + 1)
     [result] = scan([path])
     assert "holds more than 1,024 MiB" in str(result.error)
+
+
+def test_an_export_that_could_not_be_imported_says_so(memory, monkeypatch, caplog):
+    monkeypatch.setattr(exporting, "MAX_BYTES", 1000)
+    export_stream(memory, io.BytesIO())
+    assert caplog.messages == []
+    memory.episode("Long " * 200)
+    export_stream(memory, io.BytesIO())
+    assert "that import reads" in caplog.text
 
 
 def test_screenshots_are_unpacked_only_up_to_the_limit(tmp_path, monkeypatch):

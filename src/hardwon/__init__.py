@@ -1,5 +1,6 @@
 """Memory for tool-using agents. What this module exports is public, and everything else is private."""
 
+import logging as _logging
 from typing import TYPE_CHECKING
 
 from hardwon.advisors import Advisor
@@ -36,6 +37,9 @@ from hardwon.records import (
 )
 from hardwon.search.embedders import Embedder
 from hardwon.search.image_encoders import ImageEncoder
+from hardwon.text.logs import escape_arguments as _escape_arguments
+
+_logging.getLogger("hardwon").addFilter(_escape_arguments)
 
 if TYPE_CHECKING:
     from hardwon.evaluation.api import evaluate

@@ -72,6 +72,11 @@ def test_case_10_calls_written_as_text_are_read(said):
     assert reading(f"Noted.\n{said}\nThat is all.") == ModelReply(text="Noted.\nThat is all.", calls=(A, B))
 
 
+def test_a_model_caught_in_a_loop_costs_the_rest_of_its_reply_and_no_more():
+    reply = reading(written(A) + '{"name": "save", "arguments": ' * 5000)
+    assert (reply.calls, len(reply.malformed), reply.text) == ((A,), 20, "")
+
+
 def test_text_is_left_alone_when_no_tool_was_offered():
     assert reading(written(A), ModelRequest(system="", prompt="?")) == ModelReply(text=written(A))
 

@@ -18,7 +18,7 @@ from hardwon.store.stored_fact import StoredFact
 from hardwon.text.quoting import without_guidance
 
 _LONGEST_MESSAGE = 1000  # characters of the user's own; more is likely to be pasted
-_PASTED = re.compile(r"(?ms)```.*?(?:```|\Z)|<([\w-]+)[^<>]*>.*?</\1>|^(?:>|\t|    )[^\n]*")
+_PASTED = re.compile(r"(?ms)```.*?(?:```|\Z)|<([\w-]++)[^<>]*>.*?</\1>|^(?:>|\t|    )[^\n]*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。？])|[\n;]")
 _OBJECTION = re.compile(r"(?i)^(?:no|nope|wait|sorry)[,:] ")
 _NOT_AN_ASSERTION = re.compile(

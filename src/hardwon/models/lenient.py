@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import json
 import re
+import warnings
 from typing import Any
 
 STRING = r"""(?P<quote>["'])(?:\\.|(?!(?P=quote)).)*+(?P<end>(?P=quote))?"""
+_SOURCE = "<a reply to hardwon>"
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _BRACES = re.compile(rf"(?s)[{{}}]|{STRING}")
 
@@ -23,7 +25,9 @@ def loads(text: str) -> Any:
         try:
             value = json.loads(text, strict=False)
         except ValueError:
-            value = ast.literal_eval(_Constants().visit(ast.parse(text.strip(), mode="eval")))
+            # Python would print a warning about "\d", or refuse it where warnings are errors.
+            warnings.filterwarnings("ignore", module=_SOURCE)
+            value = ast.literal_eval(_Constants().visit(ast.parse(text.strip(), _SOURCE, "eval")))
         return json.loads(json.dumps(value, allow_nan=False))  # only what JSON can hold
     except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise ValueError("not JSON") from error

@@ -37,11 +37,13 @@ _START = re.compile(
     rf"|<tool_call>(?:(?!</?tool_call>|<function=|{_JSON_CALL}).)*(?:</tool_call>|(?=<tool_call>)|\Z)"
 )
 _NEXT = rf"</?tool_call>|```|<function=|{_JSON_CALL}"
-_PARAMETER = re.compile(r"(?s)<parameter=([^>\s]+)>\n?(.*?)\n?</parameter>")
+_PARAMETER = re.compile(r"(?s)<parameter=([^<>\s]+)>\n?(.*?)\n?</parameter>")
 _GAP = "\0"
+# It also matches where no gap follows, so that a long run of spaces is scanned once.
 _SCAFFOLD = re.compile(
-    r'(?:</?tool_call>|```(?:json)?|"\w+":|[\s\[\]{},])*\0(?:</?tool_call>|```|[\s\[\]},\0])*'
+    r'(?:</?tool_call>|```(?:json)?|"\w+":|[\s\[\]{},])*+(?P<gap>\0(?:</?tool_call>|```|[\s\[\]},\0])*)?'
 )
+_MOST_BROKEN = 20  # each is scanned to the reply's end. A model that writes more is caught in a loop
 
 
 def read(request: ModelRequest, reply: ModelReply) -> ModelReply:
@@ -71,12 +73,14 @@ def _take_calls(text: str, tools: Mapping[str, Tool], cut_off: bool) -> tuple[st
         kept += text[position:start] + _GAP
         found.append(call)
         position = end
-    return (_SCAFFOLD.sub("\n", kept + text[position:]).strip() if found else text), found
+    if found:
+        text = _SCAFFOLD.sub(lambda match: "\n" if match["gap"] else match[0], kept + text[position:]).strip()
+    return text, found
 
 
 def _written(text: str, tools: Mapping[str, Tool], cut_off: bool) -> Iterator[tuple[int, int, _Found]]:
     """Each call is read alone, also in a list, so that a bad one costs only itself."""
-    position = 0
+    position = broken = 0
     while match := _START.search(text, position):
         start, position = match.span()
         if match["function"] is not None:
@@ -88,7 +92,8 @@ def _written(text: str, tools: Mapping[str, Tool], cut_off: bool) -> Iterator[tu
             if call := _json_call(value, tools):
                 yield start, position, call
         else:
-            position = _end_of_broken(text, start + 1, cut_off)
+            broken += 1
+            position = _end_of_broken(text, start + 1, cut_off) if broken < _MOST_BROKEN else len(text)
             yield start, position, "a call is not valid JSON, or is incomplete"
 
 
@@ -116,7 +121,7 @@ def _json_call(value: dict[str, Any], tools: Mapping[str, Tool]) -> _Found | Non
 
 def _tagged_call(match: re.Match[str], tools: Mapping[str, Tool]) -> _Found:
     name, body = match["function"].strip("\"'"), match["body"]
-    given = _PARAMETER.findall(body)
+    given = _PARAMETER.findall("".join(body.rpartition("</parameter>")[:2]))  # past it, none can close
     if not match["closed"] or len(given) != body.count("<parameter="):
         return f"the call of {quote(name, 40)} is incomplete"
     if not given or name not in tools:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import logging
 import lzma
 import os
 import tempfile
@@ -18,10 +19,12 @@ from hardwon.engine import journal
 from hardwon.errors import InvalidInputError
 from hardwon.memory import Memory
 from hardwon.store import Transaction
+from hardwon.traces.documents import MAX_BYTES
 from hardwon.transfer.contents import Item, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.format import export_lines
 from hardwon.transfer.progress import Advance, Progress, quiet
 
+_log = logging.getLogger("hardwon")
 _SQLITE_HEADER = b"SQLite format 3\x00"
 _STORE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
@@ -39,10 +42,16 @@ def export_stream(
         scopes = sorted({s for table in tables for s in table.scopes()}) if all_scopes else [memory.scope]
         refs = {scope: tx.episodes.refs(scope) for scope in scopes}
         erasures = [note for note in tx.audit.erasures() if all_scopes or note.scope == memory.scope]
-        total = sum(map(len, refs.values()))
+        total, size = sum(map(len, refs.values())), 0
         with (progress or quiet)("Exporting", total) as advance:
             for line in export_lines(chain(_items(tx, refs, advance), erasures)):
                 stream.write(line)
+                size += len(line)
+    if size > MAX_BYTES:  # or this would come out only on the day that it is needed
+        _log.warning(
+            "this export is over the %d MiB that import reads: export fewer scopes, or back up with doctor",
+            MAX_BYTES >> 20,
+        )
     return total
 
 

@@ -77,3 +77,14 @@ def test_a_compressed_or_deeply_nested_body_is_refused_unopened(memory):
         for body, more in (packed, {"content-encoding": "gzip"}), (b"[" * 100_000, {}):
             assert client.post("/api/v1/episodes", content=body, headers=headers | more).status_code == 400
     assert memory.episodes() == []
+
+
+def test_the_proxy_relays_such_a_body_as_it_came(memory):
+    packed = gzip.compress(json.dumps({"messages": [{"role": "user", "content": "Go"}]}).encode())
+    with (
+        Provider("Hello", "Hello") as provider,
+        serving(memory, upstream=provider.url, memory_timeout=60) as client,
+    ):
+        for body in packed, b"[" * 100_000:
+            response = client.post("/v1/chat/completions", content=body)
+            assert (response.headers["x-hardwon-memory"], provider.bodies[-1]) == ("skipped", body)

@@ -17,7 +17,8 @@ _TAIL = 2**21  # bytes of a transcript in which the latest call is looked for
 def from_claude_code(payload: Payload) -> Iterator[Call]:
     name = payload["hook_event_name"]
     if name == "PostToolBatch":  # its results are as the model sees them, with no word on how they went
-        for each in payload.get("tool_calls") or ():
+        batch = payload.get("tool_calls")
+        for each in filter(lambda each: isinstance(each, dict), batch if isinstance(batch, list) else ()):
             yield Call(tool_call(each), content(each.get("tool_response")), id=_id(each))
     elif name == "PostToolUseFailure":
         stopped = payload.get("is_interrupt") is True  # by the user, which is no fault of the call's
