@@ -14,7 +14,7 @@ HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,
 AGENTS := .venv/agents
 AGENT_TESTS := tests/connect/hooks/test_real_agents.py
 
-.PHONY: promises install demo test lint test-heavy test-harbor test-agents
+.PHONY: fuzz promises install demo test lint test-heavy test-harbor test-agents
 .NOTPARALLEL:
 
 install: .venv/installed-dev,serve
@@ -39,6 +39,10 @@ test-harbor: $(HARBOR)/installed
 
 test-agents: install $(AGENTS)/installed
 	CODING_AGENTS=$(abspath $(AGENTS)) $(BIN)/pytest $(AGENT_TESTS) $(ARGS)
+
+fuzz: install
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt atheris
+	$(BIN)/python tests/fuzz/run.py $(ARGS)
 
 # Record an addition to the public surface, or a new version of a format. See tests/compatibility/record.py.
 promises: .venv/installed-$(HEAVY)
