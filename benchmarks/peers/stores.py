@@ -77,7 +77,7 @@ class SqliteStore(Peer):
         from langgraph.store.sqlite import SqliteStore
 
         self.database = sqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
-        index = {"dims": SIZE, "embed": lambda texts: lookup(texts).tolist(), "fields": ["text"]}
+        index = {"dims": SIZE, "embed": lambda texts: lookup(texts).tolist(), "text_fields": ["text"]}
         self.store = SqliteStore(self.database, index=index)
         self.store.setup()
 
@@ -115,7 +115,7 @@ class Mem0(Peer):
             }
         )
         self.memory.embedding_model = SimpleNamespace(
-            embed=lambda text, *_, **__: lookup([text])[0].tolist(),
+            embed=lambda text, *_, **__: lookup([text]).tolist()[0],
             embed_batch=lambda texts, *_, **__: lookup(texts).tolist(),
         )
 
