@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from hardwon.config import Config
 from hardwon.records import Action, FactSource, Hint, Situation, Source, Status
@@ -29,16 +30,14 @@ _WHY_SILENT: dict[Verdict, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Heard:
+class Heard(NamedTuple):
     """What the agent has been told since its context was last cut."""
 
     ids: Set[str] = frozenset()
     recent: Sequence[tuple[int, str, tuple[Action, ...]]] = ()  # step, kind and actions
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
+class Ruling(NamedTuple):
     status: Status
     reason: str
     entries: tuple[Entry, ...]

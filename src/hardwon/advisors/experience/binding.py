@@ -11,10 +11,11 @@ from hardwon.advisors.caching import remembered
 from hardwon.advisors.experience import names
 from hardwon.records import Action
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import UNSPACED
 
 _MOST_TOKENS = 300
-_SEPARATORS = re.compile(r"[./_:@-]+"), re.compile(r"[./:@]+")
+_SEPARATORS = regex(r"[./_:@-]+"), regex(r"[./:@]+")
 # A different opening word is a different request; a changed word says more than an added one.
 _OPENING_WEIGHT = 4
 _CHANGED_WEIGHT = 2
@@ -37,8 +38,8 @@ _PREAMBLE = names.FUNCTION_WORDS | {
         "now",
     )
 }
-_REFUSAL = re.compile(r"(?i)^(?:please )?(?:do not|don.t|never)\b")
-_QUOTED = re.compile(r"""(?<!\w)(["'`])([^"'`\n]{1,200})\1(?!\w)""")
+_REFUSAL = regex(r"(?i)^(?:please )?(?:do not|don.t|never)\b")
+_QUOTED = regex(r"""(?<!\w)(["'`])([^"'`\n]{1,200})\1(?!\w)""")
 
 
 class Binding:

@@ -14,15 +14,16 @@ from hardwon.advisors.experience.trail import is_deed
 from hardwon.records import Action, Step
 from hardwon.text import actions, shell
 from hardwon.text.failures import error_line
+from hardwon.text.patterns import regex
 from hardwon.text.words import digest, terms, words
 
 WINDOW = 32  # steps after a failure in which its fix may come
 _MOST_STEPS = 3
 _MOST_WORDS = 40
 _ALIKE = 0.55
-_SCRIPT = re.compile(r"\.(?:py|sh|js|ts|rb|pl|R)$")
-_INLINE_CODE = re.compile(r"(?:python[\d.]*|node|ruby) -[ce] ")
-_PASSING = re.compile(r"(?i)timed? ?out|temporar|try again|rate limit|connection reset|\b(?:429|50[234])\b")
+_SCRIPT = regex(r"\.(?:py|sh|js|ts|rb|pl|R)$")
+_INLINE_CODE = regex(r"(?:python[\d.]*|node|ruby) -[ce] ")
+_PASSING = regex(r"(?i)timed? ?out|temporar|try again|rate limit|connection reset|\b(?:429|50[234])\b")
 # fmt: off
 _ERROR_WORDS = frozenset({
     "bash", "bin", "can", "cannot", "code", "command", "could", "directory", "error", "exception", "exit",

@@ -12,10 +12,11 @@ from hardwon.advisors.experience.binding import mentions
 from hardwon.records import Action, FactSource, Source, StepSource
 from hardwon.store import Transaction
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-_INERT = re.compile(r"[\w./:@%+~-]+")  # safe to put in a command line as it is
+_INERT = regex(r"[\w./:@%+~-]+")  # safe to put in a command line as it is
 
 
 @dataclass(slots=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import median_high
 from typing import NamedTuple
 
 from hardwon.advisors.experience import names
@@ -25,8 +24,9 @@ class Landmarks:
         self._by_verb: dict[str, set[Landmark]] = defaultdict(set)
         self._verbs = {phrase.verb for route in routes for phrase in route.phrases}
         counts = [Counter(filter(None, self._candidates(route))) for route in routes]
+        marks = dict.fromkeys(mark for each in counts for mark in each)
         # A run that dropped something and fetched it again has no more landmarks than the others.
-        usual = {mark: median_high(each[mark] for each in counts) for each in counts for mark in each}
+        usual = {mark: sorted(each[mark] for each in counts)[len(counts) // 2] for mark in marks}
         self.total = +Counter(usual)
         for mark in self.total:
             self._by_verb[mark.verb].add(mark)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hardwon.advisors.caching import remembered
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import MARKS, UNSPACED
 
 # fmt: off
@@ -20,13 +21,13 @@ FUNCTION_WORDS = frozenset({
 # No quote, space or shell operator can be part of a token, so a token copied out of tool output is inert.
 _GOES_ON = r"[.:]{0,3}+[\w/~#@+%-]"
 _TOKEN = rf"\.{{0,3}}+[\w/~#@-](?:{_GOES_ON}){{0,200}}+"
-_ASCII_TOKEN = re.compile(_TOKEN)
-_ASCII_THING = re.compile(rf"[A-Za-z]{{1,40}}+ \d{{1,3}}+(?!{_GOES_ON})|{_TOKEN}")
+_ASCII_TOKEN = regex(_TOKEN)
+_ASCII_THING = regex(rf"[A-Za-z]{{1,40}}+ \d{{1,3}}+(?!{_GOES_ON})|{_TOKEN}")
 _LETTER = rf"(?![{UNSPACED}])[\w/~#@+%{MARKS}-]"
-_MIXED_TOKEN = rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+"
-_IDENTIFIER = re.compile(r"\d|\w[._/@-]\w|^[/~]")
-_NUMBERED = re.compile(r"[^\W\d_]+ \d{1,3}")
-_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
+_MIXED_TOKEN = regex(rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+")
+_IDENTIFIER = regex(r"\d|\w[._/@-]\w|^[/~]")
+_NUMBERED = regex(r"[^\W\d_]+ \d{1,3}")
+_CHANGE_OF_FOLDER = regex(r"^cd \S+ && ")
 _LONGEST_VALUE = 120
 _MOST_ARGUMENTS = 24
 
@@ -44,7 +45,7 @@ class Phrase(NamedTuple):
 
 def token_spans(text: str) -> list[re.Match[str]]:
     """A script without spaces gives one token for each character."""
-    return list(_ASCII_TOKEN.finditer(text) if text.isascii() else re.finditer(_MIXED_TOKEN, text))
+    return list((_ASCII_TOKEN if text.isascii() else _MIXED_TOKEN).finditer(text))
 
 
 def things(text: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.landmarks import Landmark
@@ -16,8 +16,7 @@ from hardwon.records import Action
 from hardwon.text.shell import interrupts
 
 
-@dataclass(frozen=True, slots=True)
-class Pitfall:
+class Pitfall(NamedTuple):
     """A move that failed, or, when `move.ok`, one that a failed run made and no successful run did."""
 
     route: Route

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding
@@ -34,15 +35,13 @@ _GROUNDED = 8
 _NEGLIGIBLE = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Suggestion:
+class Suggestion(NamedTuple):
     action: Action
     relevance: float
     precedents: tuple[Precedent, ...]  # the nearest first
 
 
-@dataclass(frozen=True, slots=True)
-class _Bloc:
+class _Bloc(NamedTuple):
     """Precedents that always vote alike: one pattern, at one stage, after the same cues."""
 
     cues: tuple[frozenset[str], ...]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from hardwon.advisors.experience import names
@@ -43,8 +42,7 @@ class Stage(NamedTuple):
     goal: tuple[Landmark, int] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Precedent:
+class Precedent(NamedTuple):
     route: Route
     move: int  # the move that it recommends
     pattern: Pattern

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
@@ -18,20 +18,20 @@ from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.store.lessons import Evidence, StoredLesson
 from hardwon.text import actions, shell
+from hardwon.text.patterns import regex
 
 _CANDIDATES = 12
 _UNCONFIRMED = 0.75
 _PORTABLE_CHARS = 300
 _VAGUE = 14  # an error with less shared text than this could come from anything
 # Line numbers, times, addresses, hashes and temporary files differ between two meetings with one error.
-_INCIDENTAL = re.compile(
+_INCIDENTAL = regex(
     r"[\d.:,TZ+-]+(?:m?s|[kKMG]i?B)?|(?:0x)?[\da-f-]{7,}|.*/tmp\w*/.*|/tmp/.*|.*:\d+(?::\d+)?"
 )
-_STATUS = re.compile(r"(?i)\b(?:http|status|code|errno|error)\W{1,3}(\d{1,5})\b|^([45]\d\d)\b")
+_STATUS = regex(r"(?i)\b(?:http|status|code|errno|error)\W{1,3}(\d{1,5})\b|^([45]\d\d)\b")
 
 
-@dataclass(frozen=True, slots=True)
-class Remedy:
+class Remedy(NamedTuple):
     fix: Fix
     actions: tuple[Action, ...]
     relevance: float

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Comparison, can_stand_for, opening_word, substitutions, weight
+from hardwon.text.patterns import regex
 from hardwon.text.words import stem
 
-_BREAK = re.compile(r"(?i)[.!?:;,]\s+(?:so\s+)?|\n+")
-_NOT_YET = re.compile(
-    r"(?i)\b(?:then|after|before|once|until|unless|if|when|later|not|never|nothing)\b|n.t\b"
-)
+_BREAK = regex(r"(?i)[.!?:;,]\s+(?:so\s+)?|\n+")
+_NOT_YET = regex(r"(?i)\b(?:then|after|before|once|until|unless|if|when|later|not|never|nothing)\b|n.t\b")
 _LONGEST_PAST, _LONGEST_PRESENT = 200, 2000
 _SCENE = 0.25  # what the other clauses leave unexplained, as a share of what is explained
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.trail import Move, Trail, View
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 # query: the task's own words, as free text. named: something on show that the task spells out.
 # picked: the id of one entry of a list. again: the id that was picked before. fixed: none of those.
 How: TypeAlias = Literal["query", "named", "picked", "again", "fixed"]
 
-_FIELD = re.compile(r"""(\[)([^\[\]\n"{][^\[\]\n]*)\]|(")([^"\n]+)"|()([^\[\]",:\n]+)""")
-_QUOTED = re.compile(r"""(?<!\w)(["'])(.+?)\1(?!\w)""")
-_CALL = re.compile(r"\w+[\[(]([^=]+)[\])]")
+_FIELD = regex(r"""(\[)([^\[\]\n"{][^\[\]\n]*)\]|(")([^"\n]+)"|()([^\[\]",:\n]+)""")
+_QUOTED = regex(r"""(?<!\w)(["'])(.+?)\1(?!\w)""")
+_CALL = regex(r"\w+[\[(]([^=]+)[\])]")
 _LONGEST_ARGUMENT = 600
 _FEWEST_TERMS = 3
 _FROM_TASK = 0.7  # the least share of a query's words
@@ -37,8 +37,7 @@ class Entry(NamedTuple):
     shared: int  # how many of the task's words it has
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(NamedTuple):
     """A move in its role."""
 
     role: Role

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, mentions
@@ -117,8 +118,7 @@ class Route:
         return StepSource(self.run.episode.info.id, step, self.lesson.scope, self.lesson.id)
 
 
-@dataclass(frozen=True)
-class Neighbours:
+class Neighbours(NamedTuple):
     successes: list[Route]
     failures: list[Route]
     related: list[PastRun]  # less alike, but they show where things tend to be

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, median
+from math import fsum
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.binding import Binding, Comparison, opening_word
@@ -21,6 +21,7 @@ from hardwon.advisors.experience.routes import Route, credence
 from hardwon.advisors.experience.trail import Trail, View
 from hardwon.records import Action
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 _NEAREST = 4
@@ -32,7 +33,7 @@ _PLACE_COSTS = 0.5, 0.0, 1.0, 100.0  # what each place down a list may be worth,
 _LEAST_SHARE = 0.6  # of the wording that the past tasks have in common
 _LEAST_COVER = 1 / 3  # of the moves of a typical run
 _BEST_FIT = 0.85
-_INERT = re.compile(r"\w[\w ./%+#@:-]*")
+_INERT = regex(r"\w[\w ./%+#@:-]*")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Routine:
         self._used: set[tuple[Role, str]] = set()  # the arguments that have had their turn
         self._due: dict[str, int] = {}  # the step that was due at each sight
         self.precedents = [precedent for each in self._precedents for precedent in each]
-        self.relevance = fmean(p.route.comparison.fit * credence(p.route.lesson) for p in self.precedents)
+        self.relevance = _mean(p.route.comparison.fit * credence(p.route.lesson) for p in self.precedents)
 
     @classmethod
     def find(cls, routes: Sequence[Route], trail: Trail) -> Routine | None:
@@ -76,13 +77,13 @@ class Routine:
         if len(family) < max(_FEWEST_RUNS, len(runs) / 2):
             return None
         fit = _BEST_FIT * _likeness(trail.task, family)
-        if not fit or median(route.comparison.explained for route in family) >= _REBINDS:
+        if not fit or _median(route.comparison.explained for route in family) >= _REBINDS:
             return None
         comparison = Comparison(shared=fit, unexplained=1 - fit)
         steps = _steps([Route(route.run, route.lesson, comparison) for route in family])
         # Runs that only set out alike, as coding runs do by looking at a file, have no routine.
         spelled = sum(len(step.played) for step in steps if step.foreseeable) / len(family)
-        length = median(len(route.run.script.parts) for route in family)
+        length = _median(len(route.run.script.parts) for route in family)
         return cls(steps, trail) if spelled >= _LEAST_COVER * length else None
 
     def suggest(self, choices: Sequence[Action] | None) -> list[tuple[Action, list[Precedent]]]:
@@ -222,7 +223,7 @@ def _step(role: Role, played: list[tuple[Route, Part]]) -> _Step:
 def _follows(step: _Step, other: _Step) -> bool:
     moves = {id(route): part.move for route, part in other.played}
     gaps = [part.move - moves[id(route)] for route, part in step.played if id(route) in moves]
-    return bool(gaps) and median(gaps) > 0
+    return bool(gaps) and _median(gaps) > 0
 
 
 def _query(step: _Step, task: str) -> list[str]:
@@ -235,7 +236,7 @@ def _query(step: _Step, task: str) -> list[str]:
     kept = Counter(word for asked, said in pairs for word in asked & said)
     left = Counter(word for asked, said in pairs for word in asked - said)
     dropped = {word for word, n in left.items() if n > max(1, kept[word])}
-    if fmean(len(asked & said) / max(1, len(asked - dropped)) for asked, said in pairs) < _REPRODUCED:
+    if _mean(len(asked & said) / max(1, len(asked - dropped)) for asked, said in pairs) < _REPRODUCED:
         return []
     tokens = (match[0].lstrip("-") for match in names.token_spans(task[:400]))
     query = " ".join(token for token in tokens if sorts(token) - dropped)
@@ -257,3 +258,14 @@ def _precedent(route: Route, part: Part) -> Precedent:
         Slot("fixed", t) if t.lower() in part.role.rest else Slot("found", "?") for t in move.things
     )
     return Precedent(route, part.move, Pattern(move.verb, slots), Stage(frozenset(), None), (), 1.0, True)
+
+
+# The `statistics` module brings fractions, decimals and random numbers, and a hook pays for each import.
+def _mean(numbers: Iterable[float]) -> float:
+    listed = list(numbers)
+    return fsum(listed) / len(listed)
+
+
+def _median(numbers: Iterable[float]) -> float:
+    ordered = sorted(numbers)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.advisors.experience.trail import Move, Trail
 
 
-@dataclass(frozen=True, slots=True)
-class Probe:
+class Probe(NamedTuple):
     """A move's part in a search."""
 
     place: str
@@ -18,8 +17,7 @@ class Probe:
     found_at: int  # the move that picked the right place
 
 
-@dataclass(frozen=True, slots=True)
-class Searches:
+class Searches(NamedTuple):
     probes: dict[int, Probe]  # by position among the moves
     found: dict[int, Probe]  # the moves that used what a search found
     detours: frozenset[int]  # probes of the wrong places

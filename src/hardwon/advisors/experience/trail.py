@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from hardwon.advisors.experience import names
 from hardwon.records import Action, Step
 from hardwon.text import actions
 from hardwon.text.failures import error_line
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import shorten, without_guidance
 
 OPENING = "(opening)"  # the source of what was in view before any action
 USER = "(user)"
-_RETRACTION = re.compile(r"(?i)(?:, not|instead of|rather than) (?:(?:to|on|in|the) )*([\w./-]*\w)")
+_RETRACTION = regex(r"(?i)(?:, not|instead of|rather than) (?:(?:to|on|in|the) )*([\w./-]*\w)")
 _READ_CHARS = 3000  # of an observation's head and tail
 
 
@@ -23,8 +24,7 @@ def is_deed(step: Step) -> bool:
     return step.action is not None and not step.partial and not actions.is_idle(step.action)
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
 
     source: str
@@ -50,8 +50,7 @@ class View:
         return far, near, after
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(NamedTuple):
     step: int
     action: Action
     verb: str

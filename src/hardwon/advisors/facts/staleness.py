@@ -12,6 +12,7 @@ from hardwon.search.sentences import is_plain, topic_words
 from hardwon.store.facts import Retired
 from hardwon.store.stored_fact import StoredFact
 from hardwon.text import actions
+from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 _MOST_CHARACTERS = 4000
@@ -20,7 +21,7 @@ _MOST_PARTS = 8
 _LETTER = r"(?:(?=[\x00-\u0dff])\w)"
 # A value is never a piece of one of these: "3.11" is not in "3.11.2", nor "main" in "main.py".
 _PART = rf"(?P<lead>[-/.~$@#]*)(?P<body>{_LETTER}+(?:[.-]{_LETTER}+)*|\w)(?P<tail>[/+%]*)"
-_ROUND_NUMBER = re.compile(r"[\d.]*000")
+_ROUND_NUMBER = regex(r"[\d.]*000")
 
 
 class Stale(NamedTuple):

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.advisors.history.needs import Need, is_request
 from hardwon.records import Step
 from hardwon.search.passages import shown_by, telling
 from hardwon.text.chunks import sentences
+from hardwon.text.patterns import regex
 from hardwon.text.words import fold, terms
 
 _LONGEST, _MOST_LINES = 240, 4
 _MOST_PLACES = 12  # in one step; a word that it uses more often than this leads nowhere
 _LABEL = 4  # the terms before a value that say what it is
 # Whatever has a digit or an @, and any word that is introduced as a value.
-_VALUE = re.compile(
+_VALUE = regex(
     r"(?P<coded>(?<![\w@./-])[\w@./-]*[\d@][\w@./-]*)"
     r"|(?:(?<=[:=：是])|(?<=\bis )|(?<=\bwas ))\s?[\w\"'`/][^\s,;]*",
 )
-_INTRODUCES = re.compile(r"(?:[:=：是]|\bis|\bwas)[\s$€£#\"'`]*\Z")
-_PLAIN = re.compile(r"[\w@./:+-]+")  # and not a piece of code
+_INTRODUCES = regex(r"(?:[:=：是]|\bis|\bwas)[\s$€£#\"'`]*\Z")
+_PLAIN = regex(r"[\w@./:+-]+")  # and not a piece of code
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     step: int
     text: str
     covered: int  # terms of the need

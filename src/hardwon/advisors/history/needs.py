@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from hardwon.records import Action, Situation, Step, ToolCall
 from hardwon.search.passages import shown_by, telling
 from hardwon.text import actions, shell
 from hardwon.text.chunks import sentences
+from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 _MOST_NEEDS, _MOST_TERMS = 2, 10
@@ -17,7 +17,7 @@ _ENDS = 600  # characters at each end of a long text, which is where it asks
 _BRIEF = 300  # characters of a text that is about one thing
 _LONGEST_REQUEST = 160
 _PLEASE_ENTER = "请输入"
-_REQUEST = re.compile(
+_REQUEST = regex(
     r"(?i)(?:^|[:,]\s|\bplease\s|\b(?:must|to)\s(?=enter|provide))\W{0,3}"
     r"(?:(?:re-?)?enter|provide|specify|supply|fill in|type in|type(?= (?:the|your))|what is|what was)\s"
     r"|\s(?:is|are) (?:required|needed)\b|\b(?:asks|asking|prompts) (?:you )?for\s|^missing required\b"
@@ -34,8 +34,7 @@ _ASKING = frozenset(
 _PRINTS_FILES = ("cat", "grep", "head", "man", "rg", "tail")
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(NamedTuple):
     terms: tuple[str, ...]
     asked: bool  # outright; otherwise the thing was only named
 

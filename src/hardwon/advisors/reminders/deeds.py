@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from hardwon.records import Action, Situation, Step, StepSource, ToolCall
 from hardwon.text import actions, shell
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote
 
 REACH = 48  # the steps that a look back may cover, which keeps its cost from growing with the run
 _INCIDENTAL = frozenset({"description", "duration", "explanation", "justification", "timeout", "timeout_ms"})
-_WAITS = re.compile(r"(?i)(?<![a-z])(?:sleep|wait|poll|watch)(?![a-z])")
+_WAITS = regex(r"(?i)(?<![a-z])(?:sleep|wait|poll|watch)(?![a-z])")
 
 
 def latest(steps: Sequence[Step]) -> Iterator[tuple[Step, Action]]:

@@ -12,6 +12,7 @@ from hardwon.advisors.reminders.requirements import Requirement, read_request
 from hardwon.records import Action, Hint, Situation, Step, ToolCall
 from hardwon.text import actions, shell
 from hardwon.text.failures import error_line
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import digest
 
@@ -20,7 +21,7 @@ _MOST_SAID = 3
 _NO_CHECKS = frozenset(
     {"cat", "cd", "chmod", "cp", "echo", "git", "ls", "mkdir", "mv", "rm", "sed", "test", "touch"}
 )
-_CHECK = re.compile(
+_CHECK = regex(
     r"(?i)(?<![a-z])(?:(?:py|unit|c|vi)?tests?|check|verify|lint|build|make|tox|jest|mypy|tsc)(?![a-z])"
 )
 

@@ -9,26 +9,27 @@ from hardwon.advisors.reminders import deeds
 from hardwon.records import Action, Hint, Situation, Step, ToolCall
 from hardwon.text import shell
 from hardwon.text.failures import error_line
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote
 
 _MOST = 32
-_NOT_FOUND = re.compile(
+_NOT_FOUND = regex(
     r"(?m)^(?:[^\s:]{1,200}: (?:(?:line )?\d+: )?)?([\w.+-]{1,40}): (?:command )?not found\s?$"
     r"|^zsh:(?:\d+:)? command not found: ([\w.+-]{1,40})\s?$"
     r"|^\S{0,200}python[\d.]{0,5}: No module named ([\w.]{1,40})\s?$"
 )
-_IN_SCRIPT = re.compile(r"(?m)^([^\s:]{1,200}): (?:line )?\d+: ([\w.+-]{1,40}): (?:command )?not found\s?$")
-_NO_SUCH_TOOL = re.compile(
+_IN_SCRIPT = regex(r"(?m)^([^\s:]{1,200}): (?:line )?\d+: ([\w.+-]{1,40}): (?:command )?not found\s?$")
+_NO_SUCH_TOOL = regex(
     r"(?i)(?:unknown|no such|invalid|unrecognized) (?:tool|function)\b(?! (?:arg|input|param|call))"
     r"|\b(?:tool|function) \S+ (?:is |was )?(?:not found|not available|does not exist)"
 )
-_GUARD = re.compile(r"\|\||\b(?:which|type|hash|command -v|if)\s")
+_GUARD = regex(r"\|\||\b(?:which|type|hash|command -v|if)\s")
 # These may bring any program, whatever they name: a package is seldom called after its programs.
-_PROVIDES = re.compile(
+_PROVIDES = regex(
     r"install|\b(?:setup|bootstrap|activate|source|alias|ssh|chroot)\b|PATH=|\| ?(?:sudo )?(?:ba)?sh\b"
     r"|\b(?:apk|uv|poetry|yarn|pnpm) (?:add|sync)\b|\b(?:pacman -S|npm (?:i|ci)|dpkg -i|ensurepip|venv )"
 )
-_NAMED_PACKAGES = re.compile(
+_NAMED_PACKAGES = regex(
     r"\b(?:pip3?|npm|gem) install((?: +\w[\w.=<>\[\]-]*| +-[qU]| +--[\w-]+)+) *(?=$|[&|;])"
 )
 

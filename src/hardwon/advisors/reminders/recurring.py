@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from hardwon.advisors.reminders.fingerprint import fingerprint
 from hardwon.records import Action, Hint, Situation, Step, ToolCall
 from hardwon.text import actions, shell
 from hardwon.text.failures import error_lines
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote
 from hardwon.text.words import digest
 
@@ -20,10 +20,10 @@ _FRESH = 2  # actions for which a failure is still news, unless a batch holds mo
 _LONG_AFTER = 100  # steps after which an error that was mended counts as a new one
 _CLOSE = 8
 _NAMED = 3
-_ALARM = re.compile(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
-_SUBJECT = re.compile(r"['\"‘`]([^\s'\"’`]{2,60})['\"’`]|\b([\w-]{2,60}\.[a-z]{1,4})\b")
-_MOVES = re.compile(r"cd \S+")
-_TALLY = re.compile(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
+_ALARM = regex(r"(?i)error|exception|fail|fatal|denied|refused|invalid|\bnot? ")
+_SUBJECT = regex(r"['\"‘`]([^\s'\"’`]{2,60})['\"’`]|\b([\w-]{2,60}\.[a-z]{1,4})\b")
+_MOVES = regex(r"cd \S+")
+_TALLY = regex(r"(?i)\b\d+ (?:failed|failing|errors?)\b|\b(?:failures|errors)=\d")
 
 
 @dataclass(slots=True, eq=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,6 +10,7 @@ from hardwon.advisors.reminders.fingerprint import fingerprint
 from hardwon.records import Action, Hint, Situation, Step
 from hardwon.text import shell
 from hardwon.text.failures import error_line
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import digest
 
@@ -18,12 +18,12 @@ _LONGEST_CYCLE = 4
 _ROUNDS = 3
 _ROUNDS_OF_ONE_CHANGE = 4  # a step forward may be answered alike a few times
 _ROUNDS_OF_WAITING = 8
-_PASSING = re.compile(
+_PASSING = regex(
     r"(?i)timed? ?out|temporar|try again|retry|rate.?limit|too many requests|unavailable|overloaded|busy"
     r"|\block(?:ed)?\b|not (?:yet|ready)|starting|pending|in progress|network|unreachable|\bresolve"
     r"|connect|\b(?:429|50[0234])\b"
 )
-_BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])|\bnohup\b|\s(?:-d|--detach)\b|\b(?:re)?start\b")
+_BACKGROUND = regex(r"(?<![&>|])&(?![&>])|\bnohup\b|\s(?:-d|--detach)\b|\b(?:re)?start\b")
 
 
 def repeated_failure(situation: Situation, draft: Action) -> Iterator[Hint]:

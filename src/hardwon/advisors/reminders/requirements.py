@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import without_guidance
 
 _LONGEST_SENTENCE = 600
@@ -15,27 +16,27 @@ _DO = (
     "|ensure|execute|expose|fix|implement|include|install|listen|make|modify|move|provide|push|remove"
     "|rename|replace|run|send|serve|set|start|update|upload|verify"
 )
-_FENCE = re.compile(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)")
-_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
-_WRAP = re.compile(r"(?<=[a-z,]) ?\n(?=[a-z/`'\"])")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|,? but ")
-_DEMAND = re.compile(
+_FENCE = regex(r"(?ms)^[ \t]*```.*?(?:^[ \t]*```|\Z)")
+_ITEM = regex(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
+_WRAP = regex(r"(?<=[a-z,]) ?\n(?=[a-z/`'\"])")
+_SENTENCE_END = regex(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|,? but ")
+_DEMAND = regex(
     rf"(?i)(?:^\W*|[,:] |\b(?:and|then|also|please|now|finally|you|you to|is to) )(?:{_MAKE}|{_DO})\s"
     r"|\b(?:must|should|shall|needs? to|ha(?:s|ve) to|make sure|deliverables?)\b"
     r"|\b(?:I|we) (?:also )?(?:need|want)\b"
 )
-_REMEMBER = re.compile(r"(?i)\b(?:do not|don['’]t|never) forget(?: to)?")
-_MAKES = re.compile(rf"(?i)\b(?:{_MAKE}|written|built|(?:creat|sav|stor|generat|produc|nam|call|plac)ed)\b")
-_REFUSAL = re.compile(
+_REMEMBER = regex(r"(?i)\b(?:do not|don['’]t|never) forget(?: to)?")
+_MAKES = regex(rf"(?i)\b(?:{_MAKE}|written|built|(?:creat|sav|stor|generat|produc|nam|call|plac)ed)\b")
+_REFUSAL = regex(
     r"(?i)\b(?:not|never|no|without|avoid|except|skip|ignore|forget|leave|instead of|rather than)\b|n['’]t\b"
 )
 # From these words on, a sentence names examples, sources, options or somebody else's doings.
-_ASIDE = re.compile(
+_ASIDE = regex(
     r"(?i)\b(?:e\.g|i\.e|for instance|examples?|such as|like|similar|see|according to|described|documented"
     r"|(?:I|we)(?: will|['’]ll| have|['’]ve)|(?:I|we|you) (?:can|could)|may|might|when|because|so that)\b"
 )
-_DOUBT = re.compile(r"(?i)\b(?:if|unless|optional(?:ly)?|feel free)\b|_\W{0,2} or |\bor _")
-_NAME = re.compile(
+_DOUBT = regex(r"(?i)\b(?:if|unless|optional(?:ly)?|feel free)\b|_\W{0,2} or |\bor _")
+_NAME = regex(
     r"(?P<url>\bhttps?://[^\s`'\"<>)\]]*[\w/])"
     r"|`(?P<code>[^`\n]{2,80})`"
     r"|\b[Pp]ort (?P<port>\d{2,5})\b"
@@ -43,11 +44,10 @@ _NAME = re.compile(
     r"|\w(?:[\w.-]*\w\.[a-z][a-z\d]{0,7}|\.[a-z]{2,4}))(?![\w@<{*(\[-]|[/.][\w<{*\[])"
     r"|\b(?:named|called) ['\"](?P<name>[\w. -]{2,60})['\"]"
 )
-_NO_FILE = re.compile(r"(?i)\.(?:com|org|net|io|ai|dev|edu|gov)$|^(?:node|next|vue|react|three|d3)\.js$")
+_NO_FILE = regex(r"(?i)\.(?:com|org|net|io|ai|dev|edu|gov)$|^(?:node|next|vue|react|three|d3)\.js$")
 
 
-@dataclass(frozen=True, slots=True)
-class Requirement:
+class Requirement(NamedTuple):
     name: str
     mark: str  # the part of the name that a step which dealt with it would hold, in lower case
     sentence: str

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from hardwon.search.sentences.tokens import (
     ASIDES,
@@ -22,20 +22,20 @@ from hardwon.search.sentences.tokens import (
     spell,
     tokenize,
 )
+from hardwon.text.patterns import regex
 from hardwon.text.words import words
 
 LONGEST_SENTENCE = 1000  # characters; more is a paragraph, which has no one value
 
-_ASSIGNMENT = re.compile(r"\s*(?:export )?([^\s=]+|[^=]+(?= :?= ))\s*:?=(?!=)\s*(\S.*)", re.DOTALL)
-_LABELLED = re.compile(r"([^:：]+)(?:: |：)\s*((?:\d\S* )?\S+?)[.。]?\s*")
-_PREAMBLE = re.compile(r"(?i)\s*(?:(?:update|correction|note|fyi)\s?[:,]|(?:from now on|as of \w+),?)\s+")
-_FORMER_VALUE = re.compile(r"(?:,? instead of|,? rather than|, not) \S+(?: \S+)?\s*$")
+_ASSIGNMENT = regex(r"\s*(?:export )?([^\s=]+|[^=]+(?= :?= ))\s*:?=(?!=)\s*(\S.*)", re.DOTALL)
+_LABELLED = regex(r"([^:：]+)(?:: |：)\s*((?:\d\S* )?\S+?)[.。]?\s*")
+_PREAMBLE = regex(r"(?i)\s*(?:(?:update|correction|note|fyi)\s?[:,]|(?:from now on|as of \w+),?)\s+")
+_FORMER_VALUE = regex(r"(?:,? instead of|,? rather than|, not) \S+(?: \S+)?\s*$")
 _CHANGES = frozenset({"changed", "updated", "switched", "set", "raised", "lowered", "increased", "reduced"})
 _DO = frozenset({"do", "does"})
 
 
-@dataclass(frozen=True, slots=True)
-class Clause:
+class Clause(NamedTuple):
     subject: list[Token]
     verb: list[Token]  # empty when none was found
     rest: list[Token]
@@ -64,7 +64,7 @@ def parse(sentence: str) -> Clause:
     first, last = _verb(tokens) or (_bare_value(tokens),) * 2
     clause = Clause(tokens[:first], tokens[first:last], tokens[last:], condition, denied)
     if clause.equates and first == 1 and tokens[0].kind is Kind.NUMBER and clause.rest[0].text == "the":
-        return replace(clause, subject=clause.rest, rest=clause.subject)  # "80 is the port"
+        return clause._replace(subject=clause.rest, rest=clause.subject)  # "80 is the port"
     return clause
 
 

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.search.sentences.clause import LONGEST_SENTENCE, Clause, is_attribute, parse
 from hardwon.search.sentences.tokens import AUXILIARIES, COPULAS, INDEFINITE, PREPOSITIONS, Kind, Token, spell
+from hardwon.text.patterns import regex
 from hardwon.text.words import digest, fold, stem
 
-_UNIT = re.compile(r"(?:second|minute|hour|day|week|month|year)s?|ms|[kmgt]i?b|[ap]m")
-_OPPOSING_PREFIX = re.compile(r"^(?:un|dis|en|de)")
+_UNIT = regex(r"(?:second|minute|hour|day|week|month|year)s?|ms|[kmgt]i?b|[ap]m")
+_OPPOSING_PREFIX = regex(r"^(?:un|dis|en|de)")
 _JOINERS = frozenset({"of", "the", "and", "or"})
 
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(NamedTuple):
     signature: str  # equal for two wordings of one frame
     key: str
     value: str
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(NamedTuple):
     frames: list[Frame]  # the likeliest first; the others count only if a rival confirms them
     topic: str = ""  # the subject and the word that labels a number, whatever the verb
     claim: str = ""  # equal for a sentence and its denial

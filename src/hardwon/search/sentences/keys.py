@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from hardwon.search.sentences.frames import Frame, Statement, read
 from hardwon.search.sentences.index import F, Index
@@ -13,8 +12,7 @@ from hardwon.text.words import fold
 _MOST_RIVALS = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Reading(Generic[F]):
+class Reading(NamedTuple, Generic[F]):
     key: str
     value: str
     rivals: tuple[F, ...] = ()  # active facts that cannot be true as well, newest first

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hardwon.search.sentences.clause import LONGEST_SENTENCE, Clause, is_attribute, parse
 from hardwon.search.sentences.frames import Statement, read
 from hardwon.search.sentences.tokens import PREPOSITIONS, RELATIVES, Kind, Token, spell, stems, tokenize
+from hardwon.text.patterns import regex
 from hardwon.text.words import digest, terms
 
 LONGEST_NAME = 10  # words
 _MOST_WORDS = 48
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_LAST_SEGMENT = re.compile(r"[./:][^./:]*$")
+_CAMEL_CASE = regex(r"(?<=[a-z])(?=[A-Z])")
+_LAST_SEGMENT = regex(r"[./:][^./:]*$")
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(NamedTuple):
     """A fact's words in three parts, as stems, and the things at its two ends."""
 
     subject: list[str]

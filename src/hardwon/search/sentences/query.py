@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
 from hardwon.search.sentences.index import F, Index, sharing_words
@@ -23,8 +22,7 @@ class Word(NamedTuple):
     exact: bool  # part of a name, for which a similar word will not do
 
 
-@dataclass(frozen=True, slots=True)
-class Query(Generic[F]):
+class Query(NamedTuple, Generic[F]):
     words: list[Word]
     names: set[str]  # the subjects of stored facts that the query spells out
     facts: list[F]  # those that are worth a closer look

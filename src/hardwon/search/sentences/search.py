@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, NamedTuple
 
@@ -38,8 +37,7 @@ class Found(NamedTuple, Generic[F]):
     chain: tuple[F, ...]  # the facts that lead here, this one last
 
 
-@dataclass(frozen=True, slots=True)
-class _Path(Generic[F]):
+class _Path(NamedTuple, Generic[F]):
     chain: tuple[F, ...]
     score: float
     explained: frozenset[int]  # places in the query

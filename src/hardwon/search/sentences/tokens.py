@@ -6,12 +6,12 @@ few of them, and is read by its numbers and its upper case instead.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterable
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from hardwon.text.patterns import regex
 from hardwon.text.words import UNSPACED, fold, stem, words
 
 
@@ -38,13 +38,12 @@ FUNCTION_WORDS = _set("and or no always sometimes").union(
     AUXILIARIES, DETERMINERS, PREPOSITIONS, PRONOUNS, RELATIVES, CONDITIONS, NEGATIONS, ASIDES
 )
 
-# Kept as text, for `re` to compile on first use: the class of unspaced scripts would slow every start-up.
-_CHUNK = rf'`[^`]+`|"[^"]+"|是|(?:(?!是)[{UNSPACED}])+|[^\s，。{UNSPACED}]+'
-_ASCII_CHUNK = re.compile(r'`[^`]+`|"[^"]+"|\S+')
+_CHUNK = regex(rf'`[^`]+`|"[^"]+"|是|(?:(?!是)[{UNSPACED}])+|[^\s，。{UNSPACED}]+')
+_ASCII_CHUNK = regex(r'`[^`]+`|"[^"]+"|\S+')
 _OPENERS = "\"'`([{“‘«¿¡"
 _CLOSERS = "\"'`)]}”’».,;:!?"
-_NUMBER = re.compile(r"[-+~$€£v]?\d")
-_CODE = re.compile(r"[\d/_@\\]|\w[.:]\w")
+_NUMBER = regex(r"[-+~$€£v]?\d")
+_CODE = regex(r"[\d/_@\\]|\w[.:]\w")
 _LONGEST_WORD = 64
 _CONTRACTED = {"can't": "can", "cannot": "can", "won't": "will"}
 
@@ -75,7 +74,7 @@ class Token(NamedTuple):
 def tokenize(text: str) -> list[Token]:
     shouted = text.isupper()
     tokens: list[Token] = []
-    for chunk in _ASCII_CHUNK.finditer(text) if text.isascii() else re.finditer(_CHUNK, text):
+    for chunk in (_ASCII_CHUNK if text.isascii() else _CHUNK).finditer(text):
         at = chunk.start()
         for word, kind, start, end, owns in _read_chunk(chunk[0], shouted, not tokens):
             tokens.append(Token(word, kind, at + start, at + end, owns))

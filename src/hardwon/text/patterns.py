@@ -1,0 +1,21 @@
+"""Regular expressions that are compiled on first use. A hook loads a hundred, and uses a few."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, cast
+
+
+class _Deferred:
+    def __init__(self, source: str, flags: int) -> None:
+        self.pattern, self._flags = source, flags
+
+    def __getattr__(self, name: str) -> Any:
+        """Called once for each method, which is then found without it."""
+        found = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
+        return found
+
+
+def regex(source: str, flags: int = 0) -> re.Pattern[str]:
+    """As `re.compile`. Call its methods: the functions of `re` will not take it."""
+    return cast("re.Pattern[str]", _Deferred(source, flags))
