@@ -15,7 +15,6 @@ from hardwon import AsyncEpisode, AsyncMemory, Config, Guidance, Memory, ToolCal
 from hardwon.connect import attempts
 from hardwon.engine.advising import describe
 from hardwon.text import actions
-from hardwon.text.failures import looks_failed
 from hardwon.traces.formats import terminus
 
 Occasion: TypeAlias = Literal["step", "draft", "finish", "open", "record", "close"]
@@ -84,9 +83,10 @@ class Companion:
             if claim and not commands:
                 return
             commands, batch = commands or [_WAIT], None
-            for command, share in zip(commands, terminus.split_screen(screen, commands), strict=True):
-                # They ran in order, so one can prepare for the next. But none saw the error of another.
-                if batch is None and len(commands) > 1 and looks_failed(share or ""):
+            shares = terminus.split_screen(screen, commands)
+            failed = terminus.before_a_failure(shares)
+            for n, (command, share) in enumerate(zip(commands, shares, strict=True)):
+                if n == failed and len(commands) > 1:
                     batch = f"batch-{(await self._episode.info()).steps}"
                 await self._episode.record(command, share or "", batch=batch, partial=share is None)
 

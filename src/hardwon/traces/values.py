@@ -21,7 +21,17 @@ _MEDIA_PARTS = {
     **dict.fromkeys(("audio", "input_audio"), "[audio]"),
     **dict.fromkeys(("document", "file", "input_file"), "[file]"),
 }
-_MEDIA_PAYLOADS = ("source", "data", "image_url", "input_audio", "file", "file_id", "file_data", "file_url")
+_MEDIA_PAYLOADS = (
+    "source",
+    "data",
+    "image_url",
+    "input_audio",
+    "file",
+    "file_id",
+    "file_data",
+    "file_url",
+    "audio_url",
+)
 
 _EPOCH = re.compile(r"\d{9,}(\.\d*)?")
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
@@ -85,7 +95,12 @@ def read_content(node: Node) -> str:
     """The text of a string or a list of content parts. Any other data is kept as JSON."""
     if node.value is None or isinstance(node.value, str):
         return node.text()
-    texts = [read_part(part) for part in (node if node.is_list else [node])]
+    parts = list(node) if node.is_list else [node]
+    texts = [read_part(part) for part in parts]
+    if any(text in _MEDIA_PARTS.values() for text in texts):  # its bytes must not be kept as text
+        texts = [
+            read_content(part) if text is None else text for part, text in zip(parts, texts, strict=True)
+        ]
     if not texts or None in texts:
         return json.dumps(node.value, ensure_ascii=False)
     return "\n".join(filter(None, texts))

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from hardwon.aio import AsyncMemory
 from hardwon.connect.controls import Controls
-from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.conversation import Conversation
 from hardwon.connect.proxy.follower import Follower
 from hardwon.engine import intake
 from hardwon.engine.advising import describe

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from hardwon.connect.controls import Controls
-from hardwon.connect.proxy.dialects import Dialect
-from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.conversation import Conversation
+from hardwon.connect.proxy.dialects import Dialect, encoded
 from hardwon.connect.proxy.follower import Follower
 from hardwon.connect.proxy.replies import Reply
 from hardwon.connect.server.monitor import Monitor
@@ -97,7 +97,7 @@ class Attendant:
 
         def record() -> None:
             if visit.follower:
-                visit.follower.replied(reply.messages(), id=reply.id, whole=reply.whole)
+                visit.follower.replied(reply.messages(), id=reply.id, whole=reply.answered)
 
         return self._write(record)
 
@@ -175,6 +175,4 @@ def _with_reminders(visit: Visit, dialect: Dialect) -> bytes:
     """With nothing to add, these are the client's own bytes."""
     if not (visit.follower and visit.follower.reminders and visit.request and visit.conversation):
         return visit.body
-    request = dialect.with_reminders(visit.request, visit.conversation, visit.follower.reminders)
-    text = json.dumps(request, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace")  # a lone surrogate's escape is JSON's too
+    return encoded(dialect.with_reminders(visit.request, visit.conversation, visit.follower.reminders))

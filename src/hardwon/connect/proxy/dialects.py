@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.conversation import Conversation
+from hardwon.connect.proxy.exchanges import parts_of
 from hardwon.connect.proxy.replies import ChatReply, MessagesReply, Reply, ResponsesReply
 
 Json: TypeAlias = dict[str, Any]
+_SERVERS = ("server_tool_use", "mcp_tool_use")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +23,14 @@ class Dialect:
     reply: Callable[[], Reply]
 
     def conversation(self, request: Json) -> Conversation:
-        kept = request.get("conversation")
+        kept, thread = request.get("conversation"), request.get("thread")
         named = kept.get("id") if isinstance(kept, dict) else kept
-        after = named or request.get("previous_response_id") or ""
-        return Conversation(self._messages(request), after=str(after), named=bool(named))
+        continued = thread.get("previous_message_id") if isinstance(thread, dict) else None
+        after = named or continued or request.get("previous_response_id") or ""
+        conversation = Conversation(self._messages(request), after=str(after), named=bool(named))
+        if continued and request.get("container"):  # without its calls, any result may be a program's
+            conversation.takes_reminder = conversation.takes_reminder and not conversation[-1].results
+        return conversation
 
     def with_reminders(self, request: Json, conversation: Conversation, reminders: Mapping[int, str]) -> Json:
         messages = self._messages(request)
@@ -39,6 +46,11 @@ class Dialect:
         if isinstance(given, str):
             return [{"role": "user", "content": given}]
         return given if isinstance(given, list) else []
+
+
+def encoded(request: Json) -> bytes:
+    text = json.dumps(request, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # a lone surrogate's escape is JSON's too
 
 
 def _appended(holder: Json, key: str, text: str, kind: str) -> Json:
@@ -58,15 +70,16 @@ def _remind_responses(items: list[Any], end: int, text: str) -> list[Json]:
     item = items[end]
     if "role" in item:
         return [_appended(item, "content", text, "input_text")]
-    if item.get("type") in ("function_call_output", "custom_tool_call_output"):
+    if item.get("type") in ("function_call_output", "custom_tool_call_output", "apply_patch_call_output"):
         return [_appended(item, "output", text, "input_text")]
     return [item, {"role": "user", "content": text}]
 
 
 def _remind_messages(messages: list[Any], end: int, text: str) -> list[Json]:
     message, blocks = messages[end], _blocks(messages[end])
-    if end and blocks and "tool_use_id" in blocks[-1] and any(map(_is_servers, _blocks(messages[end - 1]))):
-        # While the provider's own tool waits for results, the message may hold nothing else.
+    # While the provider's own tool waits, the message may hold only results. In a thread we cannot tell.
+    may_wait = not end or any(part.get("type") in _SERVERS for part in parts_of(messages[end - 1 : end]))
+    if may_wait and blocks and isinstance(blocks[-1], dict) and "tool_use_id" in blocks[-1]:
         return [message | {"content": [*blocks[:-1], _appended(blocks[-1], "content", text, "text")]}]
     # Always as blocks: clients switch a message between the two forms as they move `cache_control`.
     return [_appended(message | {"content": blocks}, "content", text, "text")]
@@ -75,11 +88,6 @@ def _remind_messages(messages: list[Any], end: int, text: str) -> list[Json]:
 def _blocks(message: Json) -> list[Any]:
     content = message.get("content")
     return content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
-
-
-def _is_servers(block: Json) -> bool:
-    caller = (block.get("caller") or {}).get("type", "direct")
-    return block.get("type") in ("server_tool_use", "mcp_tool_use") or caller != "direct"
 
 
 DIALECTS = {

@@ -1,28 +1,26 @@
-"""A list of API messages as exchanges: what the model said, and what it was told in return."""
+"""API messages as an exchange: what the model said, and what it was told in return."""
 
 from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from hardwon.connect.proxy.written import read_written
 from hardwon.records import Action, ToolCall
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 from hardwon.traces.builder import UNKNOWN_TOOL, RunBuilder
 from hardwon.traces.faults import Fault
-from hardwon.traces.formats import claude_code, codex
+from hardwon.traces.formats import claude_code, codex, terminus
 from hardwon.traces.formats.messages import read_message
 from hardwon.traces.node import Node
 from hardwon.traces.run import Call, Turn
 
 _RANDOM_ID = 16  # characters from which a call's id is a provider's random one, and no counter
 _UNREPEATABLE_TEXT = 200
-# Each request repeats all earlier exchanges, which need not be read again. This holds digests only.
-_digested: dict[str, tuple[str, str]] = {}
-_MOST_DIGESTED = 50_000
 
 
 class Exchange:
@@ -45,22 +43,28 @@ class Exchange:
         self.said = "\n".join(turn.text for turn in turns if turn.role == "assistant")
         self.heard = "\n\n".join(turn.text for turn in turns if turn.role == "user")
         self.calls = [call for call in calls if not _is_stray(call)]
+        self.summary = _summary(messages)  # a digest of the provider's, which stands for all before it
+
+        # A digest of the model's part. Clients reformat arguments, and drop the words beside a call.
+        made = [(call.call_id, _spelled(call.action)) for call in self.calls]
+        self.reply = self.summary or (digest(*made) if made else digest("".join(self.said.split())))
+        # Whether no other conversation would get the same reply.
+        self.is_unrepeatable = bool(self.summary) or (
+            any(len(id or "") >= _RANDOM_ID for id, _ in made)
+            if made
+            else len(self.said) >= _UNREPEATABLE_TEXT
+        )
+        if not self.said and terminus.is_prompt(self.heard):
+            self.heard = terminus.split_prompt(self.heard)[0].strip()
+        elif not calls and (written := read_written(self.said, self.heard)) is not None:
+            self.calls, self.heard, calls = written, "", written
         self.results = [call.observation for call in calls]
 
-    @property
-    def reply(self) -> str:
-        """A digest of the model's part. Clients reformat arguments, and drop the words beside a call."""
-        made = [(call.call_id, _spelled(call.action)) for call in self.calls]
-        return digest(*made) if made else digest("".join(self.said.split()))
-
-    @property
-    def is_unrepeatable(self) -> bool:
-        """Whether no other conversation would get the same reply."""
-        has_random_id = any(len(call.call_id or "") >= _RANDOM_ID for call in self.calls)
-        return has_random_id or (not self.calls and len(self.said) >= _UNREPEATABLE_TEXT)
-
     def answered_ids(self) -> list[str]:
-        return [id for message in self.messages if isinstance(id := message.get("call_id"), str)]
+        """Of the calls whose results it holds. A local shell's result has that id as its own."""
+        results = (p for p in parts_of(self.messages) if str(p.get("type")).endswith(("_output", "_result")))
+        ids = (part.get("tool_use_id") or part.get("call_id") or part.get("id") for part in results)
+        return [id for id in ids if isinstance(id, str)]
 
     def images(self) -> dict[str | None, list[bytes]]:
         """By the id of the call that returned them. The user's go to the last call: a tool's often cannot."""
@@ -70,60 +74,20 @@ class Exchange:
         return found
 
 
-class Conversation:
-    """The exchanges of one request. The system's messages are left out, since they often hold the time.
-
-    `after` is the id of a reply, or if `named` of a conversation, that the provider keeps and this continues.
-    """
-
-    def __init__(self, messages: Sequence[Any], *, after: str = "", named: bool = False) -> None:
-        self.after, self.named = after, named
-        self.ends: list[int] = []  # the place of each exchange's last message, which a reminder follows
-        self._groups: list[list[Any]] = [[]]
-        for place, message in enumerate(messages):
-            if not isinstance(message, dict) or message.get("role") in ("system", "developer"):
-                continue
-            if not _is_reply(message):
-                self.ends[len(self._groups) - 1 :] = [place]
-            elif len(self.ends) == len(self._groups):
-                self._groups.append([])
-            self._groups[-1].append(message)
-        # The start of a reply, which the model is to continue.
-        self.begun = self._groups.pop() if len(self._groups) > len(self.ends) else []
-        self._read: dict[int, Exchange] = {}
-
-        self.links: list[str] = []  # a digest of each exchange, which outlasts the clearing of old results
-        self.chains: list[str] = []  # a digest of each exchange together with all before it
-        chain = after
-        for place in range(len(self)):
-            link, results = self._digests(place)
-            chain = digest(chain, link, results)
-            self.links.append(link)
-            self.chains.append(chain)
-
-    def __len__(self) -> int:
-        return len(self.ends)
-
-    def __getitem__(self, place: int) -> Exchange:
-        place = range(len(self))[place]
-        if place not in self._read:
-            self._read[place] = Exchange(self._groups[place])
-        return self._read[place]
-
-    def _digests(self, place: int) -> tuple[str, str]:
-        key = digest(json.dumps(self._groups[place], default=repr))
-        if (known := _digested.get(key)) is None:
-            if len(_digested) >= _MOST_DIGESTED:
-                _digested.clear()
-            exchange = self[place]
-            known = _digested[key] = digest(exchange.reply, exchange.heard), digest(*exchange.results)
-        return known
+def parts_of(messages: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    """Each message or item, and each block of its content."""
+    for message in messages:
+        if isinstance(message, dict):
+            yield message
+            if isinstance(content := message.get("content"), list):
+                yield from (block for block in content if isinstance(block, dict))
 
 
-def _is_reply(message: dict[str, Any]) -> bool:
-    if "role" in message:
-        return bool(message["role"] == "assistant")
-    return not str(message.get("type")).endswith(("_output", "_response"))
+def _summary(messages: list[Any]) -> str:
+    """One with no content is of a compaction that failed."""
+    summaries = (part for part in parts_of(messages) if part.get("type") == "compaction")
+    texts = [text for part in summaries if (text := part.get("content") or part.get("encrypted_content"))]
+    return digest("summary", texts[-1]) if texts else ""
 
 
 def _is_stray(call: Call) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from hardwon.connect.proxy.exchanges import Conversation
+from hardwon.connect.proxy.conversation import Conversation
 from hardwon.store.bookmarks import Bookmark, Bookmarks
 
 
@@ -14,7 +14,8 @@ def find(marks: Bookmarks, scope: str, conversation: Conversation) -> Bookmark |
     *earlier, whole = conversation.chains
     if not earlier:
         # Two runs of one task open alike, so only a request that got no reply is taken to be sent again.
-        return marks.newest(scope, last=True, chain=whole, state="dropped")
+        resent, summary = marks.newest(scope, last=True, chain=whole, state="dropped"), conversation.summary
+        return resent or (marks.newest(scope, last=True, reply=summary) if summary else None)
 
     resent = marks.newest(scope, last=True, chain=whole)
     continued = marks.newest(scope, last=True, chain=earlier[-1], reply=conversation[-1].reply)

@@ -8,7 +8,8 @@ from typing import Any
 
 from hardwon.connect.controls import Controls
 from hardwon.connect.proxy import finding, recording
-from hardwon.connect.proxy.exchanges import Conversation, Exchange
+from hardwon.connect.proxy.conversation import Conversation
+from hardwon.connect.proxy.exchanges import Exchange
 from hardwon.connect.proxy.reminding import Reminders
 from hardwon.engine import intake
 from hardwon.episode import Episode
@@ -54,8 +55,9 @@ class Follower:
             in_context = self._in_context(thread, known)
             reminders = Reminders(tx, in_context)
             mark = known[last] if known[last] is thread[-1] else None
-            if mark is not None:
+            if mark is not None and self._conversation.takes_reminder:
                 mark.withdrawn += reminders.lapsed(self._memory._scopes, stored.info.task if stored else "")
+            if mark is not None:
                 tx.bookmarks.put(self._scope, mark)
             self.reminders = reminders.texts(known)
         self._mark = mark
@@ -75,7 +77,8 @@ class Follower:
     def advise(self, timeout: float | None = None) -> Guidance:
         """Add a reminder after the last exchange. A request that is sent again gets the one that it had."""
         mark, episode, last = self._mark, self._episode, len(self._conversation) - 1
-        if self.paused or not (mark and episode) or mark.hints or episode.info().steps != mark.step:
+        wanted = self._conversation.takes_reminder and not self.paused
+        if not (wanted and mark and episode) or mark.hints or episode.info().steps != mark.step:
             return Guidance("spoke" if last in self.reminders else "silent")
         guidance = episode.advise(timeout=timeout)
         if guidance.hints:
@@ -97,12 +100,16 @@ class Follower:
             if mark is None:
                 return
             mark.state = "answered" if whole else "dropped"
+            if id and (messages or whole):  # one that is made in the background has an id and nothing else
+                mark.response = digest(id)
             if messages:
-                mark.reply, mark.response = reply.reply, digest(id) if id else ""
+                mark.reply = reply.reply
                 mark.calls = tuple(digest(call.call_id) for call in reply.calls)
             tx.bookmarks.put(self._scope, mark)
             if self._episode and not self.paused and self._episode.info().finished_at is None:
                 recording.record(self._episode, self._controls, reply, mark.number + 1, cut_off=not whole)
+                if reply.summary:
+                    self._episode.compacted()
 
     def _reread(self, tx: Transaction, mark: Bookmark) -> Bookmark | None:
         """None once the conversation has moved on, or was erased."""
@@ -148,8 +155,10 @@ class Follower:
         conversation = self._conversation
         new = [conversation[place] for place in range(first, len(conversation))]
         places = recording.awaited(self._parent(tx) or (thread[-1] if thread else None))
-        if conversation.after and stored is not None:
+        if stored is not None:
             new[0] = _with_its_calls(tx, stored, new[0], places)
+        if thread and conversation.summary and conversation.begun:  # the user's earlier words, kept before it
+            new[0].heard = ""
 
         episode = None if self.paused else self._open(stored, new, continues=bool(thread))
         if episode and stored and episode.id == stored.info.id and self._was_cut(thread, known, stored):
@@ -200,7 +209,7 @@ def _with_its_calls(
     tx: Transaction, stored: StoredEpisode, exchange: Exchange, places: dict[str, str]
 ) -> Exchange:
     """Where the provider keeps the history, a request holds results without the calls that they answer."""
-    if exchange.calls:
+    if exchange.calls or not exchange.answered_ids():
         return exchange
     steps = {
         id: tx.episodes.step_of_call(stored.ref, places.get(digest(id), "")) for id in exchange.answered_ids()

@@ -44,9 +44,9 @@ def record(
         turn = intake.turn(exchange.said, "assistant", episode._limit)
         episode._add(replace(turn, call_id=f"{number}.said", partial=cut_off))
     images = exchange.images()
-    batch = str(number) if len(exchange.calls) > 1 else None
     for n, call in enumerate(exchange.calls):
         place = (places or {}).pop(digest(call.call_id), f"{number}.{n}")
+        batch = str(number) if call.batch and len(exchange.calls) > 1 else None
         if not controls.excludes(call.action):
             try:
                 _record_call(episode, call, place, batch, images.get(str(call.call_id), []))

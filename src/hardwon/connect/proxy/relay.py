@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 import httpx
 from starlette.requests import ClientDisconnect, Request
 
+from hardwon.connect.proxy import binding
 from hardwon.connect.proxy.attending import Attendant, Visit
 from hardwon.connect.proxy.dialects import DIALECTS, Dialect
 from hardwon.connect.proxy.upstream import Headers, Upstream, end_to_end
@@ -85,11 +86,19 @@ class Proxy:
     async def _relay(self, scope: Message, body: bytes, watch: _Watch | None, send: Send) -> None:
         target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         headers: Headers = scope["headers"]
-        if watch:  # a compressor would hold events back, and memory could not read every kind
+        bound = scope["method"] == "POST" and scope["path"].rstrip("/") in binding.PATHS
+        if watch or bound:  # a compressor would hold events back, and memory could not read every kind
             headers = [pair for pair in headers if pair[0] != b"accept-encoding"]
             headers.append((b"accept-encoding", b"identity"))
         try:
             response = await self._upstream.send(scope["method"], target, headers, body)
+            if bound and response.status_code == 400:
+                response, refusal = await _buffered(response)
+                if again := binding.unbound(refusal, headers, body):
+                    _log.warning(
+                        "the model's earlier thinking is dropped, as what came before it has changed"
+                    )
+                    response = await self._upstream.send("POST", target, *again)
         except httpx.InvalidURL:
             raise InvalidInputError("the path or query is not a valid URL: percent-encode it") from None
         except httpx.HTTPError as error:
@@ -108,6 +117,17 @@ class Proxy:
                 await watch.settle()
         finally:
             await response.aclose()
+
+
+async def _buffered(response: httpx.Response) -> tuple[httpx.Response, bytes]:
+    """One that can still be passed on, and its bytes."""
+    try:
+        raw = b"".join([chunk async for chunk in response.aiter_raw()])
+    finally:
+        await response.aclose()
+    return httpx.Response(
+        response.status_code, headers=response.headers.raw, stream=httpx.ByteStream(raw)
+    ), raw
 
 
 async def _pass_on(response: httpx.Response, watch: _Watch | None, send: Send) -> None:

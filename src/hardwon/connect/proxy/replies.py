@@ -12,6 +12,7 @@ from typing import Any
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _MOST_BYTES = 128 * 2**20
+_FAILED = ("error", "failed", "cancelled")
 _JUNK = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -22,9 +23,16 @@ class Reply(ABC):
         self.id = ""
         self.whole = False  # its end has come
         self.streamed = False
+        self._status = ""
         self._rest = bytearray()
         self._inflater: zlib._Decompress | None = None
         self._room = _MOST_BYTES
+
+    @property
+    def answered(self) -> bool:
+        """False if the same request is likely to come again: it failed, or only warmed the prompt cache."""
+        later = self._status in ("queued", "in_progress") and not self.streamed
+        return self.whole and self._status not in _FAILED and (later or bool(self.messages()))
 
     def begin(self, content_type: str, encoding: str) -> None:
         self.streamed = "text/event-stream" in content_type.lower()
@@ -98,8 +106,11 @@ class ChatReply(Reply):
 
     def _take(self, body: dict[str, Any]) -> None:
         self._message = body["choices"][0]["message"] | {"role": "assistant"}
+        self._status = str(body["choices"][0].get("finish_reason"))
 
     def _add(self, event: dict[str, Any]) -> None:
+        if event.get("error"):  # a gateway reports it within the stream, and may still end that properly
+            self._status = "error"
         for choice in event["choices"]:
             if choice.get("index"):
                 continue
@@ -138,7 +149,7 @@ class ResponsesReply(Reply):
         ]
 
     def _take(self, body: dict[str, Any]) -> None:
-        self.id = str(body["id"])
+        self.id, self._status = str(body["id"]), str(body.get("status"))
         if body.get("output"):  # some servers leave it out of the last event
             self._items = dict(enumerate(map(dict, body["output"])))
             self._pieces.clear()
@@ -173,14 +184,19 @@ class MessagesReply(Reply):
         return [{"role": "assistant", "content": content}] if content else []
 
     def _take(self, body: dict[str, Any]) -> None:
+        self.id = str(body.get("id") or "")
         self._blocks = dict(enumerate(map(dict, body["content"])))
 
     def _add(self, event: dict[str, Any]) -> None:
         match event["type"]:
+            case "message_start":  # a program's next call comes whole, within it
+                self._take(event["message"])
             case "content_block_start":
                 self._blocks[event["index"]] = dict(event["content_block"])
             case "content_block_delta":
                 if piece := event["delta"].get("text") or event["delta"].get("partial_json"):
                     self._pieces[event["index"]].append(str(piece))
+                elif event["delta"]["type"] == "compaction_delta":
+                    self._blocks[event["index"]] |= event["delta"] | {"type": "compaction"}
             case "message_stop":
                 self.whole = True

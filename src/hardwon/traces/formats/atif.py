@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from hardwon.records import ToolCall
-from hardwon.text.failures import looks_failed
 from hardwon.traces.builder import RunBuilder
 from hardwon.traces.formats import terminus
 from hardwon.traces.node import Node
@@ -82,10 +81,8 @@ def _read_agent_step(
         builder.call(action, id, at, reply)
     _read_results(builder, list(step["observation"]["results"]), calls)
     if is_terminus:
-        # Its commands ran in order, so one can prepare for the next. But none saw the error of another.
-        for call in builder.run.events[first:]:
-            if not isinstance(call, Call) or looks_failed(call.observation):
-                break
+        typed = [event for event in builder.run.events[first:] if isinstance(event, Call)]
+        for call in typed[: terminus.before_a_failure([call.observation for call in typed])]:
             call.batch = None
 
 

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from hardwon.traces.builder import RunBuilder
 from hardwon.traces.node import Node
-from hardwon.traces.values import read_content, read_ok, read_part, read_tool_call
+from hardwon.traces.values import read_content, read_exit_code, read_ok, read_part, read_tool_call
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -19,6 +19,11 @@ _ROLES = {
     **dict.fromkeys(("tool", "function"), "tool"),
 }
 _THINKING = frozenset({"thinking", "redacted_thinking", "reasoning"})
+# These steer the provider, or repeat what is there already.
+_NO_EVENT = _THINKING | {
+    *("compaction", "compaction_trigger", "configuration_update", "current_time_reminder", "item_reference"),
+    *("reasoning_deadline", "mcp_list_tools", "mcp_tool_listing", "fallback", "container_upload"),
+}
 _BODIES = ("content", "tool_calls", "function_call", "refusal")
 _ARGUMENTS = ("arguments", "input", "args", "action", "operation", "queries", "code")
 _OUTPUTS = ("output", "outputs", "tools", "results")
@@ -82,7 +87,7 @@ def _read_blocks(builder: RunBuilder, content: Node) -> tuple[str, list[Node]]:
             texts.append(block["refusal"].text())
         elif not kind:
             texts.append(read_content(block))
-        elif kind not in _THINKING:
+        elif kind not in _NO_EVENT:
             builder.unread[f"content of the unknown type {kind[:40]!r}"] += 1
     return "\n".join(filter(None, texts)), tool_blocks
 
@@ -92,7 +97,14 @@ def _read_tool_blocks(builder: RunBuilder, blocks: list[Node], at: datetime | No
         if block["type"].word().endswith("tool_use"):
             builder.call(read_tool_call(block["name"], block["input"]), block["id"].text(), at, reply)
         else:
-            builder.result(read_content(block["content"]), block["tool_use_id"].text(), ok=read_ok(block))
+            content, status = block["content"], block["status"].word()
+            text, id = read_content(content), block["tool_use_id"].text()
+            failed = status == "failed" or _server_tool_failed(content)
+            builder.result(text, id, ok=False if failed else read_ok(block), partial=status == "running")
+
+
+def _server_tool_failed(content: Node) -> bool:
+    return content.probe("type").word().endswith("_error") or bool(content.probe("return_code"))
 
 
 def _read_item(builder: RunBuilder, item: Node, at: datetime | None) -> None:
@@ -101,7 +113,11 @@ def _read_item(builder: RunBuilder, item: Node, at: datetime | None) -> None:
     status = item["status"].word()
     ok = False if status == "failed" or item["error"] else None
     output = read_content(item["error"] or _first(item, _OUTPUTS))
-    if kind.endswith("_call"):
+    if kind == "program_output":
+        output = read_content(item["result"])
+    elif kind == "shell_call_output" and item["output"].is_list:
+        output, ok = _read_shell_output(item["output"])
+    if kind.endswith("_call") or kind == "program":
         name = item["name"] or Node(kind.removesuffix("_call"))
         builder.call(read_tool_call(name, _first(item, _ARGUMENTS)), id, at)
         # A tool that the provider runs has no call id, and its one item holds the result too.
@@ -111,8 +127,16 @@ def _read_item(builder: RunBuilder, item: Node, at: datetime | None) -> None:
         builder.result(output, id, ok=ok, partial=status == "incomplete")
     elif not kind:
         raise item.fault("the message has no role")
-    elif kind not in _THINKING:
+    elif kind not in _NO_EVENT:
         builder.unread[f"items of the unknown type {kind[:40]!r}"] += 1
+
+
+def _read_shell_output(commands: Node) -> tuple[str, bool]:
+    """As a terminal would show it. A command that timed out has no exit code."""
+    texts = [command[stream].text() for command in commands for stream in ("stdout", "stderr")]
+    codes = [read_exit_code(command["outcome"]["exit_code"]) for command in commands]
+    texts += ["The command timed out."] * (None in codes)
+    return "\n".join(filter(None, texts)), all(code == 0 for code in codes)
 
 
 def _first(node: Node, keys: tuple[str, ...]) -> Node:

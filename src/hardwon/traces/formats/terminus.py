@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hardwon.records import Action, ToolCall
+from hardwon.text.failures import looks_failed
 from hardwon.traces.documents import parse_object
 from hardwon.traces.node import Node
 
@@ -21,6 +22,10 @@ def split_prompt(prompt: str) -> tuple[str, str]:
     if not found:
         return rest, ""
     return task, screen.removeprefix("Current Terminal Screen:").strip()
+
+
+def is_prompt(text: str) -> bool:
+    return "\nTask Description:\n" in text and "\nCurrent terminal state:\n" in text
 
 
 def is_handoff(text: str) -> bool:
@@ -46,6 +51,14 @@ def parse_reply(text: str) -> tuple[str, list[ToolCall]]:
         calls.append(ToolCall(_CLAIM))
     words = (f"{key.title()}: {reply[key].value}" for key in ("analysis", "plan") if reply[key])
     return "\n".join(words), calls
+
+
+def before_a_failure(outputs: Sequence[str | None]) -> int:
+    """How many of one reply's commands come before the first that failed. The rest share a batch.
+
+    They ran in order, so one can prepare for the next. But none saw the error of another.
+    """
+    return next((n for n, output in enumerate(outputs) if looks_failed(output or "")), len(outputs))
 
 
 def split_screen(screen: str, calls: Sequence[ToolCall]) -> list[str | None]:

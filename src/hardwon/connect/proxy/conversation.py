@@ -1,0 +1,92 @@
+"""A request's messages as a row of exchanges, each with digests by which it can be known again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from hardwon.connect.proxy.exchanges import Exchange, parts_of
+from hardwon.text.words import digest
+
+# Each request repeats all earlier exchanges, which need not be read again. This holds digests only.
+_digested: dict[str, tuple[str, str]] = {}
+_MOST_DIGESTED = 50_000
+
+
+class Conversation:
+    """The exchanges of one request. The system's messages are left out, since they often hold the time.
+
+    `after` is the id of a reply, or if `named` of a conversation, that the provider keeps and this continues.
+    """
+
+    def __init__(self, messages: Sequence[Any], *, after: str = "", named: bool = False) -> None:
+        self.after, self.named = after, named
+        self.ends: list[int] = []  # the place of each exchange's last message, which a reminder follows
+        self._groups: list[list[Any]] = [[]]
+        hosted: set[str] = set()
+        for place, message in enumerate(messages):
+            if not isinstance(message, dict) or message.get("role") in ("system", "developer"):
+                continue
+            if not _is_reply(message, hosted):
+                self.ends[len(self._groups) - 1 :] = [place]
+            elif len(self.ends) == len(self._groups):
+                self._groups.append([])
+            self._groups[-1].append(message)
+        # The start of a reply, which the model is to continue.
+        self.begun = self._groups.pop() if len(self._groups) > len(self.ends) else []
+        # Results for a program that the model wrote never reach the model, and a reminder would spoil them.
+        self.takes_reminder = bool(self.ends) and not any(map(_is_a_programs, parts_of(self._groups[-1])))
+        self._read: dict[int, Exchange] = {}
+
+        self.links: list[str] = []  # a digest of each exchange, which outlasts the clearing of old results
+        self.chains: list[str] = []  # a digest of each exchange together with all before it
+        chain = after
+        for place in range(len(self)):
+            link, results = self._digests(place)
+            chain = digest(chain, link, results)
+            self.links.append(link)
+            self.chains.append(chain)
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def __getitem__(self, place: int) -> Exchange:
+        place = range(len(self))[place]
+        if place not in self._read:
+            self._read[place] = Exchange(self._groups[place])
+        return self._read[place]
+
+    @property
+    def summary(self) -> str:
+        """Of the provider's summary, if the conversation starts again from one."""
+        return (Exchange(self.begun).summary or self[0].summary) if len(self) == 1 else ""
+
+    def _digests(self, place: int) -> tuple[str, str]:
+        key = digest(json.dumps(self._groups[place], default=repr))
+        if (known := _digested.get(key)) is None:
+            if len(_digested) >= _MOST_DIGESTED:
+                _digested.clear()
+            exchange = self[place]
+            known = _digested[key] = digest(exchange.reply, exchange.heard), digest(*exchange.results)
+        return known
+
+
+def _is_reply(message: dict[str, Any], hosted: set[str]) -> bool:
+    """The result of a tool that the provider runs is part of its reply. `hosted` gathers those calls' ids."""
+    if "role" in message:
+        return bool(message["role"] == "assistant")
+    kind, id = str(message.get("type")), str(message.get("call_id"))
+    if kind == "program_output" or message.get("execution") == "server":
+        return True
+    if kind == "shell_call" and _type_of(message.get("environment")) == "container_reference":
+        hosted.add(id)
+    return id in hosted or not kind.endswith(("_output", "_response"))
+
+
+def _is_a_programs(part: dict[str, Any]) -> bool:
+    return part.get("type") != "server_tool_use" and _type_of(part.get("caller")) not in (None, "direct")
+
+
+def _type_of(value: object) -> object:
+    return value.get("type") if isinstance(value, dict) else None
