@@ -18,6 +18,7 @@ from pathlib import Path
 
 from hardwon import Config, HardwonError, Memory, NotFoundError, StoreError
 from hardwon.errors import TraceError
+from hardwon.store.sqlite import files
 from hardwon.traces.documents import parse_object
 from hardwon.traces.harbor import read_trial_outcome
 
@@ -89,6 +90,7 @@ def _holds(memory: Memory, id: str) -> bool:
 def _ungraded(store: Path) -> Iterator[Memory]:
     """The scope of that name, for one thread of one process at a time."""
     with Memory(store, scope="ungraded", advisors=(), config=Config()) as memory:
+        files.create(Path(f"{store}.lock"), f"{store}.lock")
         try:
             # The standard library's only file lock that is portable, and that ends with a killed process.
             with closing(sqlite3.connect(f"{store}.lock", timeout=_LOCK_TIMEOUT)) as lock:

@@ -19,7 +19,7 @@ from hardwon.store.stored_fact import StoredFact
 
 def check_facts(tx: Transaction) -> Iterator[Flaw]:
     unclaimed, now = tx.derived.fact_terms(), datetime.now(UTC)
-    for scope, key in tx.derived.keys():
+    for scope, key in tx.derived.fact_keys():
         filed = {ref: unclaimed.pop((scope, ref), set()) for ref in tx.derived.fact_refs(scope, key)}
         timeline = Timeline(scope, key)
         try:

@@ -20,7 +20,8 @@ def check_rows(tx: Transaction) -> Iterator[Flaw]:
         try:
             episode = tx.episodes.get(ref)
             assert episode is not None
-            name, steps = named(episode), tx.episodes.steps(ref)
+            name = named(episode)
+            steps = tx.episodes.steps(ref)
             tx.ledger.decisions(ref)
             tx.notes.history(ref)
         except UNREADABLE:
@@ -33,7 +34,7 @@ def check_rows(tx: Transaction) -> Iterator[Flaw]:
     for scope, id in tx.derived.images():
         if hashlib.sha256(tx.images.data(scope, id) or b"").hexdigest() != id:
             yield Flaw(f"image {id} of scope {scope!r} has been altered")
-    for scope, key in tx.derived.keys():
+    for scope, key in tx.derived.fact_keys():
         try:
             for event in tx.fact_log.events(scope, key):
                 json.loads(event.json or "null")

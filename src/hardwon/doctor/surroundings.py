@@ -25,7 +25,7 @@ from hardwon.search.embedders import OnnxEmbedder
 from hardwon.search.image_encoders import HubImageEncoder
 from hardwon.store import Store
 
-_BESIDE = ("", "-wal", "-shm", ".turns", ".paused")
+_BESIDE = ("", "-wal", "-shm", ".turns", ".lock", ".paused")
 _LITTLE_ROOM = 100_000_000  # bytes
 
 

@@ -40,7 +40,7 @@ def check_cues(tx: Transaction, upkeep: Upkeep) -> Iterator[Flaw]:
 
 
 def file_episode(tx: Transaction, ref: int) -> None:
-    """Its passages get new refs, since the index takes them in rising order only. Vectors are carried over."""
+    """Its passages get new refs, since the index takes them only in rising order. Their vectors stay."""
     if (found := run(tx, ref)) is None:
         return
     scope, vectors = found[0].info.scope, tx.derived.vectors(ref)

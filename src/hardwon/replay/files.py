@@ -112,6 +112,7 @@ def _copy(source: Path, target: Path) -> None:
     """Through the database, so that the copy is whole even while another process writes."""
     if not source.is_file():
         raise StoreError(f"there is no store at {source}: check the path, or leave it out to start empty")
+    target.touch(0o600)
     try:
         with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
             original.backup(copy)

@@ -100,8 +100,8 @@ class Derived:
 
     def evidence(self, episode: int) -> set[EvidenceRow]:
         rows = self._db.execute(
-            "SELECT l.scope, l.id, l.kind, v.step, v.remedy FROM evidence v JOIN lessons l ON l.ref = v.lesson"
-            " WHERE v.episode = ?",
+            "SELECT l.scope, l.id, l.kind, v.step, v.remedy FROM evidence v"
+            " JOIN lessons l ON l.ref = v.lesson WHERE v.episode = ?",
             episode,
         )
         return {EvidenceRow(*row) for row in rows}
@@ -118,7 +118,7 @@ class Derived:
     def set_state(self, lesson: int, state: LessonState, reason: str) -> None:
         self._db.execute("UPDATE lessons SET state = ?, reason = ? WHERE ref = ?", state, reason, lesson)
 
-    def keys(self) -> list[tuple[str, str]]:
+    def fact_keys(self) -> list[tuple[str, str]]:
         """Each scope and key that has an event or a fact."""
         return self._db.execute("SELECT scope, key FROM fact_events UNION SELECT scope, key FROM facts")
 

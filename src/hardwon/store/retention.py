@@ -141,8 +141,12 @@ class Retention:
 
     def showings(self, scope: str) -> dict[str, datetime]:
         """When lessons were last said, for those whose hints have been pruned from the ledger."""
-        sql = "SELECT id, shown_at FROM lessons WHERE scope = ? AND shown_at IS NOT NULL"
-        return {id: decode_time(at) for id, at in self._db.execute(sql, scope)}
+        rows = self._db.execute(
+            "SELECT id, shown_at FROM lessons WHERE scope = ? AND shown_at IS NOT NULL"
+            " AND EXISTS (SELECT 1 FROM evidence WHERE lesson = ref)",
+            scope,
+        )
+        return {id: decode_time(at) for id, at in rows}
 
     def drop_spend(self, scope: str | None, before: datetime) -> None:
         """Of the calls that belong to no episode."""

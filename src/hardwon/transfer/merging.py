@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from hardwon.engine import journal
 from hardwon.facts import changes
@@ -16,15 +15,10 @@ from hardwon.store.audit import NO_SCOPE, ErasureNote
 from hardwon.store.ledger import Decision
 from hardwon.store.notes import Note
 from hardwon.store.spend import Call
+from hardwon.store.turns import in_turns
 from hardwon.transfer.contents import Contents, KeyHistory, LessonHistory, ScopeSpend, WholeEpisode
 from hardwon.transfer.matching import find_place
 from hardwon.transfer.progress import Advance
-
-_Item = TypeVar("_Item")
-
-# Waiting writers poll for the lock, so it has to be left free for a while, and not merely released.
-_HOLD_SECONDS = 0.1
-_PAUSE_SECONDS = 0.02
 
 
 class _Place(NamedTuple):
@@ -52,33 +46,17 @@ class Merge:
 
     def run(self, advance: Advance) -> None:
         episodes = self._contents.episodes
-        self._in_turns(episodes, self._merge_episode, advance)
+        in_turns(self._store, episodes, self._merge_episode, advance)
         # After all episodes, since a hint can cite, and a lesson rest on, any of them.
-        self._in_turns(
+        in_turns(
+            self._store,
             (e for e in episodes if e.decisions or e.notes or e.calls or e.lots or e.bookmarks),
             self._merge_ledger,
         )
-        self._in_turns(self._contents.histories, self._merge_history)
-        self._in_turns(self._contents.keys, self._merge_key)
-        self._in_turns(self._contents.spends, self._merge_spend)
-        self._in_turns(self._contents.erasures, self._merge_erasure)
-
-    def _in_turns(
-        self,
-        items: Iterable[_Item],
-        write: Callable[[Transaction, _Item], None],
-        advance: Advance = lambda done: None,
-    ) -> None:
-        """Write whole items in short transactions, so that other writers get their turn."""
-        waiting = deque(items)
-        while before := len(waiting):
-            with self._store.write() as tx:
-                deadline = time.monotonic() + _HOLD_SECONDS
-                while waiting and time.monotonic() < deadline:
-                    write(tx, waiting.popleft())
-            advance(before - len(waiting))
-            if waiting:
-                time.sleep(_PAUSE_SECONDS)
+        in_turns(self._store, self._contents.histories, self._merge_history)
+        in_turns(self._store, self._contents.keys, self._merge_key)
+        in_turns(self._store, self._contents.spends, self._merge_spend)
+        in_turns(self._store, self._contents.erasures, self._merge_erasure)
 
     def _merge_episode(self, tx: Transaction, episode: WholeEpisode) -> None:
         info, scope = episode.info, self.scopes[episode.info.scope]

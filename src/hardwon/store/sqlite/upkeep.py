@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -89,7 +90,7 @@ class SQLiteUpkeep:
                     copy.execute(f"PRAGMA application_id = {BACKUP_ID}")
             except sqlite3.OperationalError as error:
                 raise StoreError(
-                    f"the backup cannot be written ({error}): choose a disk with room"
+                    f"the backup cannot be written ({error}): free some space, or choose another disk"
                 ) from error
 
     def filed(self, db: Connection, index: Filing) -> Iterator[tuple[int, set[str]]]:
@@ -177,12 +178,13 @@ class SQLiteUpkeep:
             self._database._exclusive() as old,
             closing(sqlite3.connect(path)) as watch,
         ):
+            tables = self._readable(new, old)
             new.execute("PRAGMA foreign_keys = OFF")
             new.execute("ATTACH ? AS old", [str(path)])
             with new:
                 new.execute("BEGIN IMMEDIATE")
                 copied = watch.execute("PRAGMA data_version").fetchall()
-                self._copy_rows(new)
+                _copy_rows(new, tables)
             new.execute("DETACH old")
 
             # The lock is free for a moment. From its first step on the copying holds it, and can be undone.
@@ -194,24 +196,33 @@ class SQLiteUpkeep:
 
             new.backup(old, pages=_FEW_PAGES, progress=unless_written)
 
-    def _copy_rows(self, new: sqlite3.Connection) -> None:
-        names = new.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'").fetchall()
-        tables = [name for (name,) in names if not name.startswith(_INDEXES)]
-        for table in sorted(tables, key=lambda name: name == "sqlite_sequence"):
-            new.execute(f"DELETE FROM main.{table}")
-            try:  # without the condition, SQLite would copy the indexes as they are
-                new.execute(f"INSERT INTO main.{table} SELECT * FROM old.{table} NOT INDEXED WHERE 1")
+    def _readable(self, new: sqlite3.Connection, old: sqlite3.Connection) -> list[str]:
+        """The tables to copy. They are tried first, since a transaction that meets damage can write no more."""
+        tables = []
+        for (table,) in new.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            try:
+                if not table.startswith(_INDEXES):
+                    deque(old.execute(f"SELECT * FROM {table} NOT INDEXED"), maxlen=0)
+                    tables.append(table)
             except sqlite3.DatabaseError as error:
                 if not _is_damage(error):
                     raise
-                if table not in _DERIVED or not new.in_transaction:
+                if table not in _DERIVED:
                     raise StoreError(
                         f"{self._database.location} has damaged {table}, which cannot be made again:"
                         " restore it from a backup or an export"
                     ) from error
-        for table in _DERIVED:
-            for _, orphan, *_ in new.execute(f"PRAGMA main.foreign_key_check({table})").fetchall():
-                new.execute(f"DELETE FROM main.{table} WHERE rowid = ?", [orphan])
+        return tables
+
+
+def _copy_rows(new: sqlite3.Connection, tables: list[str]) -> None:
+    for table in sorted(tables, key=lambda name: name == "sqlite_sequence"):  # which the others write to
+        new.execute(f"DELETE FROM main.{table}")
+        # Without the condition, SQLite would copy the indexes as they are.
+        new.execute(f"INSERT INTO main.{table} SELECT * FROM old.{table} NOT INDEXED WHERE 1")
+    for table in _DERIVED:
+        for _, orphan, *_ in new.execute(f"PRAGMA main.foreign_key_check({table})").fetchall():
+            new.execute(f"DELETE FROM main.{table} WHERE rowid = ?", [orphan])
 
 
 def _is_damage(error: BaseException | None) -> bool:
