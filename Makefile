@@ -14,10 +14,16 @@ HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,
 AGENTS := .venv/agents
 AGENT_TESTS := tests/connect/hooks/test_real_agents.py
 
-.PHONY: fuzz promises install demo test lint test-heavy test-harbor test-agents
+PEERS := .venv/peers
+PEERS_PYTHON ?= $(shell for python in $(PYTHON) /usr/bin/python3; \
+	do $$python -c 'import ensurepip, sqlite3; sqlite3.Connection.enable_load_extension' 2>/dev/null && echo $$python && break; done)
+
+.PHONY: install demo bench fuzz promises test lint test-heavy test-harbor test-agents
 .NOTPARALLEL:
 
+# Compiled as a wheel's files would be: where Python may not write bytecode, each process would do it again.
 install: .venv/installed-dev,serve
+	@$(BIN)/python -m compileall -q src
 
 demo: install
 	$(BIN)/hardwon demo $(ARGS)
@@ -31,7 +37,7 @@ lint: .venv/installed-dev,serve,models,mcp,langchain,openai-agents
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-heavy: .venv/installed-$(HEAVY)
+test-heavy: install .venv/installed-$(HEAVY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m heavy -n 2 --dist loadfile --ignore=$(HARBOR_TESTS) --ignore=$(AGENT_TESTS) $(ARGS)
 
 test-harbor: $(HARBOR)/installed
@@ -49,7 +55,7 @@ promises: .venv/installed-$(HEAVY)
 	PYTHONPATH=tests $(BIN)/python -m compatibility.record $(ARGS)
 
 # The peers have an environment of their own. SqliteStore needs a Python that can load SQLite extensions.
-bench: .venv/installed-dev-heavy,local $(PEERS)/installed
+bench: install .venv/installed-dev-heavy,local $(PEERS)/installed
 	$(BIN)/python benchmarks/peers/run.py $(PEERS)/bin/python $(ARGS)
 
 $(PEERS)/installed: constraints-peers.txt | $(BIN)/pip
@@ -59,7 +65,7 @@ $(PEERS)/installed: constraints-peers.txt | $(BIN)/pip
 	@touch $@
 
 # make bench-NAME runs benchmarks/NAME.py. docs/figures.md says which gives what.
-bench-%: .venv/installed-$(HEAVY)
+bench-%: install .venv/installed-$(HEAVY)
 	PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$*.py $(ARGS)
 
 $(BIN)/pip:

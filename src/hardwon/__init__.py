@@ -1,12 +1,11 @@
 """Memory for tool-using agents. What this module exports is public, and everything else is private."""
 
 import logging as _logging
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from hardwon.advisors import Advisor
-from hardwon.aio import AsyncEpisode, AsyncMemory
 from hardwon.config import Config
-from hardwon.episode import Episode
 from hardwon.errors import (
     ConfigError,
     EmbedderError,
@@ -18,8 +17,6 @@ from hardwon.errors import (
     StoreError,
 )
 from hardwon.memory import Memory
-from hardwon.models.protocol import Model, ModelReply, ModelRequest, Tool
-from hardwon.models.scripted import ScriptedModel
 from hardwon.records import (
     Candidate,
     EpisodeInfo,
@@ -42,17 +39,30 @@ from hardwon.text.logs import escape_arguments as _escape_arguments
 _logging.getLogger("hardwon").addFilter(_escape_arguments)
 
 if TYPE_CHECKING:
+    from hardwon.aio import AsyncEpisode, AsyncMemory
+    from hardwon.episode import Episode
     from hardwon.evaluation.api import evaluate
     from hardwon.evaluation.task import Task
+    from hardwon.models.protocol import Model, ModelReply, ModelRequest, Tool
+    from hardwon.models.scripted import ScriptedModel
 else:
+    # A short-lived process does not wait for what it will not use.
+    _ON_FIRST_USE = {
+        "aio": ("AsyncEpisode", "AsyncMemory"),
+        "episode": ("Episode",),
+        "evaluation.api": ("Task", "evaluate"),
+        "models.protocol": ("Model", "ModelReply", "ModelRequest", "Tool"),
+        "models.scripted": ("ScriptedModel",),
+    }
 
     def __getattr__(name):
-        """An agent in production never evaluates, and so does not wait for that to load."""
-        if name not in ("evaluate", "Task"):
-            raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
-        from hardwon.evaluation import api
+        for module, names in _ON_FIRST_USE.items():
+            if name in names:
+                return getattr(_import_module(f"hardwon.{module}"), name)
+        raise AttributeError(f"module 'hardwon' has no attribute {name!r}")
 
-        return getattr(api, name)
+    def __dir__():
+        return __all__
 
 
 __all__ = [

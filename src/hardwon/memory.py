@@ -6,23 +6,23 @@ import copy
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from hardwon import erasing
 from hardwon.advisors import Advisor
-from hardwon.advisors.experience.credit import credit
 from hardwon.config import Config
-from hardwon.engine import Engine, advising, intake, journal
-from hardwon.episode import Episode
+from hardwon.engine import Engine, intake
 from hardwon.errors import NotFoundError
-from hardwon.facts import Facts
-from hardwon.lessons import Lessons
-from hardwon.models.protocol import Model
 from hardwon.records import EpisodeInfo, Guidance, Hit, Situation
-from hardwon.search import hybrid
 from hardwon.search.embedders import Embedder
 from hardwon.search.image_encoders import ImageEncoder
-from hardwon.validity import RULES
+
+# Each method imports what it alone needs: a process that only searches would spend half its time on the rest.
+if TYPE_CHECKING:
+    from hardwon.episode import Episode
+    from hardwon.facts import Facts
+    from hardwon.lessons import Lessons
+    from hardwon.models.protocol import Model
+    from hardwon.store.episodes import StoredEpisode
 
 
 class Memory:
@@ -58,10 +58,14 @@ class Memory:
 
     @property
     def lessons(self) -> Lessons:
+        from hardwon.lessons import Lessons
+
         return Lessons(self._engine, self._scopes)
 
     @property
     def facts(self) -> Facts:
+        from hardwon.facts import Facts
+
         return Facts(self._engine, self._scopes)
 
     def scoped(self, name: str, *, inherit: Iterable[str] = ()) -> Self:
@@ -73,12 +77,14 @@ class Memory:
 
     def episode(self, task: str, *, observation: str = "", id: str | None = None) -> Episode:
         """Start an episode, or continue the one with this id. `observation` is what the agent sees first."""
+        from hardwon.engine import journal
+
         task, observation = self._opening(task, observation)
         id = os.urandom(6).hex() if id is None else intake.name("an episode's id", id)
         with self._engine.store.write(self._scopes) as tx:
             stored = tx.episodes.find(self.scope, id)
             stored = stored or journal.begin(tx, self.scope, id, task, observation, datetime.now(UTC))
-        return Episode(self._engine, self._scopes, stored)
+        return self._handle(stored)
 
     def resume(self, id: str) -> Episode:
         """Continue an episode of this scope, whichever process started it."""
@@ -86,7 +92,7 @@ class Memory:
             stored = tx.episodes.find(self.scope, intake.name("an episode's id", id))
         if stored is None:
             raise NotFoundError(f"scope {self.scope!r} has no episode {id!r}: check the id and the scope")
-        return Episode(self._engine, self._scopes, stored)
+        return self._handle(stored)
 
     def episodes(
         self, *, success: bool | None = None, limit: int = 100, offset: int = 0
@@ -103,17 +109,24 @@ class Memory:
 
     def search(self, query: str, *, k: int = 10) -> list[Hit]:
         """The `k` active facts, tasks and steps that best match the query."""
+        from hardwon.search import hybrid
+
         query, k = intake.text("the query", query, self._engine.config.max_text_chars), intake.count("k", k)
         return hybrid.search(self._engine.store, self._engine.vectors, self._scopes, query, k)
 
     def preview(self, task: str, observation: str = "") -> Guidance:
         """The guidance that a new episode would get first. Nothing is written."""
+        from hardwon.engine import advising
+
         task, observation = self._opening(task, observation)
         situation = Situation(episode="", scopes=self._scopes, task=task, observation=observation)
         return advising.preview(self._engine, situation)
 
     def feedback(self, hint_id: str, *, ok: bool) -> None:
         """Say whether a hint that was shown helped. It counts for or against the lessons behind it."""
+        from hardwon.advisors.experience.credit import credit
+        from hardwon.validity import RULES
+
         ok = intake.flag("ok", ok)
         with self._engine.store.write() as tx:
             sources = tx.ledger.sources_of_shown(self.scope, intake.name("a hint's id", hint_id))
@@ -126,6 +139,8 @@ class Memory:
 
         Says whether there was anything to remove. It rewrites the store's file, so it is slow on a large one.
         """
+        from hardwon import erasing
+
         return erasing.erase(self._engine, self.scope, episode, key, everything)
 
     def close(self) -> None:
@@ -140,6 +155,12 @@ class Memory:
 
     def __repr__(self) -> str:
         return f"<Memory {self._engine.store.database.location!r}, scope {self.scope!r}>"
+
+    def _handle(self, stored: StoredEpisode) -> Episode:
+        from hardwon.episode import Episode
+
+        self._engine.advisors()  # made now, and not within the timeout of the first advice
+        return Episode(self._engine, self._scopes, stored)
 
     def _opening(self, task: str, observation: str) -> tuple[str, str]:
         limit = self._engine.config.max_text_chars

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hardwon.advisors import Advisor, caching
-from hardwon.advisors.experience.advisor import ExperienceAdvisor
-from hardwon.advisors.facts.advisor import FactsAdvisor
-from hardwon.advisors.history.advisor import HistoryAdvisor
-from hardwon.advisors.reminders.advisor import RemindersAdvisor
 from hardwon.config import Config, default_store
 from hardwon.engine import intake
 from hardwon.engine.transcripts import Transcripts
 from hardwon.errors import InvalidInputError
-from hardwon.models.protocol import Model
-from hardwon.search import sentences
 from hardwon.search.embedders import Embedder, OnnxEmbedder
 from hardwon.search.image_encoders import HubImageEncoder, ImageEncoder
 from hardwon.store import Store
@@ -25,14 +20,40 @@ from hardwon.text.words import stem
 
 if TYPE_CHECKING:
     from hardwon.models.meter import Meter
+    from hardwon.models.protocol import Model
     from hardwon.search.history.recalling import History
     from hardwon.search.vectors import Vectors
 
+
+def _experience(engine: Engine) -> Advisor:
+    from hardwon.advisors.experience.advisor import ExperienceAdvisor
+
+    return ExperienceAdvisor(engine.store, engine.config, engine.strategy_model)
+
+
+def _reminders(engine: Engine) -> Advisor:
+    from hardwon.advisors.reminders.advisor import RemindersAdvisor
+
+    return RemindersAdvisor(engine.store, engine.config, engine.model)
+
+
+def _facts(engine: Engine) -> Advisor:
+    from hardwon.advisors.facts.advisor import FactsAdvisor
+
+    return FactsAdvisor(engine.store, engine.config)
+
+
+def _history(engine: Engine) -> Advisor:
+    from hardwon.advisors.history.advisor import HistoryAdvisor
+
+    return HistoryAdvisor(engine.store, engine.config)
+
+
 BUILT_IN: dict[str, Callable[[Engine], Advisor]] = {
-    "experience": lambda engine: ExperienceAdvisor(engine.store, engine.config, engine.strategy_model),
-    "reminders": lambda engine: RemindersAdvisor(engine.store, engine.config, engine.model),
-    "facts": lambda engine: FactsAdvisor(engine.store, engine.config),
-    "history": lambda engine: HistoryAdvisor(engine.store, engine.config),
+    "experience": _experience,
+    "reminders": _reminders,
+    "facts": _facts,
+    "history": _history,
 }
 
 
@@ -78,7 +99,8 @@ class Engine:
         )
         self.model: Meter | None = None if chat is None else meter.Meter(self.store, chat, self.config)
         self.strategy_model = self.model if writer is None else meter.Meter(self.store, writer, self.config)
-        self.advisors = self._make_advisors()
+        self._advisors: list[Advisor] = []
+        self._making = threading.Lock()
         self.transcripts = Transcripts()
         self.vectors: Vectors | None = None
         if encoder is not None:
@@ -90,6 +112,15 @@ class Engine:
                 self.close()
                 raise
 
+    def advisors(self) -> list[Advisor]:
+        """Made on first use, since a search needs none."""
+        if made := self._advisors:
+            return made
+        with self._making:
+            made = self._advisors or [BUILT_IN[a](self) if isinstance(a, str) else a for a in self._wanted]
+            self._advisors = made
+        return made
+
     @cached_property
     def history(self) -> History:
         """Made on the first recall, since it needs numpy."""
@@ -99,7 +130,9 @@ class Engine:
 
     def drop_caches(self) -> None:
         """Let go of every copy of stored text and vectors. All of it can be read again."""
-        replaced, self.advisors = self.advisors, self._make_advisors()
+        from hardwon.search import sentences
+
+        replaced, self._advisors = self._advisors, []
         self._close_built_in(replaced)
         sentences.drop_caches()
         stem.cache_clear()
@@ -109,17 +142,14 @@ class Engine:
 
     def close(self) -> None:
         try:
-            self._close_built_in(self.advisors)  # first, since one may still be writing in the background
+            self._close_built_in(self._advisors)  # first, since one may still be writing in the background
         finally:
             self.store.close()
 
     def _close_built_in(self, advisors: list[Advisor]) -> None:
-        for wanted, advisor in zip(self._wanted, advisors, strict=True):
+        for wanted, advisor in zip(self._wanted, advisors, strict=bool(advisors)):
             if isinstance(wanted, str) and hasattr(advisor, "close"):
                 advisor.close()
-
-    def _make_advisors(self) -> list[Advisor]:
-        return [BUILT_IN[a](self) if isinstance(a, str) else a for a in self._wanted]
 
 
 def _embedder(given: str | Embedder | None) -> Embedder | None:

@@ -91,7 +91,7 @@ def _propose(
     engine: Engine, situation: Situation, deadline: float | None
 ) -> tuple[list[tuple[str, Hint]], list[str]]:
     """Ask every advisor. One that fails or is late costs only the hints that it has yet to give."""
-    advisors = engine.advisors
+    advisors = engine.advisors()
     given: list[list[Hint]] = [[] for _ in advisors]
     endings: list[str | None] = ["timed out"] * len(advisors)
 

@@ -32,8 +32,6 @@ class FactIndex:
 
 
 def search_facts(tx: Transaction, scopes: Sequence[str], query: str, k: int) -> list[Hit]:
-    if not tx.facts.exist(scopes):
-        return []
     now = datetime.now(UTC)
     return [
         Hit(

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hardwon.records import Hit
-from hardwon.search.facts import search_facts
 from hardwon.search.passages import passage_text
 from hardwon.store import Store, Transaction
 from hardwon.store.passages import Passage
@@ -34,6 +33,10 @@ def search(store: Store, vectors: Vectors | None, scopes: Sequence[str], query: 
         near = vectors.nearest(tx, scopes, meaning, depth) if vectors and meaning else []
         by_words = tx.passages.match(scopes, list(dict.fromkeys(terms(query)))[:_MOST_TERMS], depth)
         steps = _fuse(tx, by_words, [pair for pair in near if pair[1] >= _LEAST_COSINE], k)
+        if not tx.facts.exist(scopes):
+            return steps
+        from hardwon.search.facts import search_facts  # with its grammar, which is slow to load
+
         return _blend(search_facts(tx, scopes, query, k), steps, k)
 
 

@@ -2,70 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache
+from importlib import import_module
 from json import JSONDecodeError
 from typing import TYPE_CHECKING
 
 from hardwon.errors import MissingExtraError, StoreError
-from hardwon.store.audit import Audit
-from hardwon.store.bookmarks import Bookmarks
-from hardwon.store.browsing import Browsing
 from hardwon.store.database import Connection, Database
-from hardwon.store.episodes import Episodes
-from hardwon.store.erasure import Erasure
-from hardwon.store.fact_log import FactLog
-from hardwon.store.facts import FactTable
-from hardwon.store.graphs import Graphs
-from hardwon.store.images import Images
-from hardwon.store.ledger import Ledger
-from hardwon.store.lessons import LessonTable
 from hardwon.store.location import is_postgres, is_url
-from hardwon.store.lots import Lots
-from hardwon.store.meta import Meta
-from hardwon.store.notes import Notes
-from hardwon.store.passages import Passages
-from hardwon.store.spend import Spend
 from hardwon.store.sqlite import SQLiteDatabase
 
 if TYPE_CHECKING:
+    from hardwon.store.audit import Audit
+    from hardwon.store.bookmarks import Bookmarks
+    from hardwon.store.browsing import Browsing
     from hardwon.store.derived import Derived
+    from hardwon.store.episodes import Episodes
+    from hardwon.store.erasure import Erasure
+    from hardwon.store.fact_log import FactLog
+    from hardwon.store.facts import FactTable
+    from hardwon.store.graphs import Graphs
+    from hardwon.store.images import Images
+    from hardwon.store.ledger import Ledger
+    from hardwon.store.lessons import LessonTable
+    from hardwon.store.lots import Lots
+    from hardwon.store.meta import Meta
+    from hardwon.store.notes import Notes
+    from hardwon.store.passages import Passages
     from hardwon.store.retention import Retention
+    from hardwon.store.spend import Spend
 
 
 class Transaction:
+    """Each group of tables is in the module of its name, which is imported on first use."""
+
+    audit: Audit
+    bookmarks: Bookmarks
+    browsing: Browsing
+    derived: Derived
+    episodes: Episodes
+    erasure: Erasure
+    fact_log: FactLog
+    facts: FactTable
+    graphs: Graphs
+    images: Images
+    ledger: Ledger
+    lessons: LessonTable
+    lots: Lots
+    meta: Meta
+    notes: Notes
+    passages: Passages
+    retention: Retention
+    spend: Spend
+
     def __init__(self, db: Connection) -> None:
-        self.meta = Meta(db)
-        self.episodes = Episodes(db)
-        self.images = Images(db)
-        self.graphs = Graphs(db)
-        self.passages = Passages(db)
-        self.lessons = LessonTable(db)
-        self.ledger = Ledger(db)
-        self.bookmarks = Bookmarks(db)
-        self.lots = Lots(db)
-        self.notes = Notes(db)
-        self.spend = Spend(db)
-        self.facts = FactTable(db)
-        self.fact_log = FactLog(db)
-        self.erasure = Erasure(db)
-        self.audit = Audit(db)
-        self.browsing = Browsing(db)
         self._db = db
 
-    # Only upkeep needs these two, and a hook pays for each import.
-    @cached_property
-    def retention(self) -> Retention:
-        from hardwon.store.retention import Retention
+    if not TYPE_CHECKING:
 
-        return Retention(self._db)
+        def __getattr__(self, name):
+            setattr(self, name, group := _group(name)(self._db))
+            return group
 
-    @cached_property
-    def derived(self) -> Derived:
-        from hardwon.store.derived import Derived
 
-        return Derived(self._db)
+@cache
+def _group(name: str) -> Callable[[Connection], object]:
+    if name not in Transaction.__annotations__:
+        raise AttributeError(f"a transaction has no {name!r}")
+    group: type = getattr(import_module(f"{__name__}.{name}"), Transaction.__annotations__[name])
+    return group
 
 
 class Store:
