@@ -229,6 +229,7 @@ def test_in_an_evaluation_it_names_no_file_and_its_report_and_log_are_safe(tmp_p
     assert report.arms["on"]["score"] == 0.5
     for file in filter(Path.is_file, tmp_path.rglob("*")):
         assert re.fullmatch(r"a/b/out/[\w/.-]+", str(file.relative_to(tmp_path)), re.ASCII)
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.rglob("*.db")} == {0o600}
     assert_shown_as_text((tmp_path / "a/b/out/report.html").read_text("utf-8"))
     assert "crashed" in caplog.text
     assert_safe_for_a_terminal("\n".join(caplog.messages))

@@ -227,5 +227,6 @@ def _keep(store: Path, target: Path) -> None:
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in target.parent.glob(f"{target.name}*"):
         old.unlink()
+    target.touch(0o600)
     with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(target)) as copy:
         source.backup(copy)

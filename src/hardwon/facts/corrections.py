@@ -18,6 +18,7 @@ from hardwon.store.stored_fact import StoredFact
 from hardwon.text.quoting import without_guidance
 
 _LONGEST_MESSAGE = 1000  # characters of the user's own; more is likely to be pasted
+_MOST_TAGS = 300  # more are a pasted page, and each that is not closed is scanned to the end
 _PASTED = re.compile(r"(?ms)```.*?(?:```|\Z)|<([\w-]++)[^<>]*>.*?</\1>|^(?:>|\t|    )[^\n]*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。？])|[\n;]")
 _OBJECTION = re.compile(r"(?i)^(?:no|nope|wait|sorry)[,:] ")
@@ -50,8 +51,8 @@ def correct(tx: Transaction, scopes: Sequence[str], message: str, source: StepSo
 
 
 def _assertions(message: str) -> Iterator[str]:
-    own = _PASTED.sub("", without_guidance(message)[: 16 * _LONGEST_MESSAGE])
-    if len(own) <= _LONGEST_MESSAGE:
+    start = without_guidance(message)[: 16 * _LONGEST_MESSAGE]
+    if start.count("<") <= _MOST_TAGS and len(own := _PASTED.sub("", start)) <= _LONGEST_MESSAGE:
         sentences = (sentence.strip() for sentence in _SENTENCE_END.split(own))
         yield from (sentence for sentence in sentences if sentence and not _NOT_AN_ASSERTION.search(sentence))
 

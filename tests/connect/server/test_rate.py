@@ -5,6 +5,7 @@ import json
 
 import pytest
 from proxying import Agent, Provider, calling, serving, story
+from starlette.testclient import TestClient
 
 from hardwon.connect.server import rate
 from hardwon.connect.server.access import MAX_RATE, Access, Grant
@@ -61,6 +62,18 @@ def test_past_the_rate_the_proxy_relays_without_memory_and_catches_up_later(memo
         clock[0] += 1
         assert agent.turn() == "silent"
         assert story(memory, "e")[:2] == [("ls", "a.txt"), ("pwd", "/srv")]
+
+
+@pytest.mark.heavy
+def test_mcp_over_http_has_the_same_rate(memory, require):
+    require("mcp", "mcp")
+    from hardwon.connect import mcp
+
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    with TestClient(mcp.create_app(memory, Access(max_rate=1)), base_url="http://localhost") as client:
+        *served, refused = (client.post("/mcp", json=listing) for _ in range(BURST + 1))
+    assert all("recall" in response.text for response in served)
+    assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
 
 
 def test_the_default_carries_200_episodes_that_each_record_and_ask_twice_a_second(clock):
