@@ -163,7 +163,7 @@ class Config:
 
 def default_store() -> Path:
     """`.hardwon/memory.db` in the repository's main worktree, or else in the working folder."""
-    root = _checkout() or _working_folder()
+    root = git_root() or working_folder()
     link = root / ".git"
     if link.is_file():
         git_dir = root / link.read_text(errors="replace").removeprefix("gitdir:").strip()
@@ -182,15 +182,15 @@ def expand(path: str) -> Path:
         return Path(path)
 
 
-def _working_folder() -> Path:
+def working_folder() -> Path:
     try:
         return Path.cwd()
     except OSError as error:
         raise ConfigError("the working folder is gone: change to another, or name the store") from error
 
 
-def _checkout() -> Path | None:
-    here = _working_folder()
+def git_root() -> Path | None:
+    here = working_folder()
     return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
 
 
@@ -199,7 +199,7 @@ def _find_file() -> Path | None:
         here = Path.cwd()
     except OSError:  # an agent can delete the folder that it works in
         return None
-    top = _checkout() or here
+    top = git_root() or here
     folders = (folder for folder in (here, *here.parents) if folder.is_relative_to(top))
     return next((folder / FILE_NAME for folder in folders if (folder / FILE_NAME).is_file()), None)
 

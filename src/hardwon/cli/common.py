@@ -22,6 +22,7 @@ from hardwon.memory import Memory
 from hardwon.store import Store
 from hardwon.store.location import is_url, shown
 from hardwon.store.sqlite import IN_MEMORY
+from hardwon.text.quoting import counted as counted
 from hardwon.text.quoting import printable
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def open_memory(
     if store is None:
         store = config.store or str(default_store())
     if if_missing != "create" and not _exists(store, config):
-        missing = f"there is no store at {shown(store)}: check the path, or make one with 'hardwon import'"
+        missing = f"there is no store at {shown(store)}: check the path. A recorded or imported run makes one"
         if if_missing == "refuse":
             raise StoreError(missing)
         warn(missing)
@@ -131,10 +132,6 @@ def warn(message: str, *, label: str = "note") -> None:
     """One line on standard error."""
     # Through sys.stderr as it is now, which a progress bar replaces in order to stay below the text.
     print(f"{label}: {printable(message)}", file=sys.stderr, flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def console(*, stderr: bool = False) -> Console:

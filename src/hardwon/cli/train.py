@@ -18,7 +18,7 @@ from hardwon.text.quoting import printable
 from hardwon.training import chats
 from hardwon.training.rows import Filter, collect
 from hardwon.training.run import Run, Settings
-from hardwon.transfer.exporting import _refuse_a_store
+from hardwon.transfer.exporting import refuse_a_store
 
 _DEFAULT = Settings()
 _POSITIVE = click.IntRange(min=1)
@@ -108,7 +108,7 @@ def strategy(
         with common.open_memory(store, scope, if_missing="refuse") as memory:
             harvest = collect(memory, by or "step")
             if export is not None:
-                _refuse_a_store(expand(export), memory._engine.store.database.location)
+                refuse_a_store(expand(export), memory._engine.store.database.location)
         rows = harvest.take(count, settings.seed) if out or export else list(harvest.rows)
         counts = {"strategies": harvest.strategies, "dropped": harvest.dropped, "passed": len(harvest.rows)}
         say(f"{harvest}.", filter=by or "step", **counts, rows=len(rows))

@@ -6,7 +6,7 @@ import os
 from contextlib import closing, suppress
 from pathlib import Path
 
-from hardwon.config import Config, _checkout, _working_folder, default_store, expand
+from hardwon.config import Config, default_store, expand, git_root, working_folder
 from hardwon.errors import HardwonError
 from hardwon.store import Store
 from hardwon.store.location import is_url
@@ -15,7 +15,7 @@ from hardwon.store.sqlite import IN_MEMORY
 
 def checkout() -> Path:
     """The top of the worktree that the working folder is in, or else that folder."""
-    return _checkout() or _working_folder()
+    return git_root() or working_folder()
 
 
 def project_root() -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 from hardwon import pages
 from hardwon.records import Action, Step
 from hardwon.text import shell
-from hardwon.text.quoting import shorten, without_guidance
+from hardwon.text.quoting import counted, shorten, without_guidance
 
 KINDS = {
     "fix": "An earlier run met a like error, and got past it.",
@@ -103,10 +103,6 @@ def ends(text: str, lines: int = 6, width: int = 240) -> str:
 def value(encoded: str) -> str:
     """JSON as it would be typed: text without its quotes."""
     return str(json.loads(encoded)) if encoded.startswith('"') else encoded
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def stamp(at: datetime) -> str:

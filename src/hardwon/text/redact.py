@@ -30,6 +30,12 @@ _EXPRESSION = re.compile(
     r"(?i)(?:[a-z_][\w.]*|\$)[(\[].*|(?:self|this|args|config|settings|os|process)\.[\w.]+|[<{].*|await"
 )
 
+# fmt: off
+_KEY_CUES = (
+    "sk-", "k_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "xapp-", "akia",
+    "asia", "aiza", "ya29.", "hf_", "xai-", "npm_", "pypi-", "sg.", "eyj",
+)
+# fmt: on
 # Each rule is (a cheap test for whether it can match, the pattern). Its group `secret` is what goes.
 _RULES = [
     (
@@ -51,23 +57,7 @@ _RULES = [
     # Not the placeholder in a usage line, as in "--token TOKEN".
     (("--",), rf" --(?:[a-z]+-){{0,3}}{_SECRET_NAME} [\"']?(?![-<$]|[A-Z_]+\b)(?P<secret>[^\s\"']{{4,}})"),
     (
-        (
-            *(
-                "sk-",
-                "k_",
-                "whsec_",
-                "ghp_",
-                "gho_",
-                "ghu_",
-                "ghs_",
-                "ghr_",
-                "_pat_",
-                "glpat-",
-                "xox",
-                "xapp-",
-            ),
-            *("akia", "asia", "aiza", "ya29.", "hf_", "xai-", "npm_", "pypi-", "sg.", "eyj"),
-        ),
+        _KEY_CUES,
         # A key starts a word, or follows an escaped line break or a colour code.
         r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=\[\dm)|(?<=[\[;]\d\dm))(?P<secret>"
         r"sk-(?=[\w-]{0,80}[\dA-Z])[\w-]{16,}|sk-[a-z]{24,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{16,}"

@@ -6,9 +6,8 @@ import gzip
 import logging
 import lzma
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import IO, Protocol
 from hardwon.config import expand
 from hardwon.engine import journal
 from hardwon.errors import InvalidInputError
+from hardwon.files import replacing
 from hardwon.memory import Memory
 from hardwon.store import Transaction
 from hardwon.traces.documents import MAX_BYTES
@@ -64,13 +64,9 @@ def export_file(
 ) -> int:
     """Like `export_stream`. The file appears whole or not at all, and only its owner can read it."""
     path = expand(os.fspath(path))
-    _refuse_a_store(path, memory._engine.store.database.location)
-    try:
-        with _replacing(path) as file, _compressing(file, path.suffix.lower()) as stream:
-            return export_stream(memory, stream, all_scopes=all_scopes, progress=progress)
-    except OSError as error:
-        error.filename = str(path)  # and not the temporary file's name
-        raise
+    refuse_a_store(path, memory._engine.store.database.location)
+    with replacing(path) as file, _compressing(file, path.suffix.lower()) as stream:
+        return export_stream(memory, stream, all_scopes=all_scopes, progress=progress)
 
 
 def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance) -> Iterator[Item]:
@@ -103,7 +99,7 @@ def _items(tx: Transaction, refs: Mapping[str, Sequence[int]], advance: Advance)
             yield ScopeSpend(scope, calls)
 
 
-def _refuse_a_store(path: Path, location: str) -> None:
+def refuse_a_store(path: Path, location: str) -> None:
     store = os.path.realpath(expand(location))
     # By name first: to open and close the store's own file would drop this process's locks on it.
     own = os.path.realpath(path) in {store + suffix for suffix in _STORE_SUFFIXES}
@@ -118,24 +114,6 @@ def _is_database(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
-        with path.open("wb") as file:
-            yield file
-        return
-    target = Path(os.path.realpath(path))
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".hardwon-export-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(temporary).replace(target)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
 
 
 def _compressing(file: IO[bytes], suffix: str) -> AbstractContextManager[Sink]:
