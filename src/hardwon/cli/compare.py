@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from hardwon.cli.common import console, counted, echo_json, json_option
+from hardwon.cli.common import counted, echo_json, json_option
+from hardwon.cli.display import table
 from hardwon.evaluation.jobs import compare_jobs, read_job
 from hardwon.evaluation.wording import interval
 from hardwon.text.quoting import printable
@@ -27,21 +28,14 @@ def command(baseline_job: Path, memory_job: Path, as_json: bool) -> None:
         echo_json(result)
         return
 
-    from rich import box
-    from rich.table import Column, Table
-
-    arms = result["arms"]
-    table = Table("", *(Column(name, justify="right") for name in arms), box=box.SIMPLE_HEAD)
-    baseline, memory = map(_cells, arms.values())
-    for label in baseline:
-        table.add_row(label, baseline[label], memory[label])
-    console().print(table)
+    baseline, memory = map(_cells, result["arms"].values())
+    click.echo(table(["", *result["arms"]], ([label, baseline[label], memory[label]] for label in baseline)))
     for line in _findings(result):
         click.echo(printable(line))
 
 
 def _cells(arm: Mapping[str, Any]) -> dict[str, str]:
-    cells = {"agent": printable(arm["agent"]), "model": printable(arm["model"])}
+    cells = {"agent": arm["agent"], "model": arm["model"]}
     cells |= {"score": f"{arm['score']:.3f}", "tasks": f"{arm['n']:,}"}
     cells |= {count: f"{arm[count]:,}" for count in ("trials", "errors", "reminders")}
     for who in ("actor", "memory"):

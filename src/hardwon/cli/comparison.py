@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from rich import box
-from rich.table import Column, Table
-from rich.text import Text
+import click
 
-from hardwon.cli.common import console, counted, warn
+from hardwon.cli.common import counted, warn
+from hardwon.cli.display import table
 from hardwon.errors import HardwonError
 from hardwon.evaluation import wording
 from hardwon.evaluation.report import Report
@@ -17,28 +16,29 @@ from hardwon.text.quoting import printable, shorten
 
 _FEW_ARMS = 6  # more have too many pairs to read
 _MOST_REGRESSIONS = 10
-_STYLES = {"helps": "bold green", "harms": "bold red", "not yet known": "bold"}
+_COLOURS = {"helps": "green", "harms": "red"}
 
 
 def print_report(report: Report) -> None:
-    result, out = report.to_json(), console()
-    out.print(
+    result = report.to_json()
+    click.echo(
         printable(f"{report.suite}: means over {counted(len(report.tasks), 'task')}, by {report.actor}")
     )
     tables = [make(result) for make in (wording.scores, wording.spending, wording.parts, wording.mechanism)]
     tables += (wording.groups(result, "ability", arm) for arm in report.treatments)
     for cells in tables:
         if cells.rows:
-            out.print(_table(cells))
+            click.echo(table(cells.headings, cells.rows))
     for line in (*wording.remarks(result), *_other_pairs(report, result), *_regressions(result)):
-        out.print(printable(line), soft_wrap=True)
+        click.echo(printable(line))
     # The verdicts on memory come last, where the eye lands.
     for arm in sorted(report.deltas, key=report.treatments.__contains__):
         delta, tried = report.deltas[arm], arm in report.treatments
-        verdict = Text(delta["verdict"], _STYLES[delta["verdict"]] if tried else "")
+        verdict = delta["verdict"]
+        verdict = click.style(verdict, _COLOURS.get(verdict), bold=True) if tried else verdict
         figures = f"{arm} against {report.baseline}: {wording.interval(delta)}, {wording.chance(delta)}: "
         outlook = wording.outlook(delta) if tried else ""
-        out.print(Text.assemble(figures, verdict, f". {outlook}".rstrip()), soft_wrap=True)
+        click.echo(f"{figures}{verdict}. {outlook}".rstrip())
 
 
 def point_to(page: Path) -> None:
@@ -53,15 +53,6 @@ def require_no_errors(report: Report) -> None:
 def require_no_harm(report: Report) -> None:
     for arm in report.harmful():
         raise HardwonError(f"{arm} harms, against {report.baseline}: {wording.interval(report.deltas[arm])}")
-
-
-def _table(cells: wording.Table) -> Table:
-    first, *others = map(printable, cells.headings)
-    figures = (Column(heading, justify="right", overflow="fold") for heading in others)
-    table = Table(Column(first, overflow="fold"), *figures, box=box.SIMPLE_HEAD, collapse_padding=True)
-    for row in cells.rows:
-        table.add_row(*map(printable, row))
-    return table
 
 
 def _other_pairs(report: Report, result: wording.Json) -> Iterator[str]:

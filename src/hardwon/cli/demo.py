@@ -8,12 +8,12 @@ import tempfile
 import textwrap
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
-from rich.text import Text
 
 from hardwon import Config, HardwonError, Memory
-from hardwon.cli.common import console, counted, echo_json, json_option, progress, warn
+from hardwon.cli.common import counted, echo_json, json_option, progress, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors
 from hardwon.errors import MissingExtraError
 from hardwon.evaluation import runner
@@ -155,14 +155,14 @@ def _inspect(store: Path, reports: Path) -> None:
 class _Narrator:
     def __init__(self, *, quiet: bool) -> None:
         self.quiet = quiet
-        self._console = console()
+        self._width = min(shutil.get_terminal_size().columns, 110)
 
     def say(self, text: str, *, style: str = "", indent: int = 0) -> None:
-        if not self.quiet:
-            for line in textwrap.wrap(printable(text), max(20, min(self._console.width, 110) - indent)) or [
-                ""
-            ]:
-                self._console.print(Text(" " * indent + line, style))
+        """`style` is a colour, "bold" or "dim"."""
+        look: dict[str, Any] = {style: True} if style in ("bold", "dim") else {"fg": style or None}
+        lines = textwrap.wrap(printable(text), max(20, self._width - indent), break_on_hyphens=False)
+        for line in () if self.quiet else lines or [""]:
+            click.secho(" " * indent + line, **look)
 
     def heading(self, text: str) -> None:
         self.say("")

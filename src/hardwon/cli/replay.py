@@ -11,7 +11,7 @@ from itertools import groupby
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.cli.common import counted
 from hardwon.config import Config
 from hardwon.errors import TraceError
@@ -50,6 +50,7 @@ def command(
         if isinstance(result, TraceError):
             common.warn(str(result), label="error")
         elif result.reminders and not as_json:
+            display.make_room()
             click.echo("\n".join(_run(result)) + "\n")
 
     found = replay(paths, config, model, store=store, apart=apart, progress=common.progress, show=show)
