@@ -6,7 +6,7 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import lru_cache
+from functools import lru_cache, wraps
 from typing import Generic, TypeVar, cast
 
 from hardwon.records import Step
@@ -17,6 +17,7 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _OPEN_STEPS = 250_000  # of the running episodes, for each thing that is kept about them
 _PER_EPISODE = 500  # what an episode counts for before its first step
+_SHORT = 400  # characters
 _clearers: list[Callable[[], None]] = []
 
 
@@ -81,6 +82,17 @@ def remembered(entries: int) -> Callable[[_Function], _Function]:
         return cast(_Function, cached)
 
     return decorate
+
+
+def remembered_if_short(function: _Function) -> _Function:
+    """For a function of one text or action. Runs repeat their short ones, and long ones would fill memory."""
+    cached = remembered(2**12)(function)
+
+    @wraps(function)
+    def call(given: object) -> object:
+        return (cached if isinstance(given, str) and len(given) <= _SHORT else function)(given)
+
+    return cast(_Function, call)
 
 
 def forget() -> None:

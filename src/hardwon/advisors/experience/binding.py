@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
-from hardwon.advisors.caching import remembered
+from hardwon.advisors.caching import remembered_if_short
 from hardwon.advisors.experience import names
 from hardwon.records import Action
 from hardwon.text import actions
@@ -107,9 +107,14 @@ def arguments(used: Iterable[tuple[Action, str]]) -> str:
     """Where a name can be rebound in some (action, verb)s: all but a plain verb, one action to a line."""
     lines = []
     for action, verb in used:
-        text = " ".join(value[:400] for value in actions.values(action))
+        text = _values(action)
         lines.append(text.replace(verb, "", 1) if verb.isalpha() and text.startswith(verb) else text)
     return "\n".join(lines)
+
+
+@remembered_if_short
+def _values(action: Action) -> str:
+    return " ".join(value[:400] for value in actions.values(action))
 
 
 def compare(past: str, present: str, used: str, *, request: bool = False) -> Comparison:
@@ -273,7 +278,7 @@ def _is_object(word: str, used: str) -> bool:
     return names.is_identifier(word) or (ends_an_action and word.islower())
 
 
-@remembered(2**10)
+@remembered_if_short
 def opening_word(request: str) -> str:
     """What is wanted, past any greeting."""
     tokens = [span[0].lower() for span in names.token_spans(request[:200])]

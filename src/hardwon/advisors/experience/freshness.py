@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from hardwon.text.patterns import regex
 from hardwon.text.words import terms
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
+_SEPARATORS = regex("[:/@]"), regex("[:/@_.-]")
 _INERT = regex(r"[\w./:@%+~-]+")  # safe to put in a command line as it is
 
 
@@ -46,13 +46,8 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
     if not tx.facts.exist(scopes):
         return updates
     text = "\n".join(dict.fromkeys(value[:1000] for action in used for value in actions.values(action)))
-    tokens = [span[0] for span in names.token_spans(text)]
-    parts = [
-        part
-        for token in tokens
-        for separators in ("[:/@]", "[:/@_.-]")
-        for part in re.split(separators, token)
-    ]
+    tokens = dict.fromkeys(span[0] for span in names.token_spans(text))
+    parts = [part for token in tokens for separator in _SEPARATORS for part in separator.split(token)]
     retired = tx.facts.retired(scopes, [*tokens, *text.splitlines(), *filter(None, parts)])
     context = set(terms(f"{task[:2000]}\n{text}")) if retired else set()
     for each in retired:

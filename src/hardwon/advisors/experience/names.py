@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from hardwon.advisors.caching import remembered
+from hardwon.advisors.caching import remembered, remembered_if_short
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions
 from hardwon.text.patterns import regex
@@ -66,17 +66,8 @@ def things(text: str) -> list[str]:
     return found
 
 
+@remembered_if_short
 def phrase(action: Action) -> Phrase:
-    short = isinstance(action, str) and len(action) <= _LONGEST_VALUE
-    return _short_phrase(action) if short else _phrase(action)
-
-
-@remembered(2**12)
-def _short_phrase(action: str) -> Phrase:
-    return _phrase(action)
-
-
-def _phrase(action: Action) -> Phrase:
     line = actions.command(action)
     if isinstance(action, ToolCall) and (line is None or " " not in line):
         values = list(actions.values(action))

@@ -72,7 +72,8 @@ def stages(marks: Sequence[Landmark | None]) -> list[Stage]:
     counts: Counter[Landmark] = Counter()
     reached: list[tuple[Landmark, int] | None] = []
     for mark in marks:
-        counts.update([mark] if mark else [])
+        if mark:
+            counts[mark] += 1
         reached.append((mark, counts[mark]) if mark else None)
     found = []
     done: frozenset[tuple[Landmark, int]] = frozenset()

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hardwon.advisors.caching import remembered_if_short
 from hardwon.advisors.experience import names
 from hardwon.records import Action, Step
 from hardwon.text import actions
@@ -17,11 +18,17 @@ OPENING = "(opening)"  # the source of what was in view before any action
 USER = "(user)"
 _RETRACTION = regex(r"(?i)(?:, not|instead of|rather than) (?:(?:to|on|in|the) )*([\w./-]*\w)")
 _READ_CHARS = 3000  # of an observation's head and tail
+_is_idle, _only_reads = remembered_if_short(actions.is_idle), remembered_if_short(actions.only_reads)
 
 
 def is_deed(step: Step) -> bool:
     """Whether a step is an action that can teach something."""
-    return step.action is not None and not step.partial and not actions.is_idle(step.action)
+    return step.action is not None and not step.partial and not _is_idle(step.action)
+
+
+@remembered_if_short
+def _things(text: str) -> tuple[str, ...]:
+    return tuple(names.things(text))
 
 
 class View(NamedTuple):
@@ -34,7 +41,7 @@ class View(NamedTuple):
     @classmethod
     def of(cls, source: str, text: str) -> View:
         text = shorten(without_guidance(text), _READ_CHARS)
-        return cls(source, text, tuple(names.things(text)))
+        return cls(source, text, _things(text))
 
     def records(self) -> list[View]:
         """The objects of a JSON list, or else the lines."""
@@ -106,7 +113,7 @@ class Trail:
         result = View.of(verb, step.observation)
         shown = frozenset(result.things).difference(things)
         error = "" if step.ok else error_line(step.observation)
-        reads = actions.only_reads(action)
+        reads = _only_reads(action)
         self.moves.append(
             Move(step.index, action, verb, things, step.ok, error, reads, self.latest, result, shown)
         )

@@ -42,11 +42,12 @@ class _Watch:
         self._seen: dict[_Tracker, int] = {MissingTools(): 0, Recurrences(): 0, Requirements(task): 0}
 
     def hints(self, situation: Situation) -> Iterator[Hint]:
+        # A process that meets a run for the first time may not meet it again, and reads it only for a reason.
+        reach = REACH if self.steps else 0
         steps = self.steps = settled(situation.steps)
         for tracker, seen in self._seen.items():
             due = tracker.is_due(situation)
-            # A process that meets a long run for the first time reads it only if there is a reason to.
-            if due or len(steps) - seen <= REACH:
+            if due or len(steps) - seen <= reach:
                 for step in steps[seen:]:
                     tracker.see(steps, step)
                 self._seen[tracker] = len(steps)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
+from typing import TypeAlias
 
 from hardwon.advisors.reminders import deeds
 from hardwon.advisors.reminders.fingerprint import fingerprint
@@ -15,6 +17,8 @@ from hardwon.text.failures import error_line
 from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import digest
+
+_Open: TypeAlias = dict[str, tuple[Requirement, int | None]]  # by mark, with the turn that asked
 
 _MOST_OPEN = 64
 _MOST_SAID = 3
@@ -30,18 +34,22 @@ class Requirements:
     """What the task and the user's turns ask for by name, until a step touches it."""
 
     def __init__(self, task: str) -> None:
-        self._open: dict[str, tuple[Requirement, int | None]] = {}  # by mark, with the turn that asked
-        self._read(task, None)
+        self._task = task
+
+    @cached_property
+    def _open(self) -> _Open:
+        """Read on first use, which in a hook is only at the finish."""
+        return _read({}, self._task, None)
 
     def see(self, steps: Sequence[Step], step: Step) -> None:
         if step.role == "user":
-            self._read(step.observation, step.index)
+            _read(self._open, step.observation, step.index)
         elif self._open and step.action is not None and not actions.is_idle(step.action):
             for mark in self._touched(step, step.action):
                 del self._open[mark]
 
     def copy(self) -> Requirements:
-        other = Requirements("")
+        other = Requirements(self._task)
         other._open = dict(self._open)
         return other
 
@@ -64,15 +72,6 @@ class Requirements:
                 sources=deeds.cite(situation, [len(situation.steps) - 1 if turn is None else turn]),
             )
 
-    def _read(self, text: str, turn: int | None) -> None:
-        wanted, refused = read_request(text)
-        for mark in refused:
-            self._open.pop(mark, None)
-        for requirement in wanted[:_MOST_OPEN]:
-            self._open.setdefault(requirement.mark, (requirement, turn))
-        while len(self._open) > _MOST_OPEN:
-            del self._open[next(iter(self._open))]
-
     def _touched(self, step: Step, action: Action) -> list[str]:
         name = action.name if isinstance(action, ToolCall) else ""
         done = " ".join([name, *actions.values(action)]).lower()
@@ -82,6 +81,17 @@ class Requirements:
             return [mark for mark, _ in named]
         # To look for a thing in vain is not to touch it, nor is to see a file that was to be changed.
         return [mark for mark, r in named if step.ok and (r.is_made or _has(done, mark))]
+
+
+def _read(asked: _Open, text: str, turn: int | None) -> _Open:
+    wanted, refused = read_request(text)
+    for mark in refused:
+        asked.pop(mark, None)
+    for requirement in wanted[:_MOST_OPEN]:
+        asked.setdefault(requirement.mark, (requirement, turn))
+    while len(asked) > _MOST_OPEN:
+        del asked[next(iter(asked))]
+    return asked
 
 
 def _has(text: str, mark: str) -> bool:

@@ -1,0 +1,165 @@
+"""What keeps a step cheap in a large store and a long run. benchmarks/growth.py has the times."""
+
+from contextlib import suppress
+
+import pytest
+
+from hardwon import Config, Memory
+from hardwon.advisors.caching import Recent
+from hardwon.advisors.experience import names
+from hardwon.store import lessons
+
+NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
+
+
+@pytest.fixture
+def few_recent(monkeypatch):
+    monkeypatch.setattr(lessons, "RECENT", 4)
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """The kinds of lesson that were searched for."""
+    made, match = [], lessons.LessonTable.match
+
+    def counted(table, scopes, kind, *rest):
+        made.append(kind)
+        return match(table, scopes, kind, *rest)
+
+    monkeypatch.setattr(lessons.LessonTable, "match", counted)
+    return made
+
+
+def chores(memory, count):
+    for n in range(count):
+        episode = memory.episode(f"Rotate the log of job{n}")
+        episode.record(f"logrotate job{n}.conf", "rotated")
+        episode.finish(success=True)
+
+
+def deployed(run, service):
+    steps = (f"build {service}", "built"), (f"ship {service}", "shipped"), (f"announce {service}", "told")
+    return run(f"Deploy the {service} service", *steps, success=True)
+
+
+@pytest.mark.usefixtures("few_recent")
+def test_a_procedure_and_a_fix_are_still_found_behind_many_newer_lessons(memory, run, advised):
+    deployed(run, "billing")
+    run("Report", ("python report.py", NO_YAML), ("pip install pyyaml", "done"), ("python report.py", "ok"))
+    chores(memory, 10)
+    assert advised(memory.episode("Deploy the search service")) == ["build search"]
+    assert advised(run("Report again", ("python report.py", NO_YAML)))[0] == "pip install pyyaml"
+
+
+@pytest.mark.usefixtures("few_recent")
+def test_an_old_lesson_is_not_found_once_revoked_nor_from_another_scope(memory, run, advised):
+    deployed(run, "billing")
+    [lesson] = memory.lessons.list()
+    other = memory.scoped("other")
+    chores(memory, 6)
+    chores(other, 6)
+    assert advised(other.episode("Deploy the search service")) == []
+    heir = memory.scoped("other", inherit=[memory.scope])
+    assert advised(heir.episode("Deploy the search service")) == ["build search"]
+    memory.lessons.revoke(lesson.id, reason="wrong")
+    assert advised(memory.episode("Deploy the search service")) == []
+
+
+def test_an_unrelated_outcome_costs_an_open_episode_no_search(memory, run, advised, searches):
+    deployed(run, "billing")
+    episode = memory.episode("Deploy the search service")
+    assert advised(episode) == ["build search"]
+    searches.clear()
+    chores(memory, 2)
+    episode.record("build search", "built")
+    assert (advised(episode), searches) == (["ship search"], [])
+
+
+def test_an_open_episode_hears_of_a_run_like_it_and_of_a_restored_lesson(memory, run, advised):
+    episode = run("Deploy the search service", ("build search", "built"))
+    assert advised(episode) == []
+    deployed(run, "billing")
+    assert advised(episode, refresh=True) == ["ship search"]
+
+    [lesson] = memory.lessons.list()
+    memory.lessons.revoke(lesson.id, reason="in doubt")
+    episode.record("ship search", "shipped")
+    assert advised(episode) == []
+    memory.lessons.restore(lesson.id)
+    assert advised(episode, refresh=True) == ["announce search"]
+
+
+def test_an_open_episode_drops_a_run_that_another_process_erased(memory, path, run, advised):
+    erased = deployed(run, "billing")
+    deployed(run, "billing")  # the lesson stays, and rests on the other run
+    newest = deployed(run, "billing")
+    episode = memory.episode("Deploy the search service")
+    assert episode.advise().hints[0].sources[0].episode == newest.id
+    with Memory(path) as other:
+        other.erase(episode=newest.id)
+    episode.record("build search", "built")
+    assert episode.advise().hints[0].sources[0].episode not in (newest.id, erased.id)
+
+
+def test_a_resumed_episode_reads_only_its_new_and_changed_steps(memory):
+    episode = memory.episode("Serve")
+    episode.record("ls", "app.py")
+    episode.record("serve", "starting", call_id="1", partial=True)
+    first, _ = episode.steps()
+    episode.record("serve", "listening", call_id="1")
+    episode.record("curl localhost", "hello")
+    steps = memory.resume(episode.id).steps()
+    assert steps[0] is first
+    assert [step.observation for step in steps] == ["app.py", "listening", "hello"]
+
+
+def test_a_step_that_was_rolled_back_is_not_remembered(memory):
+    episode = memory.episode("Serve")
+    with suppress(KeyboardInterrupt), memory._engine.store.write():
+        episode.record("ls", "undone")
+        assert len(episode.steps()) == 1
+        raise KeyboardInterrupt
+    episode.record("ls", "kept")
+    assert [step.observation for step in memory.resume(episode.id).steps()] == ["kept"]
+
+
+def test_what_a_partial_step_showed_is_dropped_when_it_is_completed(memory):
+    episode = memory.episode("Count the lines")
+    episode.record("tokei .", "bash: tokei: command not found", call_id="1", partial=True)
+    assert [hint.kind for hint in episode.advise(draft="tokei src").hints] == ["missing_tool"]
+    episode.record("tokei .", "12 lines", call_id="1")
+    assert not episode.advise(draft="tokei src", refresh=True).hints
+
+
+def test_a_step_embeds_nothing(path):
+    embedded = []
+
+    def embed(texts):
+        embedded.extend(texts)
+        return [[1.0, len(text)] for text in texts]
+
+    with Memory(path, embedder=embed, config=Config(history_window=1)) as memory:
+        chores(memory, 2)
+        embedded.clear()
+        episode = memory.episode("Rotate the log of job9")
+        for _ in range(3):
+            assert episode.advise().status != "failed"
+            episode.record("python report.py", NO_YAML)
+    assert not embedded
+
+
+def test_erasing_empties_the_caches_of_names(memory, run, advised):
+    teacher = deployed(run, "billing")
+    assert advised(memory.episode("Deploy the search service"))
+    assert names.kind.cache_info().currsize
+    memory.erase(episode=teacher.id)
+    assert not names.kind.cache_info().currsize
+
+
+def test_a_cache_lets_go_of_the_oldest_and_keeps_the_newest_whatever_its_size():
+    recent = Recent(10, overhead=1)
+    for key in "abc":
+        recent.keep(key, key.upper(), 4)
+    assert [recent.take(key) for key in "abb"] == [None, "B", None]
+    recent.keep("d", "D", 99)
+    assert [recent.take(key) for key in "cd"] == [None, "D"]
