@@ -17,16 +17,27 @@ from openai import OpenAI
 
 OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": "Run the report"}])
 """
+# It stands in for Claude Code, whose real program runs in `make test-agents`.
+CLAUDE = """#!/usr/bin/env python
+import json, os, subprocess, sys
+
+[[hook]] = (group["hooks"] for group in json.load(open(".claude/settings.json"))["hooks"]["UserPromptSubmit"])
+event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": os.getcwd(), "prompt": sys.argv[-1]}
+subprocess.run(hook["command"], shell=True, input=json.dumps(event), text=True)
+"""
 _ID = re.compile(r"\b[0-9a-f]{12,}\b")
 
 
 class Reader(ExitStack):
-    def __init__(self, provider):
+    def __init__(self, provider, database):
         super().__init__()
         self.names = {"__name__": "__main__"}
         self.addresses = {"https://api.openai.com": provider.url}
         self.printed = ""
+        self._database = database  # gives the URL of a new store, and starts a server if need be
         Path("agent.py").write_text(AGENT)
+        Path("claude").write_text(CLAUDE)
+        Path("claude").chmod(0o755)
 
     def follow(self, block):
         if block.file:
@@ -75,6 +86,8 @@ class Reader(ExitStack):
         self.addresses["http://127.0.0.1:8765"] = address[1]
 
     def _local(self, block, code):
+        for url in {*re.findall(r"postgresql://[^\s\"']*", code)} - {*self.addresses}:
+            self.addresses[url] = self._database()
         for theirs, ours in self.addresses.items():
             code = code.replace(theirs, ours)
         strangers = [

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import click
@@ -18,7 +19,7 @@ from hardwon.cli import main
 # By a word of the block: why it cannot run here.
 UNRUN = {
     "make demo": "it would run these tests again; .ci/run runs both commands",
-    "harbor run": "it needs Docker and a key; Harbor's parser reads it in tests/connect/terminal_bench",
+    "harbor run": "it needs Docker and a key; Harbor reads these files in tests/connect/terminal_bench",
     "Qwen/": "it needs a GPU, and days",
 }
 # The extras that a page's examples need, by a module of each.
@@ -31,10 +32,11 @@ BLOCKS = blocks(*PAGES)
 
 
 @pytest.fixture
-def reader(tmp_path, monkeypatch):
-    with Provider("Done.") as provider, Reader(provider) as reader:
+def reader(tmp_path, monkeypatch, request):
+    database = partial(request.getfixturevalue, "url")
+    with Provider("Done.") as provider, Reader(provider, database) as reader:
         surroundings = {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join(map(str, (tmp_path, Path(sys.executable).parent, os.environ["PATH"]))),
             "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
             "HOME": str(tmp_path),
             "OPENAI_BASE_URL": f"{provider.url}/v1",
@@ -103,8 +105,10 @@ def test_what_cannot_run_is_held_to_its_parser(block):
             parse(main, words)
         elif program == "make":
             subprocess.run(["make", "--dry-run", *words], cwd=ROOT, capture_output=True, check=True)
+        elif program == "harbor":
+            assert words[:2] == ["run", "--config"] and (ROOT / words[2]).is_file()  # as those tests run it
         else:
-            assert program in ("harbor", "pip"), f"{block}: nothing checks {program}"
+            assert program == "pip", f"{block}: nothing checks {program}"  # whose extras are checked below
 
 
 @pytest.mark.parametrize("line", ["evil drift", "eval drift --arm on", "eval drift --jobs 0", "compare a"])
