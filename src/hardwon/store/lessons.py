@@ -20,14 +20,15 @@ RECENT = 5000  # a scope's newest lessons, which `match` ranks by every term
 _RARE = 128  # holders of a term that are read in looking further back
 _MOST_TERMS = 32  # of a cue, for that look
 
+_EVENTS = "(SELECT event FROM lesson_events WHERE lesson = l.ref ORDER BY ref DESC{0}) latest"
 _COUNTED = (
     "l.ref, l.scope, l.id, l.kind, l.state, l.reason,"
-    " (SELECT count(*) FROM (SELECT DISTINCT episode FROM evidence WHERE lesson = l.ref{}) taught),"
-    " (SELECT count(*) FROM lesson_events WHERE lesson = l.ref AND event = 'helped'),"
-    " (SELECT count(*) FROM lesson_events WHERE lesson = l.ref AND event = 'failed')"
+    " (SELECT count(*) FROM (SELECT DISTINCT episode FROM evidence WHERE lesson = l.ref{0}) taught),"
+    f" (SELECT count(*) FROM {_EVENTS} WHERE event = 'helped'),"
+    f" (SELECT count(*) FROM {_EVENTS} WHERE event = 'failed')"
 )
 _LESSON = _COUNTED.format("")
-# For advice, which must cost no more as a fleet teaches one lesson again and again.
+# For advice, which must cost no more as a fleet teaches and follows one lesson again and again.
 _WEIGHED = _COUNTED.format(" LIMIT 1000")
 # A lesson whose evidence was withdrawn is kept for its events, in case it is learned again.
 _TAUGHT = "EXISTS (SELECT 1 FROM evidence WHERE lesson = l.ref)"
@@ -106,9 +107,11 @@ class LessonTable:
                 self._db.unindex("lesson_words", [ref])
         return len(rows)
 
-    def find(self, scope: str, id: str) -> StoredLesson | None:
+    def find(self, scope: str, id: str, *, exact: bool = True) -> StoredLesson | None:
+        """Unless `exact`, its counts stop where they do for advice."""
+        columns = _LESSON if exact else _WEIGHED
         rows = self._db.execute(
-            f"SELECT {_LESSON} FROM lessons l WHERE scope = ? AND id = ? AND {_TAUGHT}", scope, id
+            f"SELECT {columns} FROM lessons l WHERE scope = ? AND id = ? AND {_TAUGHT}", scope, id
         )
         return StoredLesson(*rows[0]) if rows else None
 

@@ -134,6 +134,7 @@ CREATE TABLE lesson_events (
     at BIGINT NOT NULL
 );
 CREATE INDEX lesson_events_by_lesson ON lesson_events (lesson, ref);
+CREATE INDEX lesson_events_by_hint ON lesson_events (hint, lesson) WHERE hint IS NOT NULL;
 CREATE INDEX lesson_events_by_time ON lesson_events (at) WHERE hint IS NULL;
 
 CREATE TABLE decisions (

@@ -26,7 +26,7 @@ def credit(
     for id in sorted(
         {s.lesson for s in sources if isinstance(s, StepSource) and s.lesson and s.scope == scope}
     ):
-        if (lesson := tx.lessons.find(scope, id)) is None:
+        if (lesson := tx.lessons.find(scope, id, exact=False)) is None:
             continue
         tx.lessons.log(lesson.ref, LessonEvent("helped" if ok else "failed", "", hint_id, now))
         outcomes: list[bool] = []
@@ -41,7 +41,7 @@ def credit(
 
 def revive(tx: Transaction, scope: str, id: str) -> None:
     """A fix has been seen to work. That undoes a revocation by failures, and never one by a person."""
-    if (lesson := tx.lessons.find(scope, id)) and lesson.reason == _KEPT_FAILING:
+    if (lesson := tx.lessons.find(scope, id, exact=False)) and lesson.reason == _KEPT_FAILING:
         tx.lessons.log(lesson.ref, LessonEvent("restored", "it worked again", None, datetime.now(UTC)))
 
 
