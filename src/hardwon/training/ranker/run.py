@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from statistics import fmean
@@ -16,8 +15,7 @@ from hardwon.training.ranker.problems import Case, Encoder, rewards
 from hardwon.training.ranker.settings import Settings
 from hardwon.training.ranker.sources import Source
 from hardwon.training.ranker.start import starting_weights
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
+from hardwon.transfer.progress import Progress, quiet
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,19 +31,15 @@ def require_torch() -> None:
         raise MissingExtraError.needed_for("Training a ranker", "torch")
 
 
-def unseen(description: str, total: int) -> AbstractContextManager[Callable[[], object]]:
-    return nullcontext(lambda: None)
-
-
 def train(
-    source: Source, encoders: Encoders, settings: Settings, progress: Progress = unseen
+    source: Source, encoders: Encoders, settings: Settings, progress: Progress = quiet
 ) -> tuple[Weights, list[Case]]:
     """The trained weights, and the cases that were held out."""
     encoder, cases = Encoder(encoders), []
     with progress("Encoding", len(source.train) + len(source.validation)) as advance:
         for run in (*source.train, *source.validation):
             cases.append(encoder.case(run))
-            advance()
+            advance(1)
     cases, held_out = cases[: len(source.train)], cases[len(source.train) :]
     rewarded = settings.updates and any(case.problems for case in cases)
     starts = (replace(settings, seed=seed) for seed in settings.seeds[: None if rewarded else 1])
@@ -58,18 +52,18 @@ def best(fitted: Sequence[Weights], cases: Sequence[Case], k: int) -> Weights:
     return fitted[0] if len(fitted) == 1 else max(fitted, key=lambda weights: sum(rewards(weights, cases, k)))
 
 
-def fit(weights: Weights, cases: Sequence[Case], settings: Settings, progress: Progress = unseen) -> Weights:
+def fit(weights: Weights, cases: Sequence[Case], settings: Settings, progress: Progress = quiet) -> Weights:
     from hardwon.training.ranker import fitting  # torch takes seconds to load
 
     with progress("Building graphs", len(cases)) as advance:
         for case in cases:
             case.skeleton(weights.shape)
-            advance()
+            advance(1)
     with progress("Stage 1: edges", settings.edge_updates) as advance:
-        weights = fitting.fit_edges(weights, cases, settings, lambda loss: advance())
+        weights = fitting.fit_edges(weights, cases, settings, lambda loss: advance(1))
     if settings.updates and (posed := [case for case in cases if case.problems]):
         with progress("Stage 2: reward", settings.updates) as advance:
-            weights = fitting.fit_policy(weights, posed, settings, lambda reward: advance())
+            weights = fitting.fit_policy(weights, posed, settings, lambda reward: advance(1))
     return weights
 
 
