@@ -213,7 +213,8 @@ class Migrating(Creating):
         [(version, added)] = sql(
             path,
             "SELECT user_version, (SELECT count(*) FROM sqlite_master WHERE name LIKE 'sizes%')"
-            " + (SELECT count(*) FROM pragma_table_info('steps') WHERE name = 'size') FROM pragma_user_version",
+            " + (SELECT count(*) FROM pragma_table_info('steps') WHERE name = 'size')"
+            " FROM pragma_user_version",
         )
         assert added == 3 * (version - len(migrations.MIGRATIONS))
         with self.newer:
@@ -228,7 +229,7 @@ def is_writing(path, files):
     """Whether another process holds a write lock. `files` keeps ours open, so that our own locks stay."""
     for suffix, (start, length) in LOCKS.items():
         with suppress(FileNotFoundError):
-            file = files.enter_context(Path(f"{path}{suffix}").open("rb"))
+            file = files.enter_context(Path(f"{path}{suffix}").open("rb"))  # noqa: SIM115
             try:
                 fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, length, start)
             except (BlockingIOError, PermissionError):

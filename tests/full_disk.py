@@ -1,4 +1,4 @@
-"""Use a store until its disk is full. `python tests/full_disk.py FOLDER tmpfs|limit` fails if anything is lost.
+"""Use a store until its disk is full, and check it: `python tests/full_disk.py FOLDER tmpfs|limit`.
 
 With "tmpfs" the folder is on a small file system. With "limit" no file of this process may grow large.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from run_logs import mended, write_lines
-from stores import failures, fill, hardwon, refused, view
+from stores import failures, files, fill, hardwon, refused, view
 
 from hardwon import Memory, StoreError
 
@@ -78,7 +78,7 @@ def main(folder, full):
     with memory:
         assert view(memory) == before and failures(memory) == {}
         memory.episode("More")
-    assert sorted(os.listdir()) == ["good.jsonl", "memory.db", "new.db", "runs.jsonl"]
+    assert files() == ["good.jsonl", "memory.db", "new.db", "runs.jsonl"]
 
 
 if __name__ == "__main__":

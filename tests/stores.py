@@ -4,6 +4,7 @@ import sqlite3
 import zlib
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -80,6 +81,11 @@ def view(memory):
 def failures(memory):
     """The checks of `hardwon doctor` that the store fails."""
     return {each.check: each.text for each in examine(memory._engine.store) if each.status != "ok"}
+
+
+def files():
+    """The names in the working folder."""
+    return sorted(file.name for file in Path().iterdir())
 
 
 def sql(path, *statements):

@@ -74,7 +74,7 @@ class _Pruning:
         self._now = datetime.now(UTC)
         size = self._upkeep.size()
         self._result = Pruned(size_before=size, size=size)
-        self._withdrawn: Counter[int] = Counter()  # in a dry run, each lesson's evidence that would be gone
+        self._left: dict[int, int] = {}  # in a dry run, how much evidence each lesson would still have
         self._cited: defaultdict[tuple[str, str], list[int | None]] = defaultdict(list)
         with store.read() as tx:
             self._episodes = tx.retention.by_age(policy.scope)
@@ -154,8 +154,8 @@ class _Pruning:
             result.lessons += self._carry_out(tx, plan)
         elif plan.loses_steps:
             for lesson in (teaching.lesson for teaching in plan.teachings):
-                self._withdrawn[lesson] += 1
-                result.lessons += self._withdrawn[lesson] == tx.retention.evidence(lesson)
+                self._left[lesson] = (self._left.get(lesson) or tx.retention.evidence(lesson)) - 1
+                result.lessons += not self._left[lesson]
 
     def _plan(self, tx: Transaction, ref: int) -> _Plan | None:
         if (episode := tx.episodes.get(ref)) is None:

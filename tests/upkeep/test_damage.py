@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from stores import embed, failures, hardwon, mend, permit, refused, sql, stumble, view
+from stores import embed, failures, files, hardwon, mend, permit, refused, sql, stumble, view
 
 from hardwon import Memory, StoreError
 from hardwon.doctor.checkup import rebuild
+from hardwon.store.sqlite import upkeep
 
 FIRST = "(SELECT min(ref) FROM {})".format
 DERIVED = {
@@ -22,6 +23,7 @@ DERIVED = {
     "DELETE FROM passages WHERE step = 1": "words",
     f"UPDATE vectors SET vector = x'00000000' WHERE ref = {FIRST('vectors')}": "vectors",
     f"DELETE FROM vectors WHERE ref = {FIRST('vectors')}": "vectors",
+    "INSERT INTO encodings VALUES (1, 'digest', 'text', x'00')": "vectors",
     "UPDATE vector_blocks SET refs = zeroblob(length(refs))": "vectors",
     "UPDATE vector_blocks SET sketches = x'01'": "vectors",
     f"DELETE FROM evidence WHERE episode = {FIRST('episodes')}": "lessons",
@@ -120,7 +122,24 @@ def test_zeroed_pages_of_an_index_are_mended_under_an_open_memory(filled, templa
         use(memory)
         mended_whole(filled, template)
         assert memory.search("item1")[0].episode == "run1"
-    assert sorted(os.listdir()) == ["memory.db", "sound.db"]
+    assert files() == ["memory.db", "sound.db"]
+
+
+def test_a_write_that_slips_in_while_pages_are_mended_is_not_overwritten(filled, monkeypatch):
+    zero(filled, "bookmarks_by_chain")
+    copy_rows = upkeep._copy_rows
+
+    def then_write(new, tables):
+        copy_rows(new, tables)
+        new.commit()
+        hardwon("facts", "set", "late", "1", "--store", filled)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(upkeep, "_copy_rows", then_write)
+        refused("doctor", "--rebuild", "--store", filled, why="written to meanwhile")
+    hardwon("doctor", "--rebuild", "--store", filled)
+    with Memory(filled) as memory:
+        assert memory.facts.get("late")
 
 
 @pytest.mark.parametrize("damage", TRUTH)
@@ -134,7 +153,7 @@ def test_damage_to_the_truth_is_named_and_not_papered_over(filled, damage):
 def test_a_row_with_bad_json_fails_clearly_and_can_be_erased(filled):
     sql(filled, TRUTH[0])
     with Memory(filled) as memory:
-        with pytest.raises(StoreError, match="damaged row.*hardwon doctor"):
+        with pytest.raises(StoreError, match=r"damaged row.*hardwon doctor"):
             memory.resume("run1").steps()
         guidance = memory.resume("run1").advise()
         assert guidance.status == "failed" and "damaged row" in guidance.reason
@@ -156,17 +175,29 @@ def test_a_damaged_index_fails_advice_and_the_command_that_it_names_mends_it(fil
         assert stumble(memory).status == "spoke"
 
 
+@pytest.mark.parametrize("left", ["x'00'", "substr(state, 1, 200)"])
+def test_a_damaged_graph_of_recall_is_made_again(filled, monkeypatch, left):
+    def recalled():
+        with Memory(filled) as memory:
+            return memory.resume("run1").recall("item1")
+
+    monkeypatch.setattr("hardwon.search.history.recalling._WORTH_SAVING", 1)
+    before = recalled()
+    assert sql(filled, f"UPDATE graphs SET state = {left} RETURNING episode")
+    assert recalled() == before != []
+
+
 def test_a_rebuild_leaves_a_store_alone_whose_steps_are_damaged(filled):
     zero(filled, "steps")
     before = Path(filled).read_bytes()
     refused("doctor", "--rebuild", "--store", filled, why="damaged steps, which cannot be made again")
     refused("doctor", "--backup", "copy.db", "--store", filled, why="is damaged")
-    assert Path(filled).read_bytes() == before and os.listdir() == ["memory.db"]
+    assert Path(filled).read_bytes() == before and files() == ["memory.db"]
 
 
 @pytest.mark.parametrize("left", [0.5, 0.999])
 def test_a_store_that_was_cut_short_is_refused_or_reported(filled, left):
-    os.truncate(filled, int(os.path.getsize(filled) * left) // 4096 * 4096)
+    os.truncate(filled, int(Path(filled).stat().st_size * left) // 4096 * 4096)
     before = Path(filled).read_bytes()
     refused("search", "yaml", "--store", filled, why="is damaged")
     assert "is damaged" in hardwon("doctor", "--store", filled, status=1).stdout
@@ -188,9 +219,9 @@ def has_the_last_run(path):
 
 
 def test_a_missing_journal_is_missed(crashed):
-    os.rename(f"{crashed}-wal", "aside")
+    Path(f"{crashed}-wal").rename("aside")
     refused("stats", "--store", crashed, why="has lost its journal")
-    os.rename("aside", f"{crashed}-wal")
+    Path("aside").rename(f"{crashed}-wal")
     assert has_the_last_run(crashed)
 
 

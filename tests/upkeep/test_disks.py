@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from stores import failures, hardwon, mend, refused, view
+from stores import failures, files, hardwon, mend, refused, view
 
 from hardwon import Memory, StoreError
 
@@ -44,7 +44,7 @@ def as_a_user(template, scenario):
         with Memory("memory.db") as memory:  # it may be unable to import anything afterwards
             scenario_needs(memory)
         if os.getuid() == 0:
-            for name in (".", *os.listdir()):
+            for name in (".", *files()):
                 os.chown(name, NOBODY, NOBODY)
             os.setgid(NOBODY)
             os.setuid(NOBODY)
@@ -83,7 +83,7 @@ def test_a_store_that_cannot_be_written_is_read_and_works_again_once_it_can(temp
                 refused(*command.split(), "--store", "memory.db", why="cannot be written")
             if name == ".":
                 refused("facts", "set", "a", "1", "--store", "new.db", why="cannot be created: Permission")
-            assert os.listdir() == ["memory.db"] and Path("memory.db").read_bytes() == content
+            assert files() == ["memory.db"] and Path("memory.db").read_bytes() == content
 
             Path(name).chmod(0o700)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from loopback import Refusal, Upstream
-from stores import embed, failures, hardwon, mend, refused, sql, view
+from stores import embed, failures, files, hardwon, mend, refused, sql, view
 
 from hardwon import Memory
 from hardwon.doctor.checkup import rebuild
@@ -120,7 +120,7 @@ def test_a_backup_made_while_another_writes_is_private_sound_and_has_all_that_wa
         writer.join()
 
     assert os.name != "posix" or stat.S_IMODE(Path("my backup.db").stat().st_mode) == 0o600
-    assert sorted(os.listdir()) == ["memory.db", "my backup.db"]
+    assert files() == ["memory.db", "my backup.db"]
     with Memory(shutil.copy("my backup.db", "restored.db"), embedder=embed) as restored:
         assert failures(restored) == {} and before < {info.id for info in restored.episodes()}
         mend(restored, "after")

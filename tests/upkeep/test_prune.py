@@ -1,6 +1,6 @@
 import json
-import os
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from pictures import png
@@ -191,7 +191,7 @@ def test_the_oldest_go_until_the_file_fits_and_no_more(tmp_path):
 
         result = pruned(memory, max_size=limit)
 
-        assert 0.75 * limit < path.stat().st_size + os.path.getsize(f"{path}-wal") == result.size <= limit
+        assert 0.75 * limit < path.stat().st_size + Path(f"{path}-wal").stat().st_size == result.size <= limit
         assert ids(memory) == {f"n{n:02}" for n in range(result.removed, 20)}
         assert abs(foretold.removed - result.removed) <= 2
 

@@ -88,10 +88,15 @@ class Derived:
         return int(wrong) + upkeep.unreachable(self._db)
 
     def vector_sizes(self) -> dict[int, int]:
-        """How many of the passages' vectors have each size, in bytes."""
-        return dict(self._db.execute("SELECT length(vector), count(*) FROM vectors GROUP BY length(vector)"))
+        """How many vectors of texts have each size, in bytes."""
+        rows = self._db.execute(
+            "SELECT size, count(*) FROM (SELECT length(vector) AS size FROM vectors UNION ALL"
+            " SELECT length(vector) FROM encodings WHERE modality = 'text') sizes GROUP BY size"
+        )
+        return dict(rows)
 
     def drop_vectors_unlike(self, size: int) -> None:
+        """Recall's are left to `drop_graphs`."""
         self._db.execute("DELETE FROM vectors WHERE length(vector) != ?", size)
 
     def drop_graphs(self) -> None:

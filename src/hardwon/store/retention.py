@@ -111,8 +111,9 @@ class Retention:
 
     def image_bytes(self, episode: int) -> dict[int, int]:
         """By step. An image that several steps show is shared out among them."""
+        uses = "SELECT count(*) FROM (SELECT 1 FROM image_uses WHERE image = i.ref LIMIT 1000) uses"
         rows = self._db.execute(
-            "SELECT u.step, sum(1 + length(i.data) / (SELECT count(*) FROM image_uses WHERE image = i.ref))"
+            f"SELECT u.step, sum(1 + length(i.data) / ({uses}))"
             " FROM image_uses u JOIN images i ON i.ref = u.image WHERE u.episode = ? GROUP BY u.step",
             episode,
         )

@@ -24,7 +24,7 @@ class Upkeep(Protocol):
         """What the database's own check of its pages, indexes and references finds, a line for each."""
 
     def reindex(self) -> None:
-        """Make the database's own indexes again from the rows."""
+        """Make the database's own indexes again from the rows, unless it can tell that they are sound."""
 
     def backup(self, path: Path) -> None:
         """Write the store as of one moment into an empty file."""

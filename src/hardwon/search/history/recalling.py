@@ -9,6 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -175,11 +176,13 @@ class History:
         graph = self._empty(episode)
         with self._store.read() as tx:
             saved = tx.graphs.saved(episode.ref, self._maker)
-        if saved:
-            with np.load(io.BytesIO(saved), allow_pickle=False) as file:
+        try:
+            with np.load(io.BytesIO(saved or b""), allow_pickle=False) as file:
                 state = dict(file)
-            held.rewrites = int(state.pop("rewrites"))
-            graph.restore(state)
+        except (EOFError, ValueError, BadZipFile):  # none was saved, or it is damaged: it is made again
+            return graph
+        held.rewrites = int(state.pop("rewrites"))
+        graph.restore(state)
         return graph
 
     def _save(self, episode: StoredEpisode, held: _Open, graph: Graph) -> None:

@@ -17,7 +17,7 @@ from hardwon.store.sqlite.files import BACKUP_ID
 from hardwon.store.turns import PAUSE_SECONDS
 from hardwon.store.upkeep import Filing
 
-_PAGES = 2000  # that one transaction moves or merges
+_PAGES = 500  # that one transaction moves or merges
 _FEW_PAGES = 16  # fewer than an empty store has
 _INDEXES = ("lesson_words", "fresh_words", "word_segments", "postings", "vector_blocks")
 # Doctor makes these again too. Each comes after the one that it refers to.
@@ -73,9 +73,7 @@ class SQLiteUpkeep:
 
     def reindex(self) -> None:
         try:
-            if not self.damage():
-                with self._database.transaction(write=True) as db:
-                    db.execute("REINDEX")
+            if not self.damage():  # which compares each index with its table
                 return
         except StoreError as error:
             if not _is_damage(error.__cause__):
@@ -197,7 +195,7 @@ class SQLiteUpkeep:
             new.backup(old, pages=_FEW_PAGES, progress=unless_written)
 
     def _readable(self, new: sqlite3.Connection, old: sqlite3.Connection) -> list[str]:
-        """The tables to copy. They are tried first, since a transaction that meets damage can write no more."""
+        """The tables to copy. They are tried first, since a transaction cannot write after damage."""
         tables = []
         for (table,) in new.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             try:
