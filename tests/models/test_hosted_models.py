@@ -8,8 +8,10 @@ from email.utils import format_datetime
 
 import pytest
 from loopback import Answer, Hang, Raw, Refusal, Upstream
+from proxying import shape
 
 from hardwon import Config, Memory, ModelError, ModelRequest, Tool, ToolCall
+from hardwon.models.faults import refused
 from hardwon.models.naming import open_model
 from hardwon.stats import collect
 
@@ -118,6 +120,36 @@ def test_a_429_is_tried_again_after_the_time_that_it_names(provider, pauses):
     with Upstream(Refusal(429, retry_after="7"), Refusal(429, retry_after=date), "Hello") as upstream:
         assert ask(upstream, provider, replace(REQUEST, timeout=7200)).text == "Hello"
     assert pauses == [7, pytest.approx(3600, abs=300)]
+
+
+def test_the_providers_own_headers_say_whether_and_when_to_try_again():
+    soon = refused("m", 400, "", {"X-Should-Retry": "true", "Retry-After-Ms": "250", "Retry-After": "1"})
+    assert (soon.passing, soon.retry_after) == (True, 0.25)
+    assert not refused("m", 529, "", {"x-should-retry": "false"}).passing
+
+
+@pytest.mark.filterwarnings("error:Sampling parameters")
+def test_a_model_that_thinks_by_default_does_so_only_where_the_reply_has_room():
+    with Upstream("Hello") as upstream:
+        model = open_model(upstream.model("openai", "gpt-5.6-sol"))
+        model.complete(REQUEST)
+        model.complete(replace(REQUEST, tools=(), max_tokens=2048))
+        open_model(upstream.model("anthropic", "claude-haiku-5-5")).complete(REQUEST)
+    short, long, claude = (request.body for request in upstream.requests)
+    assert (short["reasoning_effort"], short["temperature"]) == ("none", 0)
+    assert not long.keys() & {"reasoning_effort", "temperature"}
+    assert claude["thinking"] == {"type": "disabled"}
+
+
+@pytest.mark.parametrize("name", ["gpt-6-astra", "gpt-5.3-codex"])
+def test_a_model_that_the_chat_api_cannot_serve_is_asked_through_responses(name):
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    reply = shape("responses", Answer("Hello", [("save", {"text": "é"})])) | {"usage": usage}
+    with Upstream(Raw(json.dumps(reply).encode())) as upstream:
+        reply = open_model(upstream.model("openai", name)).complete(REQUEST)
+    assert (reply.text, reply.calls, reply.input_tokens) == ("Hello", (ToolCall("save", {"text": "é"}),), 100)
+    [sent] = upstream.requests
+    assert (sent.path, sent.body["store"], sent.body["max_output_tokens"]) == ("/v1/responses", False, 64)
 
 
 @both

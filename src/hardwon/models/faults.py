@@ -27,11 +27,13 @@ def late(name: str, timeout: float) -> CallError:
 
 
 def refused(name: str, status: int, detail: str, headers: Mapping[str, str]) -> CallError:
-    asked = next((value for header, value in headers.items() if header.lower() == "retry-after"), "")
+    """The two headers that are no standard are those that OpenAI's and Anthropic's own SDKs obey."""
+    told = {header.lower(): value for header, value in headers.items()}
+    usually = status in (408, 409, 429) or status >= 500
     return CallError(
         f"{name} answered HTTP {status}: {detail}",
-        passing=status in (408, 409, 429) or status >= 500,
-        retry_after=_seconds(asked),
+        passing={"true": True, "false": False}.get(told.get("x-should-retry", ""), usually),
+        retry_after=_seconds(told.get("retry-after-ms", "")) / 1000 or _seconds(told.get("retry-after", "")),
     )
 
 

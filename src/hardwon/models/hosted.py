@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from base64 import b64encode
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -17,6 +19,7 @@ from hardwon.records import ToolCall
 from hardwon.text.redact import MASK
 
 if TYPE_CHECKING:
+    from pydantic_ai import ModelSettings
     from pydantic_ai.messages import ModelResponse
     from pydantic_ai.models import Model
 
@@ -26,6 +29,8 @@ _URLS = {
     "openrouter": "https://openrouter.ai/api/v1",
     "ollama": "http://localhost:11434/v1",
 }
+_ROOM_TO_THINK = 2048  # tokens. Thinking counts against a reply's limit, and would leave a short one empty.
+_RESPONSES_ONLY = re.compile(r"-(?:codex|pro)\b")
 
 
 class Hosted(Adapter):
@@ -70,7 +75,7 @@ class Hosted(Adapter):
         return _price(self._provider, self._model, input_tokens, output_tokens)
 
     async def _ask(self, client: Model, request: ModelRequest) -> ModelResponse:
-        from pydantic_ai import ModelSettings, direct, messages, models, tools
+        from pydantic_ai import direct, messages, models, tools
 
         system = [messages.SystemPromptPart(request.system)] if request.system else []
         offered = [
@@ -82,16 +87,23 @@ class Hosted(Adapter):
             )
             for tool in request.tools
         ]
-        settings = ModelSettings(max_tokens=request.max_tokens)
-        if self._provider != "anthropic":  # whose API no longer takes one
-            settings["temperature"] = request.temperature
         return await direct.model_request(
             client,
             [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])],
-            model_settings=settings,
+            model_settings=self._settings(client, request),
             model_request_parameters=models.ModelRequestParameters(function_tools=offered),
             instrument=False,
         )
+
+    def _settings(self, client: Model, request: ModelRequest) -> ModelSettings:
+        settings: ModelSettings = {"max_tokens": request.max_tokens}
+        thinks = client.profile.get("thinking_enabled_by_default")
+        if thinks and (request.tools or request.max_tokens < _ROOM_TO_THINK):
+            settings["thinking"] = False  # or as little as it allows
+            thinks = client.profile.get("thinking_always_enabled")
+        if not thinks and self._provider != "anthropic":  # neither takes a temperature
+            settings["temperature"] = request.temperature
+        return settings
 
     def _reply(self, request: ModelRequest, response: ModelResponse) -> ModelReply:
         used = response.usage
@@ -162,7 +174,7 @@ def _anthropic(model: str, options: dict[str, Any]) -> Model:
 
 def _openai(provider: str, model: str, options: dict[str, Any]) -> Model:
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers import infer_provider_class
@@ -176,9 +188,23 @@ def _openai(provider: str, model: str, options: dict[str, Any]) -> Model:
     profile = OpenAIModelProfile(
         thinking_tags=("<\0>", "</\0>"), openai_chat_supports_max_completion_tokens=newer
     )
-    return (OpenRouterModel if provider == "openrouter" else OpenAIChatModel)(
-        model, provider=source, profile=profile
-    )
+    if provider == "openrouter":
+        return OpenRouterModel(model, provider=source, profile=profile)
+    chat = OpenAIChatModel(model, provider=source, profile=profile)
+    if provider == "openai" and _needs_responses(model, chat.profile):
+        unkept = OpenAIResponsesModelSettings(
+            openai_store=False
+        )  # this API keeps what it is sent, by default
+        return OpenAIResponsesModel(model, provider=source, profile=profile, settings=unkept)
+    return chat
+
+
+def _needs_responses(model: str, profile: Mapping[str, object]) -> bool:
+    """Some of OpenAI's models are not in the chat API, and some take tools there only without thinking."""
+    if profile.get("openai_supports_reasoning") and _RESPONSES_ONLY.search(model):
+        return True
+    flags = ("thinking_always_enabled", "openai_chat_function_tools_require_reasoning_off")
+    return all(map(profile.get, flags))
 
 
 def _address(url: str, provider: str, origin: str) -> tuple[str, str]:

@@ -76,6 +76,10 @@ class Adapter(Generic[Message]):
             read = Conversation([part for _, part in parts])
             if not read:
                 return turn
+            if len(read) == 1 and read[0].results and not (read[0].calls or read[0].heard):
+                raise InvalidInputError(
+                    "results came without their calls: where the provider keeps the history, use the proxy"
+                )
             name = self._named or (None if conversation is None else str(conversation))
             follower = Follower(self._memory, self._controls, read, name)
             if self._attempt(follower.catch_up):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,8 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtraError.needed_for("The OpenAI Agents filter", "openai-agents") from error
 
-_RAISED = "An error occurred while "  # the SDK leaves no other sign of a tool's exception
+# The SDK leaves no other sign of a tool's exception or timeout.
+_FAILED = re.compile(r"An error occurred while |Tool '[^']*' timed out after ")
 
 
 class MemoryFilter(Adapter[Any]):
@@ -27,7 +29,7 @@ class MemoryFilter(Adapter[Any]):
 
     def _translate(self, message: Any) -> Iterator[dict[str, Any]]:
         output = message.get("output") if message.get("type") == "function_call_output" else None
-        if isinstance(output, str) and output.startswith(_RAISED):
+        if isinstance(output, str) and _FAILED.match(output):
             yield tool_result(message["call_id"], output, failed=True)
         else:
             yield message

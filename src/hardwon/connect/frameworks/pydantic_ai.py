@@ -17,6 +17,8 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtraError.needed_for("The pydantic-ai capability", "pydantic-ai") from error
 
+_NOT_RUN = ("denied", "interrupted", "skipped")  # such a call stays partial, and so is nobody's fix
+
 
 class MemoryCapability(Adapter[Any], AbstractCapability[Any]):
     """`Agent(model, capabilities=[MemoryCapability(memory)])`. It goes by a run's `conversation_id`."""
@@ -34,17 +36,17 @@ class MemoryCapability(Adapter[Any], AbstractCapability[Any]):
             yield tool_calls(message.text or "", calls)
             return
         for part in message.parts:
-            if isinstance(part, messages.ToolReturnPart):
+            if isinstance(part, messages.ToolReturnPart) and part.outcome not in _NOT_RUN:
                 text = part.model_response_str(wrap_if_error=False)
-                yield tool_result(part.tool_call_id, text, failed=part.outcome in ("failed", "retried"))
-            elif isinstance(part, messages.RetryPromptPart) and part.tool_name:
-                text = part.content if isinstance(part.content, str) else part.model_response()
-                yield tool_result(part.tool_call_id, text, failed=True)
+                yield tool_result(part.tool_call_id, text, failed=part.outcome in messages.ERROR_OUTCOMES)
             elif isinstance(part, messages.UserPromptPart):
                 given = [part.content] if isinstance(part.content, str) else part.content
                 yield {"role": "user", "content": "\n".join(each for each in given if isinstance(each, str))}
-            elif isinstance(part, messages.RetryPromptPart):  # the framework's words, not the user's
-                yield {"role": "user", "content": ""}
+            elif part.part_kind == "retry-prompt" and part.tool_name:  # deprecated, and may be in a history
+                text = part.content if isinstance(part.content, str) else part.model_response()
+                yield tool_result(part.tool_call_id, text, failed=True)
+            elif part.part_kind in ("tool-return", "retry-feedback", "retry-prompt"):
+                yield {"role": "user", "content": ""}  # the framework's words, which end the exchange
 
     def _remind(self, message: Any, text: str) -> list[Any]:
         return [replace(message, parts=[*message.parts, messages.UserPromptPart(text)])]

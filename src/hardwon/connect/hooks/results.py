@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hardwon.connect.hooks.events import Call, Payload, content, output, text, tool_call, verdict
+from hardwon.records import ToolCall
 
 _TAIL = 2**21  # bytes of a transcript in which the latest call is looked for
 
@@ -31,9 +32,14 @@ def from_claude_code(payload: Payload) -> Iterator[Call]:
             seen = content(file["content"])
         elif "structuredPatch" in fields:  # an edit's result repeats the whole file, before and after
             seen = f"{text(fields, 'filePath')} was written."
+        elif "updated_file" in fields:  # and so does a notebook's
+            seen = text(fields, "error") or f"{text(fields, 'notebook_path')} was written."
+        elif fields.get("isImage") is True:
+            seen = "[image]"
         else:
             seen = output(result)
-        yield Call(tool_call(payload), seen, verdict(result) is not False, _id(payload), unfinished)
+        ok = verdict(result) is not False and not ("updated_file" in fields and fields.get("error"))
+        yield Call(tool_call(payload), seen, ok, _id(payload), unfinished)
 
 
 def from_codex(payload: Payload) -> Iterator[Call]:
@@ -55,12 +61,24 @@ def from_gemini(payload: Payload) -> Iterator[Call]:
         message = content(error.get("message") if isinstance(error, dict) else error)
         yield Call(action, seen if message in seen else f"{message}\n{seen}".strip(), ok=False)
     elif action.name == "run_shell_command":
-        # The process group would make every error look new, and the label hides the first line's wording.
-        seen = re.sub(r"\AOutput: (?:\(empty\)$)?|\nProcess Group PGID: .*\Z", "", seen, flags=re.MULTILINE)
-        codes = re.findall(r"^Exit Code: (-?\d{1,10})$", seen, re.MULTILINE)
-        yield Call(action, seen.lstrip("\n"), int(codes[-1]) == 0 if codes else None)
+        yield _gemini_command(action, seen)
     else:
         yield Call(action, seen, ok=True)
+
+
+def _gemini_command(action: ToolCall, seen: str) -> Call:
+    """The tool's last lines say how the command ended. They leave out an exit code of 0."""
+    if seen.startswith("Command was automatically cancelled"):
+        return Call(action, seen, ok=False)
+    if seen.startswith(("Command was cancelled by user", "Command moved to background")):
+        return Call(action, seen, ok=True, partial=True)
+    # The label would hide the first line's wording, and process ids would make every error look new.
+    lines = re.sub(r"\AOutput: (?:\(empty\)$)?", "", seen, flags=re.MULTILINE).split("\n")
+    whole = lines[-1].startswith("Process Group PGID: ")
+    while lines and lines[-1].startswith(("Process Group PGID: ", "Background PIDs: ")):
+        lines.pop()
+    failed = bool(lines and re.fullmatch(r"Exit Code: -?[1-9]\d*|Signal: \w+", lines[-1]))
+    return Call(action, "\n".join(lines).lstrip("\n"), False if failed else whole or None)
 
 
 def _id(payload: Payload) -> str | None:
