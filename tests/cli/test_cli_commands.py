@@ -161,7 +161,8 @@ def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, 
         (("lessons", "restore", "nope"), 1, "has no lesson 'nope'"),
         (("stats", "--scope", ""), 1, "a scope must be"),
         (("search", "x", "-k", 0), 2, "-k"),
-        (("serch",), 2, "No such command"),
+        (("serch",), 2, "Did you mean 'search'?"),
+        (("--json", "stats"), 2, "Options follow the command's name"),
     ],
 )
 def test_a_mistake_gets_one_line(hardwon, filled, args, status, cause):
