@@ -10,7 +10,11 @@ HARBOR_PYTHON ?= $(shell for python in python3.12 python3.13 python3 "$$(pyenv r
 	do "$$python" -c 'import sys, ensurepip; assert sys.version_info >= (3, 12)' 2>/dev/null && echo "$$python" && break; done)
 
 # What the heavy tests need. The quick ones run with dev and serve alone.
-HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,mcp,langchain,pydantic-ai,openai-agents,ray
+HEAVY := dev,dev-heavy,serve,local,models,torch,vision,parquet,alfworld,miniwob,mcp,langchain,pydantic-ai,openai-agents,ray,postgres
+POSTGRES := .venv/postgres
+# Those that reach every table, and never look at the store's file. `pytest --postgres` takes any others.
+POSTGRES_TESTS := tests/test_lessons.py tests/test_live_proof.py tests/facts/test_fact_scopes.py \
+	tests/connect/proxy/test_following.py tests/connect/server/test_api.py
 AGENTS := .venv/agents
 AGENT_TESTS := tests/connect/hooks/test_real_agents.py
 
@@ -18,7 +22,7 @@ PEERS := .venv/peers
 PEERS_PYTHON ?= $(shell for python in $(PYTHON) /usr/bin/python3; \
 	do $$python -c 'import ensurepip, sqlite3; sqlite3.Connection.enable_load_extension' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: install demo bench fuzz promises test lint test-heavy test-harbor test-agents
+.PHONY: install demo bench fuzz promises test lint test-heavy test-postgres test-harbor test-agents
 .NOTPARALLEL:
 
 # Compiled as a wheel's files would be: where Python may not write bytecode, each process would do it again.
@@ -31,14 +35,17 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not heavy" -n auto $(ARGS)
 
-lint: .venv/installed-dev,serve,models,mcp,langchain,openai-agents
+lint: .venv/installed-dev,serve,models,mcp,langchain,openai-agents,postgres
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-heavy: install .venv/installed-$(HEAVY)
+test-heavy: install .venv/installed-$(HEAVY) $(POSTGRES)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m heavy -n 2 --dist loadfile --ignore=$(HARBOR_TESTS) --ignore=$(AGENT_TESTS) $(ARGS)
+
+test-postgres: .venv/installed-$(HEAVY) $(POSTGRES)/installed
+	$(BIN)/pytest --postgres -m "not heavy" -n 2 $(POSTGRES_TESTS) $(ARGS)
 
 test-harbor: $(HARBOR)/installed
 	$(HARBOR)/bin/pytest $(HARBOR_TESTS) $(ARGS)
@@ -64,6 +71,8 @@ $(PEERS)/installed: constraints-peers.txt | $(BIN)/pip
 	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -c constraints-peers.txt mem0ai langgraph langgraph-checkpoint-sqlite orjson
 	@touch $@
 
+bench-postgresql: $(POSTGRES)/installed
+
 # make bench-NAME runs benchmarks/NAME.py. docs/figures.md says which gives what.
 bench-%: install .venv/installed-$(HEAVY)
 	PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$*.py $(ARGS)
@@ -76,6 +85,11 @@ $(BIN)/pip:
 .PRECIOUS: .venv/installed-%
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	@touch $@
+
+$(POSTGRES)/installed: | $(BIN)/pip
+	@command -v micromamba >/dev/null || { echo "PostgreSQL for the tests comes from conda-forge: install micromamba" >&2; exit 1; }
+	micromamba create -y -q -p "$(abspath $(POSTGRES))" -c conda-forge postgresql=18 pgvector=0.8
 	@touch $@
 
 $(HARBOR)/bin/pip:
