@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
 from typing import Generic, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from hardwon.records import Step
 
@@ -42,7 +43,13 @@ class Recent(Generic[_Key, _Value]):
             while self._size > self._capacity and len(self._kept) > 1:
                 self._remove(next(iter(self._kept)))
 
+    def turn(self, key: Hashable) -> threading.Lock:
+        """A lock for the threads that would rather wait for a value than work it out again."""
+        with self._guard():
+            return self._turns.setdefault(key, threading.Lock())
+
     def _empty(self) -> None:
+        self._turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
         self._kept: OrderedDict[_Key, tuple[_Value, int]] = OrderedDict()
         self._size, self._lock, self._pid = 0, threading.Lock(), os.getpid()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -83,7 +83,15 @@ class ExperienceAdvisor:
     @contextmanager
     def _caught_up(self, situation: Situation) -> Iterator[_Notes]:
         key = situation.scopes, situation.episode, situation.task, situation.observation
-        notes = self._notes.take(key)
+        with self._notes.turn(key):
+            notes = self._notes.take(key)
+            # First steps are slow. One at a time, a burst gets some done in time and holds up no other step.
+            with nullcontext() if notes else self._notes.turn("first steps"):
+                notes = self._brought_up_to_date(notes, situation)
+            yield notes
+            self._notes.keep(key, notes, len(notes.steps))
+
+    def _brought_up_to_date(self, notes: _Notes | None, situation: Situation) -> _Notes:
         found = self._finder.near(situation, notes.found if notes else None)
         if notes is None or not continues(situation.steps, notes.steps):
             notes = _Notes(found, Trail.start(without_guidance(situation.task), situation.observation), ())
@@ -95,8 +103,7 @@ class ExperienceAdvisor:
             notes.trail.extend(steps[len(notes.steps) :])
             notes.playbook.present.catch_up()
             notes.steps = steps
-        yield notes
-        self._notes.keep(key, notes, len(notes.steps))
+        return notes
 
     def _fixes(self, situation: Situation) -> Iterator[Hint]:
         cases: list[tuple[Action, str | None]] = [
