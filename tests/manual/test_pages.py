@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import click
 import pytest
+from compatibility.record import promised
 from manual.blocks import PAGES, ROOT, tokens
 
 import hardwon
@@ -87,3 +88,11 @@ def test_every_export_setting_and_suite_is_documented():
     settings = (field.name for field in dataclasses.fields(hardwon.Config))
     assert [name for name in settings if f"| `{name}` |" not in reference] == []
     assert [name for name in [*hardwon.__all__, *SUITES] if not re.search(rf"`{name}[`(]", manual)] == []
+
+
+def test_every_signature_in_the_reference_is_the_real_one():
+    real = "\n".join(promised("python")).replace("'", '"').replace('","', '", "')
+    shown = [code.content for code in inline(ROOT / "docs" / "reference.md", "code_inline")]
+    signatures = [text for text in shown if re.fullmatch(r"[\w.]+\(.*[=*].*\)", text)]
+    assert len(signatures) > 20
+    assert [text for text in signatures if text not in real] == []
