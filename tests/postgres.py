@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-PROGRAMS = Path(os.environ.get("POSTGRES_PREFIX") or Path(__file__).parents[1] / ".venv" / "postgres")
+PROGRAMS = (Path(__file__).parents[1] / ".venv" / "postgres").resolve()
 PASSWORD = "hunter2-of-the-tests"
 _NOBODY = 65534
 
@@ -35,7 +35,7 @@ class Server:
         self._user = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="hardwon-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="pg", dir="/tmp"))  # short: see _copy_programs
         self.data = self.folder / "data"
         try:
             self._create()
@@ -90,25 +90,39 @@ class Server:
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 
+    def _copy_programs(self):
+        """The other user may be unable to read the checkout. conda-forge's server knows where it was put by
+        a path in its binary, so that is overwritten as conda does it, with one of the same length.
+        """
+        absent = shutil.ignore_patterns("terminfo", "postgres", *["vector*"] * (not self._vector))
+        for part in ("bin", "lib", "share"):
+            shutil.copytree(PROGRAMS / part, self.folder / part, True, absent, _link_or_copy)
+        old, server = bytes(PROGRAMS), self.folder / "bin" / "postgres"
+        new = bytes(self.folder).rjust(len(old), b"/")
+        server.write_bytes((PROGRAMS / "bin" / "postgres").read_bytes().replace(old, new))
+        server.chmod(0o755)
+
     def _create(self):
-        # The other user may be unable to read the checkout, so the programs are linked into its folder.
-        absent = shutil.ignore_patterns(
-            "include", "man", "conda-meta", "terminfo", *["vector*"] * (not self._vector)
-        )
-        shutil.copytree(PROGRAMS, self.folder / "programs", True, absent, _link_or_copy)
+        self._copy_programs()
         (self.folder / "password").write_text(PASSWORD)
         if self._user:
             for owned in (self.folder, self.folder / "password"):
                 os.chown(owned, _NOBODY, _NOBODY)
         # A locale that orders text, and changes its case, otherwise than SQLite does.
         flags = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en", "--no-sync"]
-        flags += ["--username=hardwon", "--auth=scram-sha-256", "--pwfile=password"]
+        flags += [
+            "--username=hardwon",
+            "--auth=scram-sha-256",
+            "--pwfile=password",
+            "-L",
+            self.folder / "share",
+        ]
         assert self._run("initdb", "-D", self.data, *flags).wait() == 0, self.log()
         self.port = free_port()
 
     def _run(self, program, *arguments):
         with (self.folder / "log").open("a") as log:
-            command = [self.folder / "programs" / "bin" / program, *arguments]
+            command = [self.folder / "bin" / program, *arguments]
             return subprocess.Popen(
                 command, stdout=log, stderr=log, cwd=self.folder, env={"TZ": "GMT"}, **self._user
             )

@@ -140,6 +140,24 @@ def test_recording_advising_and_finishing_wait_for_no_other_scope(url):
         episode.finish(success=True)
 
 
+def test_a_turn_keeps_out_its_own_name_and_nothing_else(url):
+    with Memory(url) as memory, closing(Store.open(url)) as other, other.database.turn("session"):
+        database = memory._engine.store.database
+        with database.turn("another"):
+            assert memory.erase(episode=memory.episode("task").id)
+        with pytest.raises(StoreError, match="locked"), database.patience(0.05), database.turn("session"):
+            pass
+
+
+def test_a_database_that_is_read_only_refuses_writes_and_can_be_searched(url):
+    with Memory(url) as memory:
+        memory.episode("kept")
+    with Memory(f"{url}&options=-c%20default_transaction_read_only%3Don") as memory:
+        with pytest.raises(StoreError, match="cannot be written"):
+            memory.episode("task")
+        assert memory.search("kept")
+
+
 def test_a_reader_sees_one_moment(url):
     with closing(Store.open(url)) as store, store.read() as tx:
         assert tx.meta.get("name") is None
@@ -196,7 +214,8 @@ def test_forked_children_leave_the_connections_of_their_parent_alone(url):
             if os.fork() == 0:
                 if n % 2:
                     episode.record("child", "ok")
-                memory.close()
+                if n < 2:
+                    memory.close()
                 sys.exit()
         writer.join()
         print([os.wait()[1] for _ in range(4)], len(episode.steps()))

@@ -63,7 +63,7 @@ class Controls:
             with self._remote.write() as tx:
                 tx.meta.set("paused", "1")
         elif self._flag is not None:
-            self._flag.touch()
+            self._flag.touch(0o600)
         else:
             raise StoreError("a store in memory cannot be paused: give the path or the URL of another")
 

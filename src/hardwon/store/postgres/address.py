@@ -52,4 +52,5 @@ class Address:
         schema = schemas[-1] if schemas else "hardwon"
         if not _SCHEMA.fullmatch(schema):
             raise StoreError(f"{shown(url)} names no usable schema: use up to 63 of a-z, 0-9 and _")
-        return cls(shown(url), schema, {**_DEFAULTS, **given, "client_encoding": "UTF8"})
+        primary = {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
+        return cls(shown(url), schema, {**_DEFAULTS, **primary, **given, "client_encoding": "UTF8"})

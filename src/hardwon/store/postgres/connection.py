@@ -46,7 +46,7 @@ class PostgresConnection:
         return words.matching(self, index, terms)
 
     def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-        return words.holding(index, terms)
+        return words.holding(self, index, terms)
 
 
 def _values(parameters: Sequence[object]) -> list[object]:

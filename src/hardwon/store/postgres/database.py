@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import threading
 import time
+import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,7 +28,9 @@ from hardwon.store.postgres.pool import Pool
 from hardwon.store.postgres.upkeep import PostgresUpkeep
 
 _GRACE = 2.0  # seconds that the server has for an answer, beyond the time that it may wait for a lock
-_STALLED = "60s"  # after which the server ends a writer that has stopped, and frees its locks
+_STALLED = 60_000  # ms after which the server ends a writer that has stopped, and frees its locks
+_QUEUED = "250ms"  # that a rewrite waits for a table at a time, since all who come later wait behind it
+_WAITING = "SET LOCAL idle_in_transaction_session_timeout = {}; SELECT {}"
 # Every statement is written for an index and an order of joins. A plan that was made while a table was
 # small would otherwise go on scanning it.
 _PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET LOCAL jit = off"
@@ -44,7 +47,7 @@ class PostgresDatabase:
         self.location = self._address.location
         self._busy_timeout = busy_timeout
         self._closed = False
-        self._pool, self._thread = Pool(self._address), _Thread()
+        self._start_afresh()
         try:
             while (version := self._version()) < len(migrations.MIGRATIONS):
                 if not (version or create):
@@ -60,7 +63,7 @@ class PostgresDatabase:
     @contextmanager
     def transaction(self, *, write: bool, scopes: Sequence[str] = ()) -> Iterator[PostgresConnection]:
         if self._pool.pid != os.getpid() and not self._closed:  # the parent keeps its connections
-            self._pool, self._thread = Pool(self._address), _Thread()
+            self._start_afresh()
         thread = self._thread
         outer = thread.open
         if outer is not None and (outer.writes or not write):
@@ -86,7 +89,7 @@ class PostgresDatabase:
     def turn(self, name: str) -> Iterator[None]:
         """Keep out whoever else asks for this name. It is no transaction, and holds up none."""
         key = _key(self._address.schema) << 32 | _key(name)
-        with self._begun(f"SELECT pg_advisory_xact_lock({key})", write=False):
+        with self._begun(_WAITING.format(0, f"pg_advisory_xact_lock({key})"), write=False):
             yield
 
     def scrub(self) -> None:
@@ -97,18 +100,35 @@ class PostgresDatabase:
 
     def vacuum(self, options: str, table: str) -> None:
         """It cannot be part of a transaction, so one is begun only to find a connection that works."""
-        with self._begun("", write=False) as driver:
+        deadline, warnings = time.monotonic() + self._busy_timeout, []
+
+        def note(notice: psycopg.errors.Diagnostic) -> None:
+            if notice.severity_nonlocalized == "WARNING":  # all that a role without the right is told
+                warnings.append(notice.message_primary)
+
+        with self._begun("", write=False) as driver, ExitStack() as undo:
             driver.commit()
-            driver.execute(f"SET lock_timeout = {int(self._busy_timeout * 1000) or 1}".encode())
-            try:
-                driver.execute(f'VACUUM ({options}) "{self._address.schema}".{table}'.encode())
-            finally:
-                with suppress(psycopg.Error):
-                    driver.execute("RESET lock_timeout")
+            driver.add_notice_handler(note)
+            undo.callback(driver.remove_notice_handler, note)
+            driver.execute(f"SET lock_timeout = '{_QUEUED}'")
+            undo.callback(driver.execute, "RESET lock_timeout")
+            while True:
+                try:
+                    driver.execute(f'VACUUM ({options}) "{self._address.schema}".{table}'.encode())
+                    break
+                except psycopg.errors.LockNotAvailable:
+                    if time.monotonic() > deadline:
+                        raise
+        if warnings:
+            raise StoreError(f"{self.location} cannot be rewritten ({warnings[0]}): do this as its owner")
 
     def close(self) -> None:
         self._closed = True
         self._pool.close()
+
+    def _start_afresh(self) -> None:
+        self._pool, self._thread = Pool(self._address), _Thread()
+        weakref.finalize(self, self._pool.close)
 
     def _version(self) -> int:
         with self.transaction(write=False) as db:
@@ -120,7 +140,7 @@ class PostgresDatabase:
         shared |= {_key(scope): False for scope in scopes[:1]}
         store = _key(self._address.schema)
         calls = (f"pg_advisory_xact_lock{'_shared' * shared[key]}({store}, {key})" for key in sorted(shared))
-        return f"SET LOCAL idle_in_transaction_session_timeout = '{_STALLED}'; SELECT {', '.join(calls)}"
+        return _WAITING.format(_STALLED, ", ".join(calls))
 
     @contextmanager
     def _begun(self, locks: str, *, write: bool) -> Iterator[Driver]:
@@ -135,22 +155,25 @@ class PostgresDatabase:
                 wait = max(0.001, deadline - time.monotonic())
                 driver.silent_for = wait + _GRACE
                 try:
-                    driver.execute(self._beginning(locks, write, wait), prepare=False)
+                    driver.execute(self._beginning(locks, wait), prepare=False)
                     break
                 except psycopg.OperationalError:
                     # Each idle connection finds out here that the server has restarted. Nothing is done yet.
                     if not driver.closed or time.monotonic() > deadline + _GRACE / 2:
                         raise
                     lent.close()
+            if write and driver.is_read_only():
+                driver.close()  # after a failover, the next connection finds the new primary
+                raise psycopg.errors.ReadOnlySqlTransaction
             if patience is None:
                 driver.silent_for = None
             yield driver
             if write and pool.pid == os.getpid():
                 self._commit(driver)
 
-    def _beginning(self, locks: str, write: bool, wait: float) -> bytes:
+    def _beginning(self, locks: str, wait: float) -> bytes:
         """One round trip, which leaves nothing set in the session."""
-        level = "READ COMMITTED READ WRITE" if write else "REPEATABLE READ READ ONLY"
+        level = "READ COMMITTED" if locks else "REPEATABLE READ READ ONLY"
         return (
             f'BEGIN ISOLATION LEVEL {level}; SET LOCAL search_path = "{self._address.schema}";'
             f" SET LOCAL lock_timeout = {int(wait * 1000) or 1}; {_PLANS}; {locks}"

@@ -54,6 +54,10 @@ class Driver(psycopg.Connection[Row]):
         driver.adapters.register_loader("numeric", _Sum)
         return driver
 
+    def is_read_only(self) -> bool:
+        """The server announces both of these, so to ask costs nothing."""
+        return "on" in map(self.info.parameter_status, ("in_hot_standby", "default_transaction_read_only"))
+
     def wait(self, gen: PQGen[_Result], *arguments: Any, **options: Any) -> _Result:
         if self.silent_for is not None:
             gen = self._until(time.monotonic() + self.silent_for, gen)

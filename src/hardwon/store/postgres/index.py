@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from hardwon.store.database import Connection
 from hardwon.store.postgres import words
 from hardwon.store.postgres.vectors import VectorIndex
 from hardwon.text.words import digest
 
+TAG = " "  # begins no word
 _OFTEN = 3  # more repeats of a term add nothing
 _CANDIDATES = 8000  # older passages that one search may score, in each scope
 _PROBES = 16
-_PAGE = 5000
 # GIN finds these. The sum keeps the planner from walking an index of refs instead.
 _OLDER = "FROM passage_words WHERE terms ??& {} AND ref + 0 < ? AND scope || '' = ?"
 
 
 class PostgresIndex(VectorIndex):
-    def __init__(self, db: Connection) -> None:
-        self._db = db
-
     def add(self, scope: str, entries: Sequence[tuple[int, Sequence[str]]]) -> None:
         def filed(terms: Sequence[str]) -> str:
             return words.as_json(
@@ -73,16 +69,6 @@ class PostgresIndex(VectorIndex):
             rows = self._db.execute(sql, [_tag(scope), *terms], below, scope, limit)
         return [ref for (ref,) in rows]
 
-    def filed(self, scope: str) -> Iterator[tuple[int, set[str]]]:
-        sql = f"SELECT ref, terms FROM passage_words WHERE scope = ? AND ref > ? ORDER BY ref LIMIT {_PAGE}"
-        after = 0
-        while rows := self._db.execute(sql, scope, after):
-            yield from ((ref, terms.keys() - {_tag(scope)}) for ref, terms in rows)
-            after = rows[-1][0]
-
-    def drop_words(self) -> None:
-        self._db.execute("TRUNCATE passage_words")
-
     def _likeliest(self, scope: str, terms: Sequence[str], sample: words.Sample) -> list[int]:
         """GIN cannot rank. So each rare term fetches its passages, narrowed by others while they are many."""
         rarest = sorted(terms, key=lambda term: sample.having[term])[:_PROBES]
@@ -102,5 +88,5 @@ class PostgresIndex(VectorIndex):
 
 
 def _tag(scope: str) -> str:
-    """A term that all of a scope's passages have, so that GIN can leave out the others. It is no word."""
-    return f" {digest(scope)}"
+    """A term that all of a scope's passages have, so that GIN can leave out the others."""
+    return TAG + digest(scope)

@@ -16,7 +16,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.driver import Driver
 
-SIZE = 10
+_SIZE = 10
 _WRITERS = 6  # they may all be waiting for a lock, and must leave readers some connections
 _RETRY = 0.25  # seconds between attempts to connect
 _NAME = "hardwon"
@@ -25,15 +25,12 @@ _NAME = "hardwon"
 def _is_news(record: logging.LogRecord) -> bool:
     """The pool would warn of each attempt throughout an outage. The caller's error says it once."""
     given = record.args if isinstance(record.args, tuple) else ()
-    return not any(each == _NAME or isinstance(each, Driver) for each in given)
+    return not any(isinstance(each, Driver) or str(each).startswith(_NAME) for each in given)
 
 
 class _Connections(ConnectionPool[Driver]):
-    pid = 0
-
     def __del__(self) -> None:
-        if self.pid == os.getpid():  # a forked child has none of the threads that this would stop
-            super().__del__()
+        """It would wait for threads that a forked child, or an interpreter that is ending, no longer runs."""
 
 
 class Pool:
@@ -47,12 +44,12 @@ class Pool:
             kwargs={**address.parameters, "report": self._report},
             name=_NAME,
             min_size=0,
-            max_size=SIZE,
+            max_size=_SIZE,
             num_workers=1,
             reconnect_timeout=0,  # whoever waits asks again, so a long outage brings no long back-off
             open=True,
         )
-        self.pid = self._connections.pid = os.getpid()
+        self.pid = os.getpid()
 
     @contextmanager
     def lend(self, deadline: float, *, write: bool) -> Iterator[Driver]:
@@ -70,7 +67,8 @@ class Pool:
 
     def close(self) -> None:
         if self.pid == os.getpid():  # or it would hang up on the parent's behalf
-            self._connections.close()
+            with suppress(RuntimeError):  # the garbage collector can call this on the pool's own thread
+                self._connections.close(_RETRY)
 
     def _take(self, deadline: float) -> Driver:
         """An outage is waited out. A server that was never reached is more likely misnamed."""

@@ -22,6 +22,7 @@ _TYPES = {r"\bINTEGER\b": "BIGINT", r"\bTEXT\b": 'TEXT COLLATE "C"'}
 _WORDS = re.compile(r"CREATE \{table\} (\w+) \{words\}")
 _WORD_INDEX = r"\g<0>; CREATE INDEX \1_by_term ON \1 USING gin (terms) WITH (fastupdate = off)"
 _MARK = "hardwon_format"
+_OLDEST_RELEASE = 14
 
 
 def migrate(db: Connection, address: Address) -> None:
@@ -53,11 +54,14 @@ def _keep_no_samples(db: Connection) -> None:
 
 def version_of(db: Connection, address: Address) -> int:
     """0 if there is no store yet."""
-    [(encoding, relations, marked)] = db.execute(
-        "SELECT current_setting('server_encoding'), count(*), bool_or(relname = ?)"
+    [(release, encoding, relations, marked)] = db.execute(
+        "SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),"
+        " count(*), bool_or(relname = ?)"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = ?",
         *(_MARK, address.schema),
     )
+    if release < _OLDEST_RELEASE:
+        raise StoreError(f"{address.location} is PostgreSQL {release}: use {_OLDEST_RELEASE} or later")
     if encoding != "UTF8":
         raise StoreError(
             f"{address.location} is encoded in {encoding}: use a database created with ENCODING 'UTF8'"

@@ -9,21 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardwon.errors import StoreError
-from hardwon.store.database import Connection, Row, WordIndex
+from hardwon.store.database import Connection, Row
+from hardwon.store.postgres.index import TAG, PostgresIndex
+from hardwon.store.upkeep import Filing
 
 if TYPE_CHECKING:
     from hardwon.store.postgres.database import PostgresDatabase
 
 _log = logging.getLogger("hardwon")
-_LARGEST_REWRITE = 256 * 2**20  # bytes; every server waits while a table is rewritten
+_LARGEST_REWRITE = 64 * 2**20  # bytes; every server waits while a table is rewritten
 _PAGE = 5000
 _OURS = "relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
-# VACUUM keeps each row that an older transaction might still see. Autovacuum has no role, and gives way.
+# VACUUM keeps each row that an older transaction might still see, here or on a standby. Autovacuum has no
+# role, and gives way.
 _OLDER = """
 SELECT pg_snapshot_xmin(pg_current_snapshot()) < mark OR EXISTS (
-    SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND usesysid IS NOT NULL
-    AND age(backend_xmin) > age(mark::xid)
-) FROM (SELECT ?::xid8 AS mark) m
+    SELECT 1 FROM pg_stat_activity WHERE coalesce(datname = current_database(), true)
+    AND usesysid IS NOT NULL AND age(backend_xmin) > age(mark::xid)
+) OR EXISTS (SELECT 1 FROM pg_replication_slots WHERE age(xmin) > age(mark::xid))
+FROM (SELECT ?::xid8 AS mark) m
 """
 
 
@@ -49,7 +53,7 @@ class PostgresUpkeep:
         if large:
             _log.warning(
                 "what was erased can no longer be read, but its bytes may remain in the free space of %s:"
-                " compact the store at a quiet time to remove them",
+                " run 'hardwon prune' at a quiet time to remove them",
                 ", ".join(large),
             )
 
@@ -75,16 +79,19 @@ class PostgresUpkeep:
             " 'hardwon export --all-scopes'"
         )
 
-    def filed(self, db: Connection, index: WordIndex) -> Iterator[tuple[int, set[str]]]:
+    def filed(self, db: Connection, index: Filing) -> Iterator[tuple[int, set[str]]]:
         sql = f"SELECT ref, terms FROM {index} WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
         after = 0
         while rows := db.execute(sql, after):
-            yield from ((ref, set(terms)) for ref, terms in rows)
+            yield from ((ref, {term for term in terms if not term.startswith(TAG)}) for ref, terms in rows)
             after = rows[-1][0]
 
-    def reset(self, index: WordIndex) -> None:
+    def unreachable(self, db: Connection) -> int:
+        return PostgresIndex(db).unreachable()
+
+    def reset(self, index: Filing) -> None:
         with self._database.transaction(write=True) as db:
-            db.execute(f"TRUNCATE {index}")
+            db.execute(f"DELETE FROM {index}")  # TRUNCATE would empty it for a reader that began earlier
 
     def _tables(self) -> dict[str, int]:
         """With the bytes of each, and of its indexes."""
@@ -98,7 +105,7 @@ class PostgresUpkeep:
             if time.monotonic() > deadline:
                 raise StoreError(
                     f"{self._database.location} is being read, so its files still hold what was erased:"
-                    " erase again when the server's older transactions are done"
+                    " erase again when older transactions, and replication slots, have moved on"
                 )
             time.sleep(0.02)
 

@@ -15,12 +15,12 @@ from hardwon.store.database import Connection
 
 EXACT = 2000  # a scope with no more vectors than this is scanned
 _LARGEST_INDEXED = 4000  # dimensions; pgvector's limit
-_PAGE = 500
 _CREATING = int.from_bytes(b"hardwon")  # an advisory lock, for the whole database as an extension is
 
 
 class VectorIndex:
-    _db: Connection
+    def __init__(self, db: Connection) -> None:
+        self._db = db
 
     def expect_vectors(self) -> None:
         if not self._extension():
@@ -42,15 +42,13 @@ class VectorIndex:
             raise StoreError(f"pgvector {version} cannot search within a scope: upgrade it to 0.8 or later")
 
     def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
-        """With none, all of the scope's rows are indexed."""
-        if vectors:
-            self._insert(scope, {vector for _, vector in vectors})
-            return
-        sql = f"SELECT ref, vector FROM vectors WHERE scope = ? AND ref > ? ORDER BY ref LIMIT {_PAGE}"
-        after = 0
-        while rows := self._db.execute(sql, scope, after):
-            self._insert(scope, {vector for _, vector in rows})
-            after = rows[-1][0]
+        home = self._home() or self._create(len(vectors[0][1]) // 4)
+        distinct = dict.fromkeys(vector for _, vector in vectors)
+        self._db.execute_many(
+            f"INSERT INTO vector_points (scope, hash, point) VALUES (?, ?, ?::{home}.halfvec)"
+            " ON CONFLICT DO NOTHING",
+            ((scope, hashlib.sha256(each).digest(), _literal(each)) for each in distinct),
+        )
 
     def nearest(self, scopes: Sequence[str], vector: bytes, limit: int) -> list[tuple[int, float]]:
         if not (home := self._home()):
@@ -58,12 +56,11 @@ class VectorIndex:
         found = [pair for scope in scopes for pair in self._nearest(home, scope, _literal(vector), limit)]
         return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
 
-    def reachable(self, scope: str) -> set[int]:
-        sql = (
-            "SELECT passage FROM vectors v WHERE scope = ? AND EXISTS"
-            " (SELECT 1 FROM vector_points p WHERE p.scope = v.scope AND hash = sha256(vector))"
-        )
-        return {passage for (passage,) in self._db.execute(sql, scope)} if self._home() else set()
+    def unreachable(self) -> int:
+        """How many rows of `vectors` have no point."""
+        found = "SELECT 1 FROM vector_points p WHERE p.scope = v.scope AND hash = sha256(vector)"
+        where = f"WHERE NOT EXISTS ({found})" if self._home() else ""
+        return int(self._db.execute(f"SELECT count(*) FROM vectors v {where}")[0][0])
 
     def drop_vectors(self) -> None:
         self._db.execute("DROP TABLE IF EXISTS vector_points")
@@ -100,14 +97,6 @@ class VectorIndex:
             if len(found := passages("scope || '' = ?", "2")) == limit:
                 return found
         return passages("scope = ?", "2, hash")  # an order that the graph cannot give
-
-    def _insert(self, scope: str, vectors: set[bytes]) -> None:
-        home = self._home() or self._create(len(next(iter(vectors))) // 4)
-        self._db.execute_many(
-            f"INSERT INTO vector_points (scope, hash, point) VALUES (?, ?, ?::{home}.halfvec)"
-            " ON CONFLICT DO NOTHING",
-            ((scope, hashlib.sha256(vector).digest(), _literal(vector)) for vector in sorted(vectors)),
-        )
 
     def _create(self, size: int) -> str:
         self.expect_vectors()

@@ -17,6 +17,7 @@ from hardwon.store.database import Connection, WordIndex
 _K1, _B = 1.2, 0.75
 # Rarity is judged among this many of the newest rows. Exact counts would be rows that all writers wait for.
 SAMPLE = 5000
+_GLANCE = 500
 # The terms of a query that a row has. `#>` unpacks a large row once, and not once for each term.
 _FOUND = "(SELECT w.terms #> '{{}}' AS own OFFSET 0) o, unnest({}) q ({}) WHERE own ?? term"
 
@@ -67,5 +68,11 @@ def matching(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[st
     return found, (*given, list(asked))
 
 
-def holding(index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-    return f"(SELECT ref FROM {index} WHERE terms ??& ?::text[]{'' if terms else ' AND false'})", list(terms)
+def holding(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
+    """Callers want the newest. To walk the refs finds common terms soonest, and never ends for rare ones."""
+    has = "terms ??& ?::text[]" + ("" if terms else " AND false")
+    newest = f"SELECT terms FROM {index} ORDER BY ref DESC LIMIT {_GLANCE}"
+    [(common,)] = db.execute(
+        f"SELECT count(*) >= {_GLANCE // 100} FROM ({newest}) w WHERE {has}", list(terms)
+    )
+    return f"(SELECT {'ref' if common else 'ref + 0'} AS ref FROM {index} WHERE {has})", list(terms)

@@ -1,0 +1,181 @@
+"""A store in PostgreSQL: two servers through faults, how fast it is written, and search beside SQLite's.
+
+The database is a real one on loopback with its default durability, so every commit waits for the disk. The
+texts are ALFWorld's recorded runs. The vectors are synthetic: clusters in 384 dimensions.
+
+Usage: python benchmarks/postgresql.py [faults] [writes] [search] [--runs N] [--vectors N]
+"""
+
+import argparse
+import json
+import multiprocessing
+import random
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import count, islice
+
+import numpy as np
+from common import RESULTS, ROOT, TRAJECTORIES, calls, save, summary_ms
+
+from hardwon import Config, Memory
+from hardwon.search.passages import index_terms
+from hardwon.store import Store
+from hardwon.text.words import terms
+from hardwon.traces import Run, scan
+
+sys.path.append(str(ROOT / "tests"))
+from fleet import weather_faults
+from postgres import Server
+
+SECONDS, QUERIES = 4, 100
+
+
+def faults() -> dict:
+    """A database that acknowledges before it writes is the control: it shows that a loss would be seen."""
+    figures = {}
+    careless = {"synchronous_commit": "off", "wal_writer_delay": "10s"}
+    for name, settings in (("durable", {}), ("control_without_synchronous_commit", careless)):
+        with Server(**settings) as server:
+            figures[name] = weather_faults(server, episodes=200, steps_between=1000, scopes=4)
+    return figures
+
+
+def write(url: str, scope: str, runs: list[Run], together, advise: bool) -> list[float]:
+    times = []
+    with Memory(url, scope=scope, config=Config()) as memory:
+        together.wait()
+        end = time.perf_counter() + SECONDS
+        for n in count():
+            run = runs[n % len(runs)]
+            episode = memory.episode(run.task)
+            for call in calls(run):
+                if (started := time.perf_counter()) > end:
+                    return times
+                episode.record(call.action, call.observation)
+                if advise:
+                    episode.advise()
+                times.append(time.perf_counter() - started)
+            episode.finish(success=True)
+    return times
+
+
+def writes(runs: list[Run]) -> dict:
+    """Steps a second, from processes that do nothing else. They share the machine with the database."""
+    figures = {"cores": multiprocessing.cpu_count()}
+    with Server() as server, multiprocessing.Manager() as manager:
+        for advise in (False, True):
+            for processes, scopes in ((1, 1), (4, 1), (4, 4)):
+                url, together = server.url(), manager.Barrier(processes)
+                jobs = [
+                    (url, f"s{n % scopes}", runs[n::processes], together, advise) for n in range(processes)
+                ]
+                with multiprocessing.Pool(processes) as pool:
+                    times = [each for some in pool.starmap(write, jobs, 1) for each in some]
+                name = (
+                    f"{'record and advise' if advise else 'record'}, {processes} processes, {scopes} scopes"
+                )
+                figures[name] = {"per_second": len(times) / SECONDS, "ms": summary_ms(times)}
+    return figures
+
+
+def timed(store: Store, question: Callable, queries: list) -> tuple[list, dict]:
+    answers, times = [], []
+    for query in queries:
+        started = time.perf_counter()
+        with store.read() as tx:
+            answers.append(question(tx, query))
+        times.append(time.perf_counter() - started)
+    return answers, summary_ms(times)
+
+
+def words(ours: Store, sqlite: Store, runs: list[Run]) -> dict:
+    """Many steps have equal scores, so ours are judged by the scores that SQLite gives them."""
+    for store in (ours, sqlite):
+        for n, run in enumerate(runs):
+            with store.write() as tx:
+                episode = tx.episodes.add("s", str(n), run.task, "", datetime.now(UTC)).ref
+                steps = {i: index_terms(str(c.action), c.observation) for i, c in enumerate(calls(run))}
+                tx.passages.add("s", episode, {None: index_terms(run.task), **steps})
+    asked = random.Random(0).choices(runs, k=QUERIES)
+    texts = [run.task if n % 2 else str(calls(run)[-1].action) for n, run in enumerate(asked)]
+    queries = [list(dict.fromkeys(terms(text))) for text in texts]
+    found, ms = timed(ours, lambda tx, query: tx.passages.match(["s"], query, 30), queries)
+    _, sqlite_ms = timed(sqlite, lambda tx, query: tx.passages.match(["s"], query, 30), queries)
+    ranked, _ = timed(sqlite, lambda tx, query: tx.passages.match(["s"], query, 10**6), queries)
+    shares = []
+    for some, whole in zip(found, ranked, strict=True):
+        scores = dict(whole)
+        shares.append(sum(scores[ref] for ref, _ in some[:10]) / sum(score for _, score in whole[:10]))
+    return {
+        "passages": sum(1 + len(calls(run)) for run in runs),
+        "ms": ms,
+        "sqlite_ms": sqlite_ms,
+        "share_of_sqlites_top_10_score": {"mean": statistics.fmean(shares), "least": min(shares)},
+    }
+
+
+def vectors(store: Store, size: int) -> dict:
+    """Recall against an exact scan, in a scope with three quarters of the vectors and in another."""
+    draw = np.random.default_rng(0)
+    centres = draw.normal(size=(200, 384))
+
+    def some(count: int) -> np.ndarray:
+        rows = centres[draw.integers(len(centres), size=count)] + draw.normal(size=(count, 384))
+        return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype("<f4")
+
+    scopes, figures = {"large": some(size * 3 // 4), "small": some(size // 4)}, {}
+    refs: dict[str, list[int]] = {scope: [] for scope in scopes}
+    started = time.perf_counter()
+    for scope, rows in scopes.items():
+        for start in range(0, len(rows), 250):
+            with store.write() as tx:
+                episode = tx.episodes.add(scope, str(start), "task", "", datetime.now(UTC)).ref
+                tx.passages.add(scope, episode, {n: ["word"] for n in range(len(rows[start : start + 250]))})
+                new = [passage.ref for passage in tx.passages.without_vector(scope, limit=250)]
+                made = {ref: (str(ref), row.tobytes()) for ref, row in zip(new, rows[start:], strict=False)}
+                tx.passages.add_vectors(scope, made)
+                refs[scope] += new
+    figures["added_per_second"] = size / (time.perf_counter() - started)
+    for scope, rows in scopes.items():
+        queries = list(some(QUERIES))
+        found, ms = timed(store, lambda tx, q, s=scope: tx.passages.nearest([s], q.tobytes(), 30), queries)
+        best = [{refs[scope][n] for n in np.argsort(-rows @ query)[:10]} for query in queries]
+        recall = [len(true & dict(got[:10]).keys()) / 10 for true, got in zip(best, found, strict=True)]
+        figures[scope] = {"vectors": len(rows), "ms": ms, "recall_at_10": statistics.fmean(recall)}
+    return figures
+
+
+def search(runs: list[Run], size: int) -> dict:
+    with Server(shared_buffers="256MB") as server:
+        with closing(Store.open(server.url())) as ours, closing(Store.open(":memory:")) as sqlite:
+            by_words = words(ours, sqlite, runs)
+        with closing(Store.open(server.url())) as store:
+            return {"words": by_words, "vectors": vectors(store, size)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=["faults", "writes", "search"])
+    parser.add_argument("--runs", type=int, default=None)
+    parser.add_argument("--vectors", type=int, default=20_000)
+    options = parser.parse_args()
+    runs = list(islice((run for file in scan([TRAJECTORIES]) for run in file.runs), options.runs))
+    parts = {
+        "faults": faults,
+        "writes": lambda: writes(runs),
+        "search": lambda: search(runs, options.vectors),
+    }
+    earlier = RESULTS / "postgresql.json"
+    figures = json.loads(earlier.read_text()) if earlier.exists() else {}
+    for name in options.parts:
+        figures[name] = parts[name]()
+        text = save("postgresql", figures)
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
