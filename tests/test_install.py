@@ -7,6 +7,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+# With the core alone, it loads every command. It prints the bytes that were installed, bytecode included.
+BARE = """
+from importlib.metadata import distributions
+from hardwon.cli import COMMANDS, main
+
+assert all(main.get_command(None, name).help for name in COMMANDS)
+ours = [each for each in distributions() if each.name not in ("pip", "setuptools")]
+print(sum(file.locate().stat().st_size for each in ours for file in each.files))
+"""
 
 
 def run(*command, cwd=None):
@@ -36,7 +45,7 @@ def git_url(folder):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("package", [built_wheel, git_url])
-def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch, package):
+def test_the_core_is_small_and_its_demo_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch, package):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     scripts = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", scripts.parent)
@@ -45,3 +54,4 @@ def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch
     report = json.loads(run(scripts / "hardwon", "demo", "--json"))
 
     assert report["arms"]["on"]["score"] > report["arms"]["off"]["score"]
+    assert int(run(scripts / "python", "-c", BARE)) < 100_000_000

@@ -6,15 +6,15 @@ import dataclasses
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
 from click.core import ParameterSource
 
+from hardwon.cli.display import make_room
 from hardwon.config import Config, default_store, expand
 from hardwon.connect.project import hooked_scope
 from hardwon.errors import NotFoundError, StoreError
@@ -24,9 +24,6 @@ from hardwon.store.location import is_url, shown
 from hardwon.store.sqlite import IN_MEMORY
 from hardwon.text.quoting import counted as counted
 from hardwon.text.quoting import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
 
@@ -130,37 +127,8 @@ def echo_entry(id: str, details: str, *lines: str) -> None:
 
 def warn(message: str, *, label: str = "note") -> None:
     """One line on standard error."""
-    # Through sys.stderr as it is now, which a progress bar replaces in order to stay below the text.
+    make_room()
     print(f"{label}: {printable(message)}", file=sys.stderr, flush=True)
-
-
-def console(*, stderr: bool = False) -> Console:
-    """It reads no markup: style with `rich.text.Text`, and pass remembered text through `printable`."""
-    from rich.console import Console  # slow to load, and of no use with --json
-
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-class Advance(Protocol):
-    def __call__(self, n: int = 1, /) -> None: ...
-
-
-@contextmanager
-def progress(description: str, total: int | None) -> Iterator[Advance]:
-    """A bar on standard error, if that is a terminal. It is gone when the work ends."""
-    if not sys.stderr.isatty():
-        yield lambda n=1: None
-        return
-
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-    label = TextColumn("{task.description}", markup=False)
-    columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        task = bar.add_task(printable(description), total=total)
-        yield lambda n=1: bar.advance(task, n)
 
 
 def _plain(value: object) -> object:

@@ -13,8 +13,9 @@ from typing import Any
 import click
 
 from hardwon import Config, HardwonError, Memory
-from hardwon.cli.common import counted, echo_json, json_option, progress, warn
+from hardwon.cli.common import counted, echo_json, json_option, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors
+from hardwon.cli.display import progress
 from hardwon.errors import MissingExtraError
 from hardwon.evaluation import runner
 from hardwon.evaluation.interactive import Interactive

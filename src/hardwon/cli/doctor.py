@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.config import Config, default_store
 from hardwon.connect.controls import Controls
 from hardwon.doctor import checkup, surroundings
@@ -42,7 +42,7 @@ def command(rebuild: bool, backup: str | None, call_model: bool, store: str | No
         return
     if rebuild:
         with checkup.opened(location, config) as damaged:
-            checkup.rebuild(damaged, common.progress)
+            checkup.rebuild(damaged, display.progress)
 
     with ExitStack() as stack:
         try:
@@ -79,7 +79,7 @@ def _of_store(store: Store, config: Config) -> Iterator[Finding]:
         yield Finding("store", "ok", described)
     if not is_url(location):
         yield from surroundings.files(location)
-    yield from checkup.examine(store, common.progress)
+    yield from checkup.examine(store, display.progress)
 
 
 def _back_up(location: str, config: Config, name: str, as_json: bool) -> None:

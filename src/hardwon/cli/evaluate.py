@@ -14,8 +14,9 @@ import click
 from click.core import ParameterSource
 
 from hardwon import Config, InvalidInputError, Memory
-from hardwon.cli.common import counted, echo_json, json_option, progress, warn
+from hardwon.cli.common import counted, echo_json, json_option, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors, require_no_harm
+from hardwon.cli.display import progress
 from hardwon.evaluation import runner, taskfile
 from hardwon.evaluation.crew import local_crew
 from hardwon.evaluation.identity import contents, files_in

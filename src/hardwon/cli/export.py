@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.cli.common import counted
 from hardwon.text.quoting import printable
 from hardwon.transfer import export_file, export_stream
@@ -37,7 +37,7 @@ def command(
             episodes = export_stream(memory, sys.stdout.buffer, all_scopes=all_scopes)
             sys.stdout.buffer.flush()
         else:
-            episodes = export_file(memory, target, all_scopes=all_scopes, progress=common.progress)
+            episodes = export_file(memory, target, all_scopes=all_scopes, progress=display.progress)
             if as_json:
                 common.echo_json({"path": target, "episodes": episodes})
             else:

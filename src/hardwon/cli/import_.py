@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.cli.common import counted
 from hardwon.text.quoting import printable
 from hardwon.transfer import FileResult, import_files
@@ -32,7 +32,7 @@ def command(
     files = []
     with common.open_memory(store, scope, embedder=embedder, vectors=True, if_missing="create") as memory:
         for file in import_files(
-            memory, paths, success=success or None, rescope=scope is not None, progress=common.progress
+            memory, paths, success=success or None, rescope=scope is not None, progress=display.progress
         ):
             files.append(file)
             for note in file.notes:

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.cli.common import counted
 from hardwon.config import Config, default_store
 from hardwon.doctor.checkup import opened
@@ -86,7 +86,7 @@ def command(
     )
     config = Config.load()
     with opened((config.store or str(default_store())) if store is None else store, config) as target:
-        pruned = prune(target, policy, dry_run=dry_run, progress=common.progress)
+        pruned = prune(target, policy, dry_run=dry_run, progress=display.progress)
 
     fits = policy.max_size is None or pruned.size <= policy.max_size
     if as_json:

@@ -53,7 +53,7 @@ def command(
             display.make_room()
             click.echo("\n".join(_run(result)) + "\n")
 
-    found = replay(paths, config, model, store=store, apart=apart, progress=common.progress, show=show)
+    found = replay(paths, config, model, store=store, apart=apart, progress=display.progress, show=show)
     if as_json:
         common.echo_json(_as_json(found))
     elif found.runs or not found.errors:

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import click
 
-from hardwon.cli import common, train_ranker
+from hardwon.cli import common, display, train_ranker
 from hardwon.cli.common import counted
 from hardwon.config import expand
 from hardwon.text.quoting import printable
@@ -146,11 +146,11 @@ def _located(model: str) -> str:
 def _progress() -> Iterator[Callable[[int, int, float], None]]:
     """Lines that a log file keeps, above a bar where there is a terminal."""
     losses: list[float] = []
-    advance: common.Advance | None = None
+    advance: display.Advance | None = None
 
     def report(done: int, total: int, loss: float) -> None:
         nonlocal advance
-        advance = advance or bars.enter_context(common.progress("Training", total - done + 1))
+        advance = advance or bars.enter_context(display.progress("Training", total - done + 1))
         advance()
         losses.append(loss)
         if done % math.ceil(total / _REPORTS) == 0 or done == total:

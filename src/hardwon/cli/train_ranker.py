@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hardwon.cli import common
+from hardwon.cli import common, display
 from hardwon.cli.common import counted
 from hardwon.config import Config, expand
 from hardwon.errors import ConfigError, InvalidInputError
@@ -96,7 +96,7 @@ def command(
             else:
                 source = sources.from_store(memory, limit)
     settings = replace(settings, k=options["k"] or source.k)
-    weights, held_out = run.train(source, encoders, settings, common.progress)
+    weights, held_out = run.train(source, encoders, settings, display.progress)
     weights.save(target)
     validation = run.validate(weights, held_out, settings.k)
 
