@@ -21,7 +21,7 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 
-async def _in_thread(call: Callable[[], R]) -> R:
+async def in_thread(call: Callable[[], R]) -> R:
     import asyncio  # loaded already by whoever awaits this, and slow to load for those who never will
 
     run = functools.partial(contextvars.copy_context().run, call)
@@ -46,7 +46,7 @@ def _awaited(
 ) -> Callable[Concatenate[_Wrapper[T], P], Coroutine[Any, Any, R]]:
     @functools.wraps(method)
     async def call(self: _Wrapper[T], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await _in_thread(lambda: method(self._inner, *args, **kwargs))
+        return await in_thread(lambda: method(self._inner, *args, **kwargs))
 
     return call
 
@@ -83,7 +83,7 @@ class _Opening(Coroutine[Any, Any, AsyncEpisode]):
     """An episode on its way: await it, or enter it with `async with`."""
 
     def __init__(self, open: Callable[[], Episode]) -> None:
-        self._coroutine = _in_thread(lambda: AsyncEpisode(open()))
+        self._coroutine = in_thread(lambda: AsyncEpisode(open()))
 
     def __await__(self) -> Generator[Any, None, AsyncEpisode]:
         return self._coroutine.__await__()

@@ -268,6 +268,14 @@ def test_a_node_with_another_hardwon_stops_the_comparison(driver, nodes):
     _, said = driver.run("eval.toml", "--ray", nodes.address, status=1, PYTHONPATH=str(ours.parent))
     assert said.endswith("its hardwon is not the driver's: install the same version on every node\n")
 
+    # To the nodes, this is as if they had no hardwon at all.
+    (ours / "evaluation/cluster/node.py").rename(ours / "evaluation/cluster/host.py")
+    importer = ours / "evaluation/cluster/driver.py"
+    importer.write_text(importer.read_text().replace("cluster.node", "cluster.host"))
+    _, said = driver.run("eval.toml", "--ray", nodes.address, status=1, PYTHONPATH=str(ours.parent))
+    assert "No module named 'hardwon.evaluation.cluster.host'" in said
+    assert said.endswith("install the driver's version of hardwon on every node\n")
+
 
 def test_an_address_that_is_none_or_does_not_answer_is_refused_at_once(driver):
     assert "write auto, HOST:PORT or ray://" in driver.run("eval.toml", "--ray", "local", status=1)[1]

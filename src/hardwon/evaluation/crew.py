@@ -32,7 +32,7 @@ class Order:
     def stock(self) -> None:
         """Put the store there as it is before the run."""
         if self.job.start:
-            shutil.copyfile(self.job.start, self.store)
+            shutil.copy(self.job.start, self.store)
 
 
 class Crew(Protocol):

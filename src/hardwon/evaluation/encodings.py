@@ -69,6 +69,8 @@ def _kept(name: str, order: list[str], given: Sequence[Any], encode: Callable[[l
     file = cache_folder() / "vectors" / f"{digest(name)}.db"
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
+        if not file.exists():
+            file.touch(0o600)
         with closing(sqlite3.connect(file, timeout=60)) as database:
             database.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
             rows = (database.execute("SELECT * FROM vectors WHERE key = ?", [key]) for key in inputs)

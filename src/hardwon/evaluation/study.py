@@ -131,7 +131,7 @@ class Study:
             outcome = replace(outcome, score=0.0, error="the agent left its store unreadable")
             for file in store.parent.glob(f"{store.name}*"):
                 file.unlink()
-            shutil.copyfile(job.start, store) if job.start else tracing.reading(store).close()
+            shutil.copy(job.start, store) if job.start else tracing.reading(store).close()
         if job.keep:
             _keep(store, job.keep)
         if job.arm in (*TEACHING, *ON_WINS, "placebo") or not ARMS[job.arm].speaks or task.role == "control":
@@ -227,6 +227,7 @@ def _keep(store: Path, target: Path) -> None:
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in target.parent.glob(f"{target.name}*"):
         old.unlink()
+    target.touch(0o600)
     target.touch(0o600)
     with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(target)) as copy:
         source.backup(copy)

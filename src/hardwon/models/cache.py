@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hardwon.files import replacing
 from hardwon.models.adapter import Adapter
 from hardwon.models.naming import open_model
 from hardwon.models.protocol import Model, ModelReply, ModelRequest
@@ -39,7 +40,9 @@ class Cached(Adapter):
             return _load(path.read_bytes())
         reply = self._model.complete(request)
         try:
-            _write(path, _dump(reply))
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(_dump(reply))
         except OSError as error:
             _log.warning("the reply cache %s cannot be written: %s", self._folder, error.strerror)
         return reply
@@ -60,14 +63,3 @@ def _load(stored: bytes) -> ModelReply:
     fields = json.loads(stored)
     calls = tuple(ToolCall(**call) for call in fields["calls"])
     return ModelReply(**fields | {"calls": calls, "malformed": tuple(fields["malformed"])})
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Another process finds the whole file or none."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.urandom(6).hex()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from hardwon.aio import _in_thread
+from hardwon.aio import in_thread
 from hardwon.connect.frameworks.adapter import Adapter, tool_calls, tool_result
 from hardwon.errors import MissingExtraError
 
@@ -33,9 +33,9 @@ class MemoryMiddleware(Adapter[Any], AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        turn = await _in_thread(lambda: self._before(request.messages, _thread()))
+        turn = await in_thread(lambda: self._before(request.messages, _thread()))
         response = await handler(request.override(messages=turn.messages))
-        await _in_thread(lambda: self._after(turn, response.result))
+        await in_thread(lambda: self._after(turn, response.result))
         return response
 
     def _translate(self, message: Any) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from hardwon.aio import _in_thread
+from hardwon.aio import in_thread
 from hardwon.connect.frameworks.adapter import Adapter, tool_result
 from hardwon.errors import MissingExtraError
 
@@ -24,7 +24,7 @@ class MemoryFilter(Adapter[Any]):
     """`RunConfig(call_model_input_filter=MemoryFilter(memory))`. A conversation is known by its items."""
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
-        turn = await _in_thread(lambda: self._before(data.model_data.input))
+        turn = await in_thread(lambda: self._before(data.model_data.input))
         return replace(data.model_data, input=turn.messages)
 
     def _translate(self, message: Any) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from hardwon.aio import _in_thread
+from hardwon.aio import in_thread
 from hardwon.connect.frameworks.adapter import Adapter, Turn, tool_calls, tool_result
 from hardwon.errors import MissingExtraError
 
@@ -62,7 +62,7 @@ class _Run(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self._turn = await _in_thread(
+        self._turn = await in_thread(
             lambda: self._shared._before(request_context.messages, ctx.conversation_id)
         )
         return replace(request_context, messages=self._turn.messages)
@@ -70,5 +70,5 @@ class _Run(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: messages.ModelResponse
     ) -> messages.ModelResponse:
-        await _in_thread(lambda: self._shared._after(self._turn, [response]))
+        await in_thread(lambda: self._shared._after(self._turn, [response]))
         return response

@@ -7,7 +7,6 @@ import re
 import shlex
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from hardwon.connect.hooks.agents import Agent
 from hardwon.connect.hooks.limits import HOOK_SECONDS, STOP_SECONDS
 from hardwon.connect.project import checkout
 from hardwon.errors import ConfigError
+from hardwon.files import replacing
 
 _MOVED_BY = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _EMPTY = "{}\n"
@@ -105,11 +105,8 @@ def write(path: Path, text: str) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes((text or _EMPTY).encode())
-        draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+    with replacing(path, path.stat().st_mode) as file:
+        file.write((text or _EMPTY).encode())
 
 
 def _groups(agent: Agent, command: str) -> Iterator[tuple[str, dict[str, Any]]]:

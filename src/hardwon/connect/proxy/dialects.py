@@ -17,7 +17,6 @@ _SERVERS = ("server_tool_use", "mcp_tool_use")
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    name: str
     key: str  # of the messages, in a request
     remind: Callable[[list[Any], int, str], list[Json]]  # what replaces the message at this place
     reply: Callable[[], Reply]
@@ -91,7 +90,7 @@ def _blocks(message: Json) -> list[Any]:
 
 
 DIALECTS = {
-    "/v1/chat/completions": Dialect("chat", "messages", _remind_chat, ChatReply),
-    "/v1/responses": Dialect("responses", "input", _remind_responses, ResponsesReply),
-    "/v1/messages": Dialect("messages", "messages", _remind_messages, MessagesReply),
+    "/v1/chat/completions": Dialect("messages", _remind_chat, ChatReply),
+    "/v1/responses": Dialect("input", _remind_responses, ResponsesReply),
+    "/v1/messages": Dialect("messages", _remind_messages, MessagesReply),
 }

@@ -51,7 +51,7 @@ class Deputy:
     def carry_out(self, assignment: Assignment, snapshot: bytes) -> Returned:
         theirs, folder = assignment.order, Path(tempfile.mkdtemp(dir=self._scratch))
         if snapshot:
-            (folder / STORE).write_bytes(snapshot)
+            scatter(folder, {STORE: snapshot})
         scatter(self._replies, assignment.replies)
         self._crew.start(replace(theirs, job=replace(theirs.job, start=None), store=folder / STORE))
         _, ending = self._crew.finished()
@@ -60,10 +60,8 @@ class Deputy:
         if self._reviewed:
             left = gather(folder, folder.glob(f"{STORE}*"))
             left[isolation.LOG] = moved(isolation.output(folder), self._back).encode()
-        new = (
-            f for f in self._replies.glob("*/*.json") if f"{f.parent.name}/{f.name}" not in assignment.replies
-        )
-        replies = gather(self._replies, new)
+        cached = gather(self._replies, self._replies.glob("*/*.json"))
+        replies = {name: reply for name, reply in cached.items() if reply != assignment.replies.get(name)}
         for used in (folder, self._replies):
             shutil.rmtree(used, ignore_errors=True)
         return Returned(moved(ending, self._back) if isinstance(ending, Outcome) else ending, left, replies)
@@ -88,9 +86,8 @@ def _found(agent: Agent, named: Sequence[str]) -> Agent:
     # The driver looked the program up for itself, perhaps in an environment that was not sent.
     program, *arguments = agent.words
     name = Path(program).name
-    found = (
-        shutil.which(program) or shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
-    )
+    beside_python = shutil.which(name, path=Path(sys.executable).parent)
+    found = shutil.which(program) or beside_python or shutil.which(name)
     if not found:
         raise ClusterError(f"the program {name} is missing: install it on every node")
     return replace(agent, words=[found, *arguments])

@@ -36,12 +36,11 @@ class Needs:
     def of(cls, suite: Suite, source: Path | None, out: Path | None, replies: Path | None) -> Self:
         """`source` is where the tasks came from. The user's own are sent, and a data set must be there."""
         if isinstance(suite, Study):
-            folders = filter(
-                None, [source and Project.around(source, out), suite.home and Folder(suite.home)]
-            )
+            folders: list[Folder] = [Project.around(source, out)] if source else []
+            folders += [Folder(suite.home)] if suite.home else []
             words = suite.agent.words[1:] if isinstance(suite.agent, Command) else ()
             named = [w for w in words if w.startswith(os.sep) and os.path.isfile(w)]  # noqa: PTH113 - any text
-            return cls(folders=list(folders), named=named, replies=replies)
+            return cls(folders=folders, named=named, replies=replies)
         return cls(
             folders=[Folder(suite.shelves)] if isinstance(suite, Interactive) and suite.shelves.name else [],
             data={f: f.stat().st_size for f in files_in([source.absolute()] if source else [], out)},
@@ -86,4 +85,5 @@ def gather(folder: Path, files: Iterable[Path]) -> dict[str, bytes]:
 def scatter(folder: Path, files: Files) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / name).touch(0o600)
         (folder / name).write_bytes(content)
