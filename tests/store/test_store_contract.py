@@ -9,6 +9,7 @@ import pytest
 from hardwon import Hint, Step, StepSource, StoreError, ToolCall
 from hardwon.store.ledger import Decision, Entry
 from hardwon.store.lessons import Evidence, LessonEvent
+from hardwon.store.stored_fact import StoredFact
 
 NOW = datetime(2030, 1, 2, 3, 4, 5, 678901, UTC)
 TEXTS = ["plain", "a\0b", "\ud800", "\ud83d\ude00", "😀", "\ufdd0", "\ufdd00000", "'; -- ? %s \\u0000"]
@@ -177,3 +178,41 @@ def test_the_ledger_knows_what_was_said_and_keeps_no_failure_as_an_answer(store)
         assert tx.ledger.said(episode, 1, ["said"]) == set()
         assert tx.ledger.last_failure("s") == "dropped"
         assert tx.ledger.counts("s") == {"spoke": 1, "silent": 0, "withheld": 0, "failed": 1, "tokens": 18}
+
+
+def test_steps_and_episodes_are_found_by_their_words_hints_and_decisions(store):
+    with store.write() as tx:
+        quiet, advised = add(tx, "quiet"), add(tx, "advised")
+        for episode in (advised, quiet):
+            tx.passages.add("s", episode, {None: ["red"], 0: ["red", "fox"], 1: ["owl"], 2: ["fox", "red"]})
+        tx.ledger.add(advised, decision("said"))
+        tx.lessons.learn("s", "id", "fix", ["cue"], Evidence(advised, 0, (1, 2)))
+    with store.read() as tx:
+        assert tx.passages.steps_holding(advised, ["red", "fox"], 9, 9) == [2, 0]
+        assert tx.browsing.episodes("s", "running", "spoke", 2**62, 9) == [advised]
+        assert tx.browsing.hinted_steps(advised, 0, 9) == [1]
+        assert tx.browsing.remedy(tx.lessons.find("s", "id").ref, advised, 0) == [1, 2]
+        assert tx.ledger.spoken("s", 9) == [("advised", decision("said"))]
+
+
+def test_derived_rows_can_be_set_right(store):
+    with store.write() as tx:
+        episode = add(tx)
+        tx.episodes.append(episode, [Step(4, "ls", "", at=NOW)])
+        tx.derived.recount(episode)
+        assert tx.episodes.get(episode).info.steps == 5
+
+        tx.lessons.learn("s", "id", "fix", ["cue"], Evidence(episode, 0))
+        tx.derived.set_state(tx.lessons.find("s", "id").ref, "revoked", "why")
+        assert tx.lessons.find("s", "id").reason == "why"
+
+        tx.facts.save(fact := StoredFact("s", "key", "id", "1", None, NOW, NOW), ["term"])
+        tx.derived.drop_fact("s", fact.ref, {"term"})
+        assert not tx.facts.exist(["s"]) and tx.derived.fact_terms() == {}
+
+        tx.passages.add("s", episode, {4: ["word"]})
+        [passage] = tx.passages.without_vector("s", limit=9)
+        tx.passages.add_vectors("s", {passage.ref: ("digest", struct.pack("<2f", 0, 1))})
+        assert tx.passages.has_vectors() and not tx.graphs.has_embeddings()
+        tx.derived.drop_vectors_unlike(12)
+        assert not tx.passages.has_vectors()
