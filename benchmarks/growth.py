@@ -19,7 +19,7 @@ from itertools import islice
 from pathlib import Path
 
 from common import Yardstick, save, summary_ms
-from growth_stores import contents, mixture, store_of, variant
+from growth_stores import contents, found_again, mixture, store_of, variant
 
 from hardwon import Config, Episode, Memory, Step
 from hardwon.transfer.contents import WholeEpisode
@@ -78,6 +78,7 @@ def by_store(stores: dict[int, Path], watch: Stopwatch) -> dict[str, object]:
             for size in sorted(memories, reverse=bool(number % 2)):
                 replay(memories[size], run, watch, size, busy=number >= RUNS)
             yardstick.time_run(run.info.task, [f"{s.action or ''}\n{s.observation}" for s in run.steps])
+        found = {size: found_again(memory) for size, memory in memories.items()}
 
     small, large = stores
     for size in stores:
@@ -85,6 +86,7 @@ def by_store(stores: dict[int, Path], watch: Stopwatch) -> dict[str, object]:
     embedding, step = yardstick.median_ms(), summary_ms(watch.times[f"step at {small}"])["median"]
     return {
         "stored": held,
+        "lessons_found_again": found,
         "store_mb": {size: path.stat().st_size / 2**20 for size, path in stores.items()},
         **{
             s: watch.compared(f"{s} at {small}", f"{s} at {large}")

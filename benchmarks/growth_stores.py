@@ -18,6 +18,8 @@ from pathlib import Path
 from common import DATA, RESULTS, TRAJECTORIES
 
 from hardwon import Config, Hint, Memory, Step, StepSource
+from hardwon.advisors.experience.remedies import load_fix
+from hardwon.advisors.experience.routes import task_cue
 from hardwon.store.ledger import Decision, Entry
 from hardwon.store.migrations import MIGRATIONS
 from hardwon.text import actions
@@ -36,6 +38,7 @@ RENAMED = 2  # of the words that the user gave and the actions used, beside the 
 STEPS_PER_FACT = 100
 ATTRIBUTES = "port", "owner", "folder", "version", "timeout"
 AT_ONCE = 200  # episodes
+SAMPLE = 100  # lessons
 
 
 @cache
@@ -152,3 +155,19 @@ def contents(memory: Memory) -> dict[str, int]:
         tables = "steps", "episodes", "decisions", "hints", "facts"
         counts = {table: db.execute(f"SELECT count(*) FROM {table}")[0][0] for table in tables}
         return counts | dict(db.execute("SELECT kind, count(*) FROM lessons GROUP BY kind"))
+
+
+def found_again(memory: Memory) -> dict[str, float]:
+    """Of lessons of every age, the share that their own task or error brings up among its first 12."""
+    rng, shares = random.Random(0), {}
+    with memory._engine.store.read() as tx:
+        for kind in ("procedure", "fix"):
+            lessons = tx.lessons.page([memory.scope], [kind], ["active"], limit=10**9)
+            found = []
+            for lesson in rng.sample(lessons, min(SAMPLE, len(lessons))):
+                episode, fix = load_fix(tx, tx.lessons.evidence(lesson.ref, 1)[0])
+                cue = fix.cue if kind == "fix" else task_cue(episode.info.task)
+                best = tx.lessons.match([memory.scope], kind, list(dict.fromkeys(cue)), 12)
+                found.append(lesson.ref in {each.ref for each in best})
+            shares[kind] = sum(found) / len(found)
+    return shares

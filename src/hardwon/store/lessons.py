@@ -60,13 +60,6 @@ class LessonEvent(NamedTuple):
     at: datetime
 
 
-class Latest(NamedTuple):
-    """How far the store has come, in all its scopes."""
-
-    lesson: int
-    ruling: int  # when a lesson was last revoked or restored
-
-
 class LessonTable:
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -190,21 +183,25 @@ class LessonTable:
         )
         return [(row[0], StoredLesson(*row[1:])) for row in rows]
 
-    def after(self, scopes: Sequence[str], ref: int, limit: int) -> list[StoredLesson]:
+    def after(self, scope: str, ref: int, limit: int) -> list[StoredLesson]:
         """Active lessons that are newer than this one."""
         rows = self._db.execute(
-            f"SELECT {_WEIGHED} FROM lessons l WHERE scope IN {marks(scopes)} AND state = 'active'"
+            f"SELECT {_WEIGHED} FROM lessons l WHERE scope = ? AND state = 'active'"
             f" AND ref > ? AND {_TAUGHT} LIMIT ?",
-            *(*scopes, ref, limit),
+            *(scope, ref, limit),
         )
         return [StoredLesson(*row) for row in rows]
 
-    def latest(self) -> Latest:
-        sql = (
-            "SELECT (SELECT coalesce(max(ref), 0) FROM lessons),"
-            " (SELECT coalesce(max(at), 0) FROM lesson_events WHERE hint IS NULL)"
+    def newest(self, scope: str, state: LessonState = "active") -> int:
+        """By scope, since only within one do refs commit in their order."""
+        sql = "SELECT coalesce(max(ref), 0) FROM lessons WHERE scope = ? AND state = ?"
+        return int(self._db.execute(sql, scope, state)[0][0])
+
+    def last_ruling(self) -> int:
+        """Changes whenever a lesson is revoked or restored."""
+        return int(
+            self._db.execute("SELECT coalesce(max(at), 0) FROM lesson_events WHERE hint IS NULL")[0][0]
         )
-        return Latest(*self._db.execute(sql)[0])
 
     def evidence(self, lesson: int, limit: int) -> list[Evidence]:
         """Newest first."""
@@ -265,13 +262,13 @@ class LessonTable:
         self, floors: dict[str, int], kind: LessonKind, terms: Sequence[str], limit: int, state: LessonState
     ) -> list[StoredLesson]:
         """Lessons below their scope's floor, by the terms that few lessons since then have had."""
-        newest, floor = self.latest().lesson, max(floors.values())
+        newest, floor = max(self.newest(scope, state) for scope in floors), max(floors.values())
         votes: dict[int, float] = defaultdict(float)
         for term in sorted(terms, key=len, reverse=True)[:_MOST_TERMS]:  # a longer term tends to be rarer
             found, query = self._db.holding("lesson_words", [term])
             rows = self._db.execute(f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?", query, _RARE)
             if older := [ref for (ref,) in rows if ref < floor]:
-                searched = newest if len(rows) < _RARE else newest - older[-1]
+                searched = newest if len(rows) < _RARE else max(newest, rows[0][0]) - older[-1]
                 for ref in older:
                     votes[ref] += math.log1p(searched / len(rows))
         best = sorted(votes, key=lambda ref: (-votes[ref], -ref))[: 2 * _RARE]

@@ -16,7 +16,7 @@ from hardwon.advisors.experience.trail import Trail
 from hardwon.records import LessonKind, Situation
 from hardwon.store import Store, Transaction
 from hardwon.store.episodes import StoredEpisode
-from hardwon.store.lessons import Latest, StoredLesson
+from hardwon.store.lessons import StoredLesson
 from hardwon.text.quoting import without_guidance
 
 _CANDIDATES: dict[LessonKind, int] = {"procedure": 60, "warning": 12}
@@ -39,7 +39,8 @@ class Found(NamedTuple):
 
     neighbours: Neighbours
     revision: int
-    latest: Latest
+    ruling: int
+    newest: dict[str, int]  # lesson of each scope
 
 
 class RouteFinder:
@@ -53,10 +54,11 @@ class RouteFinder:
             revision = tx.meta.revision()
             if before and before.revision == revision:
                 return before
-            latest, task = tx.lessons.latest(), without_guidance(situation.task)
-            kept = before and latest.ruling == before.latest.ruling and _holds(tx, before, situation, task)
+            ruling, task = tx.lessons.last_ruling(), without_guidance(situation.task)
+            kept = before and ruling == before.ruling and _holds(tx, before, situation, task)
             neighbours = before.neighbours if before and kept else self._search(tx, situation, task)
-        return Found(neighbours, revision, latest)
+            newest = {scope: tx.lessons.newest(scope) for scope in situation.scopes}
+        return Found(neighbours, revision, ruling, newest)
 
     def _search(self, tx: Transaction, situation: Situation, task: str) -> Neighbours:
         scopes, cue = situation.scopes, task_cue(task)
@@ -109,8 +111,8 @@ def _holds(tx: Transaction, before: Found, situation: Situation, task: str) -> b
     held, scopes = before.neighbours, situation.scopes
     was = {r.run.episode.ref: _standing(r.lesson) for r in (*held.loose, *held.failures)}
     now = {ref: _standing(lesson) for ref, lesson in tx.lessons.taught_by(list(was))}
-    new = tx.lessons.after(scopes, before.latest.lesson, _MOST_NEW)
-    if was != now or len(new) == _MOST_NEW:
+    new = [each for scope in scopes for each in tx.lessons.after(scope, before.newest[scope], _MOST_NEW)]
+    if was != now or len(new) >= _MOST_NEW:
         return False
     if held.successes and _updates(tx, scopes, held.successes, task) != held.successes[0].updates:
         return False
