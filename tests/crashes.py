@@ -24,7 +24,7 @@ from unittest.mock import patch
 
 from pictures import png
 from run_logs import mended, write_lines
-from stores import MONDAY, SMALL_PARTS, embed, failures, fill, sql, view
+from stores import MONDAY, SMALL_PARTS, embed, failures, fill, mend, sql, view
 
 from hardwon import Memory
 from hardwon.pruning import Policy, prune
@@ -132,8 +132,10 @@ class Importing(Calls):
 class Erasing(Calls):
     def prepare(self, memory, folder):
         for n in range(0, 6, 2):
-            memory.episode("Look around", id=f"secret{n}").record("cat notes", SECRET.format(n))
-            memory.facts.set(f"key{n}", SECRET.format(n + 1))
+            mend(memory, f"secret{n}", detail=SECRET.format(n), images=png((9, n, 0)))
+            for value in range(8):
+                memory.facts.set(f"key{n}", f"{SECRET.format(n + 1)} {value}")
+                memory.facts.set(f"note{n}.{value}", SECRET.format(n), source=f"secret{n}")
             yield partial(Memory.erase, episode=f"secret{n}")
             yield partial(Memory.erase, key=f"key{n}")
 
@@ -270,7 +272,7 @@ def crash(writer, folder, chance, *, aimed):
         while done < call and os.read(pipe, 1):
             done += 1
         os.set_blocking(pipe, False)
-        pause = chance.uniform(0, writer.seconds[call])
+        pause = writer.seconds[call] * chance.random() ** 2  # most of a call's time is the waiting at its end
         while True:
             time.sleep(pause)
             os.kill(child, signal.SIGSTOP)

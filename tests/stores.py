@@ -68,11 +68,15 @@ def fill(memory, runs=7):
 
 
 def view(memory):
-    """What a user can read of a scope, without times."""
+    """What a scope holds, without times."""
     found = {("lesson", each.id): (each.state, each.support) for each in memory.lessons.list(state=None)}
     for info in memory.episodes(limit=1000):
         steps = [(step.action, step.observation, step.images) for step in memory.resume(info.id).steps()]
-        found["episode", info.id] = info.task, info.success, steps
+        with memory._engine.store.read() as tx:
+            ledger = [
+                each.status for each in tx.ledger.decisions(tx.episodes.find(memory.scope, info.id).ref)
+            ]
+        found["episode", info.id] = info.task, info.success, steps, ledger
     for key in {fact.key for fact in memory.facts.list(state=None, limit=1000)}:
         found["key", key] = [(f.value, f.state, f.successes, f.failures) for f in memory.facts.history(key)]
     return found

@@ -1,9 +1,12 @@
 import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
 from stores import SMALL_PARTS, embed, fill
 
 from hardwon import Memory
+from hardwon.store import turns
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +23,19 @@ def template(tmp_path_factory):
 def filled(template, tmp_path):
     """The path of a store that holds something of every kind."""
     return shutil.copy(template, tmp_path / "memory.db")
+
+
+@pytest.fixture
+def between_turns(monkeypatch):
+    """Have long work take one item at a time, and call a function in each of its pauses."""
+
+    def call(function):
+        monkeypatch.setattr(turns, "HOLD_SECONDS", 0)
+        monkeypatch.setattr(
+            turns, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: function())
+        )
+
+    return call
 
 
 @pytest.fixture(autouse=True)

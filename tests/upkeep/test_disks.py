@@ -42,7 +42,7 @@ def as_a_user(template, scenario):
 
     def child():
         with Memory("memory.db") as memory:  # it may be unable to import anything afterwards
-            scenario_needs(memory)
+            warm_up(memory)
         if os.getuid() == 0:
             for name in (".", *files()):
                 os.chown(name, NOBODY, NOBODY)
@@ -59,7 +59,7 @@ def as_a_user(template, scenario):
     assert process.exitcode == 0
 
 
-def scenario_needs(memory):
+def warm_up(memory):
     for command in ("doctor", "export", "search yaml", "facts", "prune --dry-run"):
         hardwon(*command.split(), "--store", "memory.db")
     mend(memory, "warm")
@@ -81,7 +81,10 @@ def test_a_store_that_cannot_be_written_is_read_and_works_again_once_it_can(temp
             assert "cannot be written" in hardwon("doctor", "--store", "memory.db", status=1).stdout
             for command in ("facts set a 1", "prune --older-than 0s", "doctor --rebuild"):
                 refused(*command.split(), "--store", "memory.db", why="cannot be written")
-            if name == ".":
+            if name != ".":
+                hardwon("doctor", "--backup", "copy.db", "--store", "memory.db")
+                Path("copy.db").unlink()
+            else:
                 refused("facts", "set", "a", "1", "--store", "new.db", why="cannot be created: Permission")
             assert files() == ["memory.db"] and Path("memory.db").read_bytes() == content
 

@@ -11,7 +11,6 @@ from stores import embed, failures, files, hardwon, mend, refused, sql, view
 
 from hardwon import Memory
 from hardwon.doctor.checkup import rebuild
-from hardwon.store import turns
 
 
 def checks(*flags, status=0):
@@ -145,17 +144,15 @@ def test_a_backup_replaces_no_file(filled):
     assert Path("notes").read_text() == "mine"
 
 
-def test_what_others_write_during_a_rebuild_is_filed_too(path, monkeypatch):
+def test_what_others_write_during_a_rebuild_is_filed_too(path, between_turns):
     with Memory(path, embedder=embed) as memory, Memory(path, embedder=embed) as other:
         for n in range(3):
             mend(memory, f"run{n}", f"package{n}")
         running = other.episode("Go on", id="running")
-        monkeypatch.setattr(turns, "HOLD_SECONDS", 0)
-        monkeypatch.setattr(turns.time, "sleep", lambda seconds: running.record("ls", "meanwhile"))
+        between_turns(lambda: running.record("ls", "meanwhile"))
 
         rebuild(memory._engine.store)
 
-        monkeypatch.undo()
         assert running.steps() and failures(other) == {}
         assert other.search("meanwhile")[0].episode == "running"
 

@@ -9,7 +9,6 @@ from stores import MONDAY, embed, failures, hardwon, mend, permit, refused, stum
 from hardwon import Config, Memory, NotFoundError
 from hardwon.pruning import Policy, prune
 from hardwon.stats import collect
-from hardwon.store import turns
 from hardwon.transfer import export_file, import_files
 
 NOW, MONTH = timedelta(0), timedelta(days=30)
@@ -196,19 +195,17 @@ def test_the_oldest_go_until_the_file_fits_and_no_more(tmp_path):
         assert abs(foretold.removed - result.removed) <= 2
 
 
-def test_others_write_between_its_transactions_and_what_they_touch_is_kept(memory, path, monkeypatch):
+def test_others_write_between_its_transactions_and_what_they_touch_is_kept(memory, path, between_turns):
     for id in "abc":
         memory.episode("Look around", id=id).record("ls", "", at=MONDAY)
     age(memory, *"abc")
 
-    def meanwhile(seconds):
-        monkeypatch.undo()
+    @between_turns
+    def meanwhile():
         with Memory(path, config=Config(busy_timeout=0)) as other:
             other.resume("b").record("ls", "")
             other.facts.set("port", 1, source="c")
 
-    monkeypatch.setattr(turns, "HOLD_SECONDS", 0)
-    monkeypatch.setattr(turns.time, "sleep", meanwhile)
     assert prune(memory._engine.store, Policy(older_than=MONTH)).kept == {"running": 1, "fact": 1}
     assert ids(memory) == {"b", "c"}
 

@@ -47,12 +47,11 @@ def command(rebuild: bool, backup: str | None, call_model: bool, store: str | No
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(checkup.opened(location, config))
+            findings = list(_of_store(opened, config))
         except HardwonError as error:
             unused = named is None and isinstance(error, NotFoundError)
             text = f"there is none yet: it will be made at {location}" if unused else str(error)
             opened, findings = None, [Finding("store", "ok" if unused else "failed", text)]
-        else:
-            findings = list(_of_store(opened, config))
         findings += surroundings.extras()
         findings += surroundings.models(config, call=call_model)
         findings += surroundings.encoders(config, opened)

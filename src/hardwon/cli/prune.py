@@ -34,37 +34,37 @@ _HOLDS: dict[Hold, str] = {
 }
 
 
-class _Amount(click.ParamType):
-    """A number with a unit, which cannot be left out: a guess at it would delete too much."""
-
-    def __init__(self, name: str, units: Mapping[str, int], examples: str) -> None:
-        self.name, self._units, self._examples = name, units, examples
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]+)", value.strip().lower())
-        if not match or match[2] not in self._units:
-            self.fail(f"{value!r} is no {self.name}: write it like {self._examples}.", param, ctx)
-        return float(match[1]) * self._units[match[2]]
+def _amount(text: str, units: Mapping[str, int], name: str, examples: str) -> float:
+    """The unit cannot be left out: a guess at it could delete too much."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]+)", text.strip().lower())
+    if not match or match[2] not in units:
+        raise click.BadParameter(f"{text!r} is no {name}: write it like {examples}.")
+    return float(match[1]) * units[match[2]]
 
 
-_AGE = _Amount("age", _SECONDS, "30min, 12h, 90d, 6w or 1y")
-_SIZE = _Amount("size", _BYTES, "500MB, 2GB or 1.5GiB")
+def _age(ctx: click.Context, param: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    seconds = _amount(text, _SECONDS, "age", "30min, 12h, 90d, 6w or 1y")
+    return timedelta(seconds=min(seconds, timedelta.max.days * _DAY))
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    return None if text is None else int(_amount(text, _BYTES, "size", "500MB, 2GB or 1.5GiB"))
 
 
 @click.command("prune")
-@click.option("--older-than", type=_AGE, help="Episodes that have been quiet for this long, such as 90d.")
-@click.option(
-    "--max-size", type=_SIZE, help="The oldest episodes, until the store fits in this, such as 2GB."
-)
-@click.option("--idle-lessons", type=_AGE, help="Lessons that were not used for this long keep no episode.")
+@click.option("--older-than", metavar="AGE", callback=_age, help="Episodes quiet for this long, such as 90d.")
+@click.option("--max-size", metavar="SIZE", callback=_size, help="The oldest, until the store fits: 2GB.")
+@click.option("--idle-lessons", metavar="AGE", callback=_age, help="Let go of lessons unused for this long.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 @common.store_option
 @click.option("--scope", metavar="NAME", help="Prune only this scope. Default: all of them.")
 @common.json_option
 def command(
-    older_than: float | None,
-    max_size: float | None,
-    idle_lessons: float | None,
+    older_than: timedelta | None,
+    max_size: int | None,
+    idle_lessons: timedelta | None,
     dry_run: bool,
     store: str | None,
     scope: str | None,
@@ -78,17 +78,13 @@ def command(
         raise click.UsageError("--max-size is the size of the whole store: leave out --scope.")
     if idle_lessons is not None and older_than is None and max_size is None:
         raise click.UsageError("--idle-lessons needs --older-than or --max-size.")
-    policy = Policy(
-        older_than=_age(older_than),
-        max_size=None if max_size is None else int(max_size),
-        idle_lessons=_age(idle_lessons),
-        scope=None if scope is None else intake.scopes(scope, ())[0],
-    )
+    scope = None if scope is None else intake.scope("the scope", scope)
+    policy = Policy(older_than=older_than, max_size=max_size, idle_lessons=idle_lessons, scope=scope)
     config = Config.load()
     with opened((config.store or str(default_store())) if store is None else store, config) as target:
         pruned = prune(target, policy, dry_run=dry_run, progress=display.progress)
 
-    fits = policy.max_size is None or pruned.size <= policy.max_size
+    fits = max_size is None or pruned.size <= max_size
     if as_json:
         counts = {field.name: getattr(pruned, field.name) for field in fields(pruned)}
         kept = {hold: pruned.kept[hold] for hold in _HOLDS}
@@ -101,10 +97,6 @@ def command(
             f"what has to be kept takes {in_bytes(pruned.size)}, which is more than --max-size:"
             f" {idle}erase what you do not need, or allow more"
         )
-
-
-def _age(seconds: float | None) -> timedelta | None:
-    return None if seconds is None else timedelta(seconds=min(seconds, timedelta.max.days * _DAY))
 
 
 def _report(pruned: Pruned, dry_run: bool) -> None:

@@ -55,7 +55,8 @@ def refuse_strays(path: Path, location: str) -> None:
     shared = state(path, "-shm")  # is made after the journal, and deleted before it
     journal = state(path, "-wal")
     if journal is None:
-        if shared and shared == state(path, "-shm"):
+        # Asked twice, since other processes may have closed and opened the store in between.
+        if shared and (shared, None) == (state(path, "-shm"), state(path, "-wal")):
             raise StoreError(
                 f"{location} has lost its journal, which may hold the latest writes: put {path}-wal back,"
                 f" or delete {path}-shm to go on without them"
