@@ -55,6 +55,7 @@ def lines(pattern: str) -> Make:
 
 
 LOG = {"a log": lines("12:00:01 worker-# copied /srv/data/part-#.csv to the archive, key order kept\n")}
+PROSE = {"prose": lines("Shelf # is full, ")}
 # fmt: off
 RUNS = repeats(
     "a", "A", "1", " ", "\n", "-", "`", '"', "\\", "字", "é", "a ", "a.", "a/", "a=", "[", "<a", "\x1b["
@@ -235,11 +236,12 @@ PARTS = {
     "observation": Part(TEXT, in_memory(observe), LOG | RUNS | NEAR_ERRORS),
     "action": Part(TEXT, in_memory(act), {"a script": lines("cp 'a #' b | wc\n")} | RUNS | NEAR_COMMANDS),
     "task": Part(1500, in_memory(ask), {"rules": lines("Never edit a#.py. ")} | RUNS | NEAR_SENTENCES),
-    "facts.learn": Part(100, in_memory(learn), {"prose": lines("Shelf # is full, ")} | RUNS | NEAR_SENTENCES),
+    "facts.learn": Part(100, in_memory(learn), PROSE | RUNS | NEAR_SENTENCES),
+    "facts.learn of a page": Part(TEXT, in_memory(learn), PROSE | RUNS | NEAR_SENTENCES),
     "import": Part(20_000, in_memory(import_file), FILES),
     "request": Part(100_000, pure(read_request), CHATS),
     "stream": Part(20_000, pure(read_stream), STREAMS),
-    "model reply": Part(2000, pure(read_reply), {"prose": lines("Shelf # is full. ")} | RUNS | NEAR_CALLS),
+    "model reply": Part(2000, pure(read_reply), PROSE | RUNS | NEAR_CALLS),
 }
 
 
