@@ -163,3 +163,12 @@ def test_a_cache_lets_go_of_the_oldest_and_keeps_the_newest_whatever_its_size():
     assert [recent.take(key) for key in "abb"] == [None, "B", None]
     recent.keep("d", "D", 99)
     assert [recent.take(key) for key in "cd"] == [None, "D"]
+
+
+@pytest.mark.usefixtures("few_recent")
+def test_old_lessons_are_found_though_all_their_terms_are_common(memory, run, advised, monkeypatch):
+    monkeypatch.setattr(lessons, "_RARE", 2)
+    for service in ("billing", "mail", "chat"):
+        deployed(run, service)
+    chores(memory, 6)
+    assert advised(memory.episode("Deploy the search service")) == ["build search"]

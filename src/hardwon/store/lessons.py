@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import json
-import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, zip_longest
+from itertools import accumulate, chain, zip_longest
 from typing import Literal, NamedTuple, TypeAlias
 
 from hardwon.records import LessonKind, LessonState
@@ -17,8 +15,8 @@ from hardwon.store.database import Connection, decode_time, marks
 EventName: TypeAlias = Literal["revoked", "restored", "helped", "failed"]
 
 RECENT = 5000  # a scope's newest lessons, which `match` ranks by every term
-_RARE = 128  # holders of a term that are read in looking further back
-_MOST_TERMS = 32  # of a cue, for that look
+_RARE = 1000  # holders of a term by which older lessons are found as well
+_MOST_TERMS = 32  # of a cue, that are looked at for that
 
 _EVENTS = "(SELECT event FROM lesson_events WHERE lesson = l.ref ORDER BY ref DESC{0}) latest"
 _COUNTED = (
@@ -152,22 +150,16 @@ class LessonTable:
         spans = {scope: span for scope in scopes if (span := self._span(scope, kind, state))}
         if not spans:
             return []
-        found, query = self._db.matching("lesson_words", terms)
         floors = {scope: max(span) for scope, span in spans.items()}
-        within = " OR ".join(["(scope = ? AND l.ref >= ?)"] * len(floors))
-        rows = self._db.execute(
-            f"SELECT {_WEIGHED} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
-            f" WHERE m.ref >= ? AND l.ref = m.ref AND ({within}) AND kind = ? AND state = ?"
-            f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
-            f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
-            *(query, min(floors.values()), *chain(*floors.items()), kind, state, limit),
-        )
-        recent = [StoredLesson(*row) for row in rows]
-        if not (passed_over := {scope: floor for scope, (oldest, floor) in spans.items() if oldest < floor}):
+        recent = self._ranked(floors, kind, state, terms, limit)
+        if all(oldest >= floor for oldest, floor in spans.values()):
             return recent
-        older = self._older(passed_over, kind, terms, max(limit // 4, limit - len(recent)), state)
+        rare, since = self._rare(terms)
+        if not rare or since >= max(floors.values()):
+            return recent
+        of_any_age = self._ranked(dict.fromkeys(floors, since), kind, state, rare, limit)
         # The two scores cannot be compared, so the lists take turns.
-        return list(filter(None, chain(*zip_longest(recent, older))))[:limit]
+        return list(dict.fromkeys(filter(None, chain(*zip_longest(recent, of_any_age)))))[:limit]
 
     def any_holding(self, terms: Sequence[str]) -> bool:
         """Whether some lesson, of whatever scope, has all of these terms in its cue."""
@@ -192,10 +184,10 @@ class LessonTable:
         )
         return [StoredLesson(*row) for row in rows]
 
-    def newest(self, scope: str, state: LessonState = "active") -> int:
+    def newest(self, scope: str) -> int:
         """By scope, since only within one do refs commit in their order."""
-        sql = "SELECT coalesce(max(ref), 0) FROM lessons WHERE scope = ? AND state = ?"
-        return int(self._db.execute(sql, scope, state)[0][0])
+        sql = "SELECT coalesce(max(ref), 0) FROM lessons WHERE scope = ? AND state = 'active'"
+        return int(self._db.execute(sql, scope)[0][0])
 
     def last_ruling(self) -> int:
         """Changes whenever a lesson is revoked or restored."""
@@ -258,26 +250,33 @@ class LessonTable:
         )
         return None if oldest is None else (oldest, floor or 0)
 
-    def _older(
-        self, floors: dict[str, int], kind: LessonKind, terms: Sequence[str], limit: int, state: LessonState
+    def _ranked(
+        self, floors: dict[str, int], kind: LessonKind, state: LessonState, terms: Sequence[str], limit: int
     ) -> list[StoredLesson]:
-        """Lessons below their scope's floor, by the terms that few lessons since then have had."""
-        newest, floor = max(self.newest(scope, state) for scope in floors), max(floors.values())
-        votes: dict[int, float] = defaultdict(float)
+        """Among the lessons of each scope from its floor onwards."""
+        found, query = self._db.matching("lesson_words", terms)
+        within = " OR ".join(["(scope = ? AND l.ref >= ?)"] * len(floors))
+        rows = self._db.execute(
+            f"SELECT {_WEIGHED} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
+            f" WHERE m.ref >= ? AND l.ref = m.ref AND ({within}) AND kind = ? AND state = ?"
+            f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
+            f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
+            *(query, min(floors.values()), *chain(*floors.items()), kind, state, limit),
+        )
+        return [StoredLesson(*row) for row in rows]
+
+    def _rare(self, terms: Sequence[str]) -> tuple[list[str], int]:
+        """The rarest terms, and a ref since which they have no more than `RECENT` holders in all."""
+        held = []
         for term in sorted(terms, key=len, reverse=True)[:_MOST_TERMS]:  # a longer term tends to be rarer
             found, query = self._db.holding("lesson_words", [term])
-            rows = self._db.execute(f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?", query, _RARE)
-            if older := [ref for (ref,) in rows if ref < floor]:
-                searched = newest if len(rows) < _RARE else max(newest, rows[0][0]) - older[-1]
-                for ref in older:
-                    votes[ref] += math.log1p(searched / len(rows))
-        best = sorted(votes, key=lambda ref: (-votes[ref], -ref))[: 2 * _RARE]
-        rows = self._db.execute(
-            f"SELECT ref, scope, kind, state FROM lessons WHERE ref IN {marks(best)}", *best
-        )
-        fitting = {ref for ref, scope, *sort in rows if ref < floors.get(scope, 0) and sort == [kind, state]}
-        best = [ref for ref in best if ref in fitting][:limit]
-        rows = self._db.execute(
-            f"SELECT {_WEIGHED} FROM lessons l WHERE ref IN {marks(best)} AND {_TAUGHT}", *best
-        )
-        return sorted((StoredLesson(*row) for row in rows), key=lambda lesson: best.index(lesson.ref))
+            newest = f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?"
+            [(count, oldest)] = self._db.execute(f"SELECT count(*), min(ref) FROM ({newest}) h", query, _RARE)
+            held += [(count, oldest, term)] if count else []
+        held.sort()
+        # With no rare term, those that reach furthest back will do, as far as they reach.
+        held = [each for each in held if each[0] < _RARE] or held
+        totals = accumulate(count for count, _, _ in held)
+        chosen = [each for each, total in zip(held, totals, strict=True) if total <= RECENT] or held[:1]
+        since = max((oldest for count, oldest, _ in chosen if count == _RARE), default=0)
+        return [term for _, _, term in chosen], since
