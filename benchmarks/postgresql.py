@@ -14,9 +14,9 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from itertools import count, islice
+from itertools import chain, cycle, islice, product
 
 import numpy as np
 from common import RESULTS, ROOT, TRAJECTORIES, calls, save, summary_ms
@@ -40,45 +40,59 @@ def faults() -> dict:
     careless = {"synchronous_commit": "off", "wal_writer_delay": "10s"}
     for name, settings in (("durable", {}), ("control_without_synchronous_commit", careless)):
         with Server(**settings) as server:
-            figures[name] = weather_faults(server, episodes=200, steps_between=1000, scopes=4)
+            figures[name] = weather_faults(server, episodes=200, steps_between=400, scopes=4)
     return figures
 
 
-def write(url: str, scope: str, runs: list[Run], together, advise: bool) -> list[float]:
-    times = []
+def write(url: str, scope: str, runs: list[Run], together, advise: bool) -> tuple[list[float], float, float]:
+    """The time of each step, and in all: how long the scope was locked, and this process's CPU time."""
+    times, locked = [], []
     with Memory(url, scope=scope, config=Config()) as memory:
+        store = memory._engine.store
+
+        @contextmanager
+        def measured(scopes=()):
+            with Store.write(store, scopes) as tx:
+                began = time.perf_counter()
+                yield tx
+            locked.append(time.perf_counter() - began)
+
+        store.write = measured
         together.wait()
-        end = time.perf_counter() + SECONDS
-        for n in count():
-            run = runs[n % len(runs)]
+        end, cpu = time.perf_counter() + SECONDS, time.process_time()
+        for run in cycle(runs):
             episode = memory.episode(run.task)
             for call in calls(run):
-                if (started := time.perf_counter()) > end:
-                    return times
+                started = time.perf_counter()
                 episode.record(call.action, call.observation)
                 if advise:
                     episode.advise()
                 times.append(time.perf_counter() - started)
             episode.finish(success=True)
-    return times
+            if time.perf_counter() > end:
+                break
+    return times, sum(locked), time.process_time() - cpu
 
 
 def writes(runs: list[Run]) -> dict:
-    """Steps a second, from processes that do nothing else. They share the machine with the database."""
+    """From processes that do nothing else, and share the machine with the database.
+
+    A scope can take no more steps a second than 1000 / locked_ms, however many machines there are.
+    """
     figures = {"cores": multiprocessing.cpu_count()}
     with Server() as server, multiprocessing.Manager() as manager:
-        for advise in (False, True):
-            for processes, scopes in ((1, 1), (4, 1), (4, 4)):
-                url, together = server.url(), manager.Barrier(processes)
-                jobs = [
-                    (url, f"s{n % scopes}", runs[n::processes], together, advise) for n in range(processes)
-                ]
-                with multiprocessing.Pool(processes) as pool:
-                    times = [each for some in pool.starmap(write, jobs, 1) for each in some]
-                name = (
-                    f"{'record and advise' if advise else 'record'}, {processes} processes, {scopes} scopes"
-                )
-                figures[name] = {"per_second": len(times) / SECONDS, "ms": summary_ms(times)}
+        for advise, (processes, scopes) in product((False, True), ((1, 1), (4, 1), (4, 4))):
+            url, together = server.url(), manager.Barrier(processes)
+            jobs = [(url, f"s{n % scopes}", runs[n::processes], together, advise) for n in range(processes)]
+            with multiprocessing.Pool(processes) as pool:
+                each, locked, cpu = zip(*pool.starmap(write, jobs, 1), strict=True)
+            times = list(chain(*each))
+            figures[f"record{' and advise' * advise}: {processes} processes, {scopes} scopes"] = {
+                "per_second": len(times) / max(SECONDS, *map(sum, each)),
+                "ms": summary_ms(times),
+                "locked_ms": 1000 * sum(locked) / len(times),
+                "client_cpu_ms": 1000 * sum(cpu) / len(times),
+            }
     return figures
 
 
