@@ -99,7 +99,7 @@ class Passages:
 
     def known_vectors(self, digests: Sequence[str]) -> dict[str, bytes]:
         """Of texts that have been embedded before."""
-        found = {}
+        found: dict[str, bytes | None] = {}
         for start in range(0, len(digests), AT_ONCE):
             some = digests[start : start + AT_ONCE]
             found.update(

@@ -177,7 +177,7 @@ def _matrix(vectors: Sequence[bytes]) -> Floats:
     return np.frombuffer(b"".join(vectors), _FLOAT).reshape(len(vectors), -1 if vectors else 0)
 
 
-def _words(bits: NDArray[np.generic]) -> NDArray[np.uint64]:
+def _words(bits: NDArray[np.uint8 | np.bool_]) -> NDArray[np.uint64]:
     """The last axis as 64-bit words."""
     packed = np.packbits(bits, axis=-1)
     if spare := -packed.shape[-1] % 8:

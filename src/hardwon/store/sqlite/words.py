@@ -187,7 +187,8 @@ def match(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tup
 
     wanted = list(dict.fromkeys(terms))
     parts = [part for words in scopes for part in words.parts(wanted)]
-    postings, runs, start = [], [], 0
+    postings, start = [], 0
+    runs: list[int] = []  # the term, the first row of the segment and the length, for each of `postings`
     for passages, _, found in parts:
         for term, places in found:
             postings.append(places)
