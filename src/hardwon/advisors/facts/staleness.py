@@ -20,7 +20,7 @@ _MOST_PARTS = 8
 # The scripts from Thai onwards have no spaces, so there a value can begin at any character.
 _LETTER = r"(?:(?=[\x00-\u0dff])\w)"
 # A value is never a piece of one of these: "3.11" is not in "3.11.2", nor "main" in "main.py".
-_PART = rf"(?P<lead>[-/.~$@#]*)(?P<body>{_LETTER}+(?:[.-]{_LETTER}+)*|\w)(?P<tail>[/+%]*)"
+_PART = rf"(?P<lead>[-/.~$@#]*+)(?P<body>{_LETTER}+(?:[.-]{_LETTER}+)*|\w)(?P<tail>[/+%]*)"
 _ROUND_NUMBER = regex(r"[\d.]*000")
 
 
