@@ -228,6 +228,5 @@ def _keep(store: Path, target: Path) -> None:
     for old in target.parent.glob(f"{target.name}*"):
         old.unlink()
     target.touch(0o600)
-    target.touch(0o600)
     with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(target)) as copy:
         source.backup(copy)

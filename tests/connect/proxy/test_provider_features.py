@@ -126,6 +126,15 @@ def test_a_call_that_comes_back_as_a_reference_gets_its_result(proxy, memory):
     assert only_story(memory) == [("ls", "a"), ("assistant", "Done")]
 
 
+def test_codexs_timings_are_left_out_and_a_command_that_still_runs_has_not_worked(proxy, memory):
+    _, client = proxy(calling("make", "serve"), "Done")
+    agent = Agent(client, "responses")
+    wrapped = "Chunk ID: 5251\nWall time: 0.31 seconds\nProcess {}\nOutput:\n{}".format
+    agent.turn(wrapped("exited with code 3", "not ready"), wrapped("running with session ID 7", ""))
+    agent.turn()
+    assert only_story(memory)[:2] == [("make", "not ready"), ("serve", None)]
+
+
 def test_a_local_shells_result_names_its_call_by_id(proxy, memory):
     call = {"type": "local_shell_call", "id": "item", "call_id": "1", "action": {"command": ["ls"]}}
     _, client = proxy(whole({"id": "first", "output": [call]}), "Done")

@@ -36,7 +36,10 @@ class Exchange:
             builder.call(action, id)
         for message in messages:
             with suppress(Fault):  # the provider judges what is valid; the other messages still count
-                read_message(builder, Node(message), None, user_words=_own_words)
+                if codex.is_wrapped(node := Node(message)):
+                    codex.read_output(builder, node)
+                else:
+                    read_message(builder, node, None, user_words=_own_words)
         turns = [event for event in builder.run.events if isinstance(event, Turn)]
         calls = [event for event in builder.run.events if isinstance(event, Call)]
         self.messages = messages

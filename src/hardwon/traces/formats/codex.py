@@ -45,7 +45,7 @@ def read(log: Node) -> Iterator[RunBuilder]:
             builder.saw(at)
         elif kind == "response_item" or (kind and item is line):
             if item["type"].word() in ("function_call_output", "custom_tool_call_output"):
-                _read_output(builder, item)
+                read_output(builder, item)
             else:
                 read_message(builder, item, at, user_words=user_words)
     if builder.run.task or builder.run.events:
@@ -56,7 +56,12 @@ def user_words(text: str) -> str:
     return _AGENTS_HEADING.sub("", _ADDED.sub("", text))
 
 
-def _read_output(builder: RunBuilder, item: Node) -> None:
+def is_wrapped(item: Node) -> bool:
+    output = item.probe("output").value
+    return isinstance(output, str) and output.startswith(_HEADER_STARTS) and "\nOutput:" in output
+
+
+def read_output(builder: RunBuilder, item: Node) -> None:
     """Take a command's output out of Codex's wrapping, whose timings would make every error look new."""
     output, ok = item["output"], None
     if "content" in output:
