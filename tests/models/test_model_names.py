@@ -112,8 +112,10 @@ def test_built_in_advisors_are_closed_while_the_store_is_open_and_a_users_are_no
 
     monkeypatch.setitem(engine.BUILT_IN, "facts", lambda engine: Closing())
     with Memory(":memory:", advisors=["facts", Closing()]) as memory:
+        memory.preview("a task")  # advisors are made when they are first needed
         memory.erase(everything=True)
         assert closed == [[]]
+        memory.preview("a task")
     assert closed == [[], []]
 
 
