@@ -45,7 +45,7 @@ def git_url(folder):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("package", [built_wheel, git_url])
-def test_the_core_is_small_and_its_demo_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch, package):
+def test_outside_the_checkout_the_core_is_small_and_the_demo_runs(tmp_path, monkeypatch, package):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     scripts = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", scripts.parent)

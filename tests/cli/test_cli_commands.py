@@ -141,6 +141,7 @@ def test_progress_shows_on_a_terminal_and_leaves_standard_output_alone(hardwon, 
     with hardwon.start("import", log, "--json", stderr=terminal) as process:
         assert json.load(process.stdout)["added"] == 1
 
+    os.write(terminal, b"end\n")  # so that the read cannot wait for ever
     assert b"runs.jsonl" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,8 +32,9 @@ def progress(description: str, total: int | None) -> Iterator[Advance]:
     # Its own thread and its lock between processes would be copied into every worker that is forked.
     tqdm.monitor_interval = 0
     tqdm.set_lock(threading.RLock())
-    layout = _BAR if total else _COUNTER
-    with tqdm(desc=printable(description), total=total, bar_format=layout, leave=False, miniters=1) as bar:
+    columns, rows = shutil.get_terminal_size()  # tqdm would hide on a terminal that does not tell its size
+    layout = {"bar_format": _BAR if total else _COUNTER, "ncols": columns - 1, "nrows": rows, "leave": False}
+    with tqdm(desc=printable(description), total=total, miniters=1, **layout) as bar:
         _shown.append(bar)
         try:
             yield lambda n=1: bar.update(n)
