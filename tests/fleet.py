@@ -13,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
+from postgres import free_port
+
 from hardwon import Config, Memory
 
 _GIVE_UP = 600  # seconds
@@ -20,7 +22,7 @@ _GIVE_UP = 600  # seconds
 
 class Served:
     def __init__(self, url, *flags):
-        self._command = [sys.executable, "-m", "hardwon", "serve", "--port", "0", *flags]
+        self._command = [sys.executable, "-m", "hardwon", "serve", "--port", str(free_port()), *flags]
         self._environment = os.environ | {"HARDWON_STORE": url}
         self.start()
 

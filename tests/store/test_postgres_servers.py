@@ -19,7 +19,8 @@ def fleet(postgres_server):
     url = postgres_server.url()
     with ExitStack() as held:
         provider = held.enter_context(Provider(calling("python server.py")))
-        servers = [held.enter_context(Served(url, "--upstream", provider.url)) for _ in range(2)]
+        flags = "--upstream", provider.url, "--memory-timeout", "600"
+        servers = [held.enter_context(Served(url, *flags)) for _ in range(2)]
         yield held.enter_context(Memory(url)), provider, *servers
 
 

@@ -24,10 +24,9 @@ from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.connection import PostgresConnection
 from hardwon.store.postgres.driver import Driver
 from hardwon.store.postgres.faults import translating
-from hardwon.store.postgres.pool import Pool
+from hardwon.store.postgres.pool import GRACE, Pool
 from hardwon.store.postgres.upkeep import PostgresUpkeep
 
-_GRACE = 2.0  # seconds that the server has for an answer, beyond the time that it may wait for a lock
 _STALLED = 60_000  # ms after which the server ends a writer that has stopped, and frees its locks
 _QUEUED = "250ms"  # that a rewrite waits for a table at a time, since all who come later wait behind it
 _WAITING = "SET LOCAL idle_in_transaction_session_timeout = {}; SELECT {}"
@@ -153,13 +152,13 @@ class PostgresDatabase:
                 driver = lent.enter_context(pool.lend(deadline, write=write))
                 lent.callback(_end, driver, pool, write)
                 wait = max(0.001, deadline - time.monotonic())
-                driver.silent_for = wait + _GRACE
+                driver.silent_for = wait + GRACE
                 try:
                     driver.execute(self._beginning(locks, wait), prepare=False)
                     break
                 except psycopg.OperationalError:
                     # Each idle connection finds out here that the server has restarted. Nothing is done yet.
-                    if not driver.closed or time.monotonic() > deadline + _GRACE / 2:
+                    if not driver.closed or time.monotonic() > deadline + GRACE / 2:
                         raise
                     lent.close()
             if write and driver.is_read_only():
@@ -203,7 +202,7 @@ def _key(name: str) -> int:
 def _end(driver: Driver, pool: Pool, write: bool) -> None:
     """End a read, or a change that has failed."""
     if pool.pid == os.getpid() and driver.info.transaction_status != TransactionStatus.IDLE:
-        driver.silent_for = _GRACE
+        driver.silent_for = GRACE
         with suppress(psycopg.Error):  # the pool replaces a connection that is broken
             # A rollback makes psycopg forget its prepared statements, so a read ends in a commit.
             (driver.rollback if write else driver.commit)()

@@ -16,6 +16,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.driver import Driver
 
+GRACE = 2.0  # seconds that the server has for an answer, beyond the time that a caller will wait for others
 _SIZE = 10
 _WRITERS = 6  # they may all be waiting for a lock, and must leave readers some connections
 _RETRY = 0.25  # seconds between attempts to connect
@@ -75,10 +76,11 @@ class Pool:
         while True:
             with suppress(PoolTimeout):
                 return self._connections.getconn(_RETRY)
-            if self._failure and not self._reached:
+            late = time.monotonic() - deadline
+            if self._failure and (late > 0 or not self._reached):
                 raise self._failure
-            if time.monotonic() > deadline:
-                raise self._failure or psycopg.OperationalError("no connection was free, or made, in time")
+            if self._reached and late > GRACE:  # the first attempt has a timeout of its own
+                raise psycopg.OperationalError("no connection was free, or made, in time")
 
     def _report(self, failure: psycopg.Error | None) -> None:
         self._failure, self._reached = failure, self._reached or failure is None
