@@ -94,7 +94,7 @@ def test_a_reminder_is_traced_to_its_source_revoked_and_restored(page, expect, m
     assert FIX in stumble(memory)
     follow(page, "Audit trail")
     expect(page.locator("main li").first).to_contain_text("restored")
-    expect(page.locator("main li").nth(2)).to_contain_text("We vendor PyYAML now")
+    expect(page.locator("main li").nth(1)).to_contain_text("We vendor PyYAML now")
 
 
 def test_a_pending_fact_is_approved_by_keyboard_alone(page, expect, memory, fix):
