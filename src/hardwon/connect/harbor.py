@@ -13,9 +13,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from hardwon import Config, HardwonError, Memory, MissingExtraError, ToolCall
+from hardwon import Config, ConfigError, HardwonError, Memory, MissingExtraError, ToolCall
 from hardwon.config import expand
 from hardwon.connect.terminal import Companion
+from hardwon.store.location import is_url
 from hardwon.traces.formats import terminus
 
 try:
@@ -46,6 +47,8 @@ class Options(Terminus2Options):  # type: ignore[misc]
     )
 
     def settings(self) -> Config:
+        if is_url(self.memory_store or ""):  # it would be taken for a path, password and all
+            raise ConfigError("memory_store must be the path of a file, not a URL")
         config = Config.load()
         model, preset = self.memory_model or config.model, self.memory_preset or config.reminders
         return replace(config, model=model, reminders=preset)
