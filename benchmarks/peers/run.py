@@ -7,7 +7,6 @@ Above 100,000 the corpus is synthetic, and only hardwon runs. Results are saved 
 
 import argparse
 import json
-import shutil
 import statistics
 import subprocess
 import sys
@@ -25,7 +24,7 @@ from common import RESULTS, save, summary_ms
 from plot import plot
 from stores import STORES, read
 
-WRITES, ROUNDS = 400, 3
+WRITES, ROUNDS = 420, 3
 REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
 
@@ -63,7 +62,8 @@ def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[st
         give("queries", queries, asked)
         (folder / "queries.bin").write_bytes(asked.tobytes())
         figures: dict[str, dict[str, object]] = {}
-        for name in [*names, *["bare SQLite"] * (len(names) > 1)]:
+        floor = ["bare SQLite"] * (len(names) > 1)
+        for name in names + floor:
             (folder / name).mkdir()
             for start in range(0, size, FILE):
                 STORES[name].prepare(texts[start : start + FILE], folder / name / f"{start:08}.jsonl")
@@ -71,7 +71,6 @@ def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[st
             for file in (folder / name).glob("*.jsonl"):
                 file.unlink()
             figures[name]["disk_mb"] = sum(f.stat().st_size for f in (folder / name).rglob("*")) / 2**20
-        shutil.rmtree(folder / "bare SQLite", ignore_errors=True)
 
         # The stores take turns, so that a busy spell of the machine slows them alike.
         searches, starts = {name: [] for name in names}, {name: [] for name in names}
@@ -79,8 +78,9 @@ def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[st
             if name == "mem0" and size > 10_000 and searches[name]:
                 continue  # it reads every point to open, which takes too long to repeat
             searches[name].append(run("search", name))
-            started = time.time()
-            starts[name].append(run("cold", name)["at"] - started)
+            for _ in range(1 if name == "mem0" else ROUNDS):
+                started = time.time()
+                starts[name].append(run("cold", name)["at"] - started)
         for name in names:
             first, seconds = searches[name][0], [each for one in searches[name] for each in one["seconds"]]
             right = [
@@ -93,7 +93,7 @@ def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[st
                 "cold_start_seconds": statistics.median(starts[name]),
             }
 
-        writes = {name: [] for name in [*names, "hardwon, no fsync"]}
+        writes = {name: [] for name in [*names, *floor, "hardwon, no fsync"]}
         for turn, name in enumerate([*writes] * ROUNDS):
             if name == "mem0" and size > 10_000 and writes[name]:
                 continue

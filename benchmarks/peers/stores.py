@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -127,7 +126,7 @@ class Mem0(Peer):
             self.memory.vector_store.insert(
                 vectors=self.memory.embedding_model.embed_batch(some),
                 payloads=[{"data": text, "user_id": "agent"} for text in some],
-                ids=[str(uuid.uuid4()) for _ in some],
+                ids=[os.urandom(16).hex() for _ in some],
             )
 
     def write(self, text: str) -> None:
@@ -142,13 +141,18 @@ class Mem0(Peer):
 
 
 class Floor(Peer):
-    """The least that an import into SQLite can cost: texts and vectors in one transaction, with no index."""
+    """The least that SQLite can cost: a row of text and vector, with no index and no check."""
 
     def __init__(self, folder: Path, lookup: Lookup) -> None:
         import sqlite3
 
         self.database, self.lookup = sqlite3.connect(folder / "bare.db"), lookup
-        self.database.execute("CREATE TABLE texts (text, vector)")
+        self.database.execute("CREATE TABLE IF NOT EXISTS texts (text, vector)")
+
+    def write(self, text: str) -> None:
+        self.database.execute("PRAGMA journal_mode = WAL")
+        with self.database:
+            self.database.execute("INSERT INTO texts VALUES (?, ?)", (text, bytes(self.lookup([text]))))
 
     def load(self, file: Path) -> None:
         texts = read(file)

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from stores import SIZE, STORES, Lookup, read
+from stores import RUN, SIZE, STORES, Lookup, read
 
 LONGEST_SEARCHING = 15.0  # seconds, after the first 20 queries
 
@@ -63,7 +63,7 @@ def write(name: str, folder: Path) -> dict[str, object]:
         store.write(text)
         seconds.append(time.perf_counter() - started)
     store.close()
-    return {"seconds": seconds}
+    return {"seconds": seconds[RUN:]}  # the first ones wait for imports
 
 
 def cold(name: str, folder: Path) -> dict[str, object]:

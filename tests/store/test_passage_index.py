@@ -23,6 +23,7 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(words, "SEGMENT", 100)
     monkeypatch.setattr(words, "_LOOK_EVERY", 4)
     monkeypatch.setattr(vectors, "BLOCK", 256)
+    monkeypatch.setattr(vectors, "SMALL", 256)
 
 
 @pytest.fixture
@@ -130,6 +131,17 @@ def test_sketches_find_what_a_scan_finds_even_when_all_vectors_lean_one_way(stor
             assert found[0][1] == pytest.approx(exact.max(), abs=1e-5)
         assert tx.passages.nearest(["other"], rows[0].tobytes(), 9) == []
     assert right >= 0.95 * 200 and rows_of(path, "vector_blocks") == 5
+
+
+def test_a_process_that_goes_on_searching_a_small_scope_scans_it_whole(stores):
+    (writer, reader), rows = stores, np.random.default_rng(0).normal(size=(400, 64)).astype("<f4")
+    refs = [*fill(writer, 400, random.Random(0))[1]]
+    for count in (300, 301, 302, 303, 340, 400):
+        embed(writer, dict(zip(refs[:count], rows, strict=False)))
+        with reader.read() as tx:
+            found = [ref for ref, _ in tx.passages.nearest(["s"], rows[0].tobytes(), 20)]
+        if count >= 302:
+            assert found == [refs[n] for n in np.argsort(-(rows[:count] @ rows[0]))[:20]]
 
 
 def test_a_removed_vector_is_gone_at_once_and_its_sketch_after_a_scrub(stores, path):

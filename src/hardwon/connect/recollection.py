@@ -6,7 +6,7 @@ from hardwon.advisors.experience.summary import summarise
 from hardwon.engine import intake
 from hardwon.memory import Memory
 from hardwon.records import Hint, Lesson, StepSource
-from hardwon.search.passages import telling
+from hardwon.search.telling import telling
 from hardwon.text.failures import error_line
 from hardwon.text.quoting import quote
 

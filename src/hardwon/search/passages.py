@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from hardwon.records import Step
-from hardwon.search.sentences.tokens import FUNCTION_WORDS
 from hardwon.store.passages import Passage
 from hardwon.text import actions
 from hardwon.text.quoting import without_guidance
-from hardwon.text.words import terms, words
+from hardwon.text.words import terms
 
 
 def index_terms(*texts: str) -> list[str]:
@@ -16,11 +15,6 @@ def index_terms(*texts: str) -> list[str]:
 
 def step_terms(step: Step) -> list[str]:
     return index_terms(signals_of(step), shown_by(step))
-
-
-def telling(text: str) -> list[str]:
-    """The terms of a text, without those that only hold an English sentence together."""
-    return terms(" ".join(word for word in words(text) if word not in FUNCTION_WORDS))
 
 
 def shown_by(step: Step) -> str:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
-import re
 
 from hardwon.text.actions import only_reads
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import shorten, without_guidance
 
 _EDGE = 4000  # a failure is announced near the start or the end of the output
 _LONGEST_LINE = 300
 
-_EXIT_CODE = re.compile(
+_EXIT_CODE = regex(
     r"(?im)^\W{0,3}(?:error: )?(?:(?:the )?(?:command|process) )?"
     r"(?:(?:completed|finished|failed|exited) with )?"
     r"(?:exit[ _]?(?:code|status)|return ?code|exited with code)\W{1,3}?(-?\d{1,3})\b"
 )
 # Lines that a program prints about itself. Anchoring them keeps out source code and prose about errors.
-_ANNOUNCED = re.compile(
+_ANNOUNCED = regex(
     r"^(?:E {2,}|Uncaught |Caused by: )?(?:\w{1,40}\.){0,8}\w{0,60}(?:Error|Exception)(?: \[\w+\])?(?:: |:?$)"
     r"|(?i:^\W{0,3}(?:[\w./+-]{1,80}(?::\d+){0,2}:? ){0,2}?(?:fatal error|error|fatal|panic)"
     r"(?:\[\w+\]| \(?[a-z]{0,3}\d+\)?)?(?:: |:$|\] ))"
@@ -28,7 +28,7 @@ _ANNOUNCED = re.compile(
     r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
 )
 # The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
-_SYSTEM = re.compile(
+_SYSTEM = regex(
     r"(?i)(?:^|: )(?:command not found|not found$|no such (?:file|table|column|host|device)|permission denied"
     r"|access denied|operation not permitted|connection (?:refused|reset|timed out)|address already in use"
     r"|no space left|read-only file system|no module named|syntax error|is a directory|not a directory"
@@ -36,12 +36,12 @@ _SYSTEM = re.compile(
     r"|cannot (?:open|access|create|stat|remove|find|connect|execute)|can't (?:open|cd|create))"
 )
 # Lines that say that something failed but not what.
-_VAGUE = re.compile(
+_VAGUE = regex(
     r"(?i)^Traceback|^make(?:\[\d+\])?: \*\*\* \[|^=*\s?\d+ (?:failed|errors?)\b|^FAILED \(|^\W*error\W*$"
     r"|exit(?:ed|ing)? (?:with |now|status)|returned \d+ exit|not recoverable|complete log of this run"
 )
-_PROMPT = re.compile(r"(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\s#$]*[#$](?: |$)")
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_PROMPT = regex(r"(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\s#$]*[#$](?: |$)")
+_COLOUR = regex(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 
 
 def looks_failed(observation: str, *, head_only: bool = False) -> bool:

@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+from hardwon.text.patterns import regex
+
 MASK = "[REDACTED]"
 
 _SECRET_NAME = (
@@ -18,15 +20,15 @@ _SECRET_NAME = (
     r"|(?:access|account|auth|encryption|master|private|secret|signing|subscription)[_-]?key(?:_base)?)"
 )
 # A cursor or a tokenizer's setting is named like a secret and is none.
-_HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = regex(
     r"(?i)(?:page|next|continuation|sync|eos|bos|pad|unk|sep|cls|mask|max|unexpected|invalid)[_ -]?token$"
 )
-_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|^pass|^authorization|^cookie)$")
-_PLACEHOLDER = re.compile(
+_SECRET_KEY = regex(rf"(?i)(?:{_SECRET_NAME}|^pass|^authorization|^cookie)$")
+_PLACEHOLDER = regex(
     r"(?i)\$[{(]?[A-Z_]\w*[)}]?|<[\w -]*>?|\$?\{[{ ]*(?:[\w.]+[ }]*)?|\*+|true|false|none|null|str|string"
     r"|\[REDACTED\]?"
 )
-_EXPRESSION = re.compile(
+_EXPRESSION = regex(
     r"(?i)(?:[a-z_][\w.]*|\$)[(\[].*|(?:self|this|args|config|settings|os|process)\.[\w.]+|[<{].*|await"
 )
 

@@ -15,7 +15,8 @@ from hardwon.advisors.history.concordance import Concordance
 from hardwon.advisors.history.needs import Need, needs
 from hardwon.config import Config
 from hardwon.records import Hint, Situation, Step, StepSource
-from hardwon.search.passages import place_of, shown_by, signals_of, telling
+from hardwon.search.passages import place_of, shown_by, signals_of
+from hardwon.search.telling import telling
 from hardwon.store import Store
 from hardwon.store.episodes import StoredEpisode
 from hardwon.text import actions

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hardwon.advisors.history.needs import Need, is_request
 from hardwon.records import Step
-from hardwon.search.passages import shown_by, telling
+from hardwon.search.passages import shown_by
+from hardwon.search.telling import telling
 from hardwon.text.chunks import sentences
 from hardwon.text.patterns import regex
 from hardwon.text.words import fold, terms

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hardwon.records import Action, Situation, Step, ToolCall
-from hardwon.search.passages import shown_by, telling
+from hardwon.search.passages import shown_by
+from hardwon.search.telling import telling
 from hardwon.text import actions, shell
 from hardwon.text.chunks import sentences
 from hardwon.text.patterns import regex

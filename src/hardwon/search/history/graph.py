@@ -16,7 +16,7 @@ from hardwon.search.history.postings import Term
 from hardwon.search.history.rows import Array, Rows, best, look_up
 from hardwon.search.history.scoring import Candidates, Nodes
 from hardwon.search.history.weights import FEATURES, LINKS, MODALITIES, Weights
-from hardwon.search.passages import telling
+from hardwon.search.telling import telling
 from hardwon.text.words import terms
 
 _MOST_TERMS, _MOST_TASK_TERMS = 32, 8

@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 from hardwon.store.database import Row, encode
 
 BLOCK = 4096
+# A scan of so few is quicker than estimating, but reading them pays only if the process goes on searching.
+SMALL, _SETTLED = 16384, 3
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
 _OVERSAMPLING = 3
 # Each number of a query is rounded to a sign and a size from 0 to 3, in steps of this share of their RMS.
@@ -73,9 +75,21 @@ class Held:
     """What a process keeps of one scope."""
 
     blocks: Blocks | None = None
+    searches: int = 0
     last: int = 0  # the newest vector that was read
     passages: list[int] = field(default_factory=list)  # of those in no block
-    rows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    rows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # with room to grow
+
+    def append(self, passages: Sequence[int], rows: Floats) -> None:
+        if not (used := len(self.passages)):
+            self.rows = rows
+        else:
+            if used + len(rows) > len(self.rows):
+                self.rows = np.concatenate(
+                    [self.rows[:used], np.empty((len(rows) + used // 4, rows.shape[1]), _FLOAT)]
+                )
+            self.rows[used : used + len(rows)] = rows
+        self.passages += passages
 
 
 class Vectors:
@@ -100,7 +114,8 @@ class Vectors:
 
     def nearest(self, query: Floats, limit: int) -> list[tuple[int, float]]:
         blocks, held = self._caught_up()
-        passages, scores = held.passages, held.rows @ query if held.passages else np.empty(0, np.float32)
+        passages = held.passages
+        scores = held.rows[: len(passages)] @ query if passages else np.empty(0, np.float32)
         if len(blocks.refs):
             estimates, wanted = (
                 blocks.estimate(query),
@@ -134,10 +149,13 @@ class Vectors:
         if held.blocks is None:
             sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ?"
             held.last, held.blocks = self._sealed(), Blocks(self._db.execute(sql, (self._scope,)).fetchall())
+        held.searches += 1
+        if held.searches == _SETTLED and 0 < len(held.blocks.refs) <= SMALL:
+            held.blocks, held.last, held.passages = Blocks([]), 0, []
         refs, passages, rows = _read(self._db, self._scope, held.last)
         if refs:
-            held.rows = np.concatenate([held.rows, rows]) if held.passages else rows
-            held.last, held.passages = refs[-1], [*held.passages, *passages]
+            held.append(passages, rows)
+            held.last = refs[-1]
         return held.blocks, held
 
     def _sealed(self) -> int:

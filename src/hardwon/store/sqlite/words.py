@@ -12,7 +12,7 @@ import math
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from sqlite3 import Connection
 
@@ -47,14 +47,15 @@ class Segment:
     def __init__(self) -> None:
         self.passages, self.lengths = array("q"), array("H")
         self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "H"))
+        self.searched = False
 
-    def extend(self, rows: Iterable[tuple[int, str]]) -> Segment:
+    def extend(self, rows: Iterable[tuple[int, str]], only: Container[str] | None = None) -> Segment:
         postings = self.postings
         for passage, text in rows:
             once, terms = len(self.passages) << _SHIFT | 1, text.split()
             self.passages.append(passage)
             self.lengths.append(min(len(terms), 0xFFFF))
-            for term in terms:
+            for term in terms if only is None else filter(only.__contains__, terms):
                 places = postings[term]
                 if not places or places[-1] < once:
                     places.append(once)
@@ -100,7 +101,7 @@ class Words:
 
     def holding(self, terms: Sequence[str], below: int) -> Iterator[int]:
         """The passages with all of the terms, newest first."""
-        wanted, fresh = [*set(terms)], self._fresh()
+        wanted, fresh = [*set(terms)], self._fresh(terms)
 
         def common(refs: array[int], postings: Sequence[array[int]]) -> list[int]:
             if len(postings) < len(wanted) or not wanted:
@@ -123,7 +124,7 @@ class Words:
             found[segment].append((term, places))
         for segment, passages, lengths in segments:
             yield passages, lengths, found[segment]
-        fresh = self._fresh()
+        fresh = self._fresh(terms)
         postings = [(n, pack(fresh.postings[term])) for n, term in enumerate(terms) if term in fresh.postings]
         yield pack(fresh.passages), pack(fresh.lengths), postings
 
@@ -140,8 +141,12 @@ class Words:
             yield from (pair for pair in zip(refs, terms, strict=True) if pair[0])
         yield from ((passage, set(text.split())) for passage, text in self._rows(0))
 
-    def _fresh(self) -> Segment:
+    def _fresh(self, terms: Sequence[str]) -> Segment:
+        """Many a process searches only once, so the first time only its own terms are filed."""
         known = self._known or Segment()
+        if not known.searched:
+            known.searched = True
+            return Segment().extend(self._rows(0), set(terms))
         return known.extend(self._rows(known.passages[-1] if known.passages else 0))
 
     def _rows(self, after: int) -> list[tuple[int, str]]:
