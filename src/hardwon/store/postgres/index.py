@@ -44,7 +44,7 @@ class PostgresIndex(VectorIndex):
         rows = sum(each.rows for each in samples.values())
         having = sum((each.having for each in samples.values()), Counter[str]())
         weights = {term: math.log1p((rows - having[term] + 0.5) / (having[term] + 0.5)) for term in wanted}
-        score, given = words.score(weights, sum(each.length for each in samples.values()) / (rows or 1))
+        length = sum(each.length for each in samples.values()) / (rows or 1)
 
         found = []
         for scope, sample in samples.items():
@@ -53,10 +53,8 @@ class PostgresIndex(VectorIndex):
             if sample.rows == words.SAMPLE:
                 candidates += " UNION ALL SELECT * FROM passage_words WHERE ref = ANY (?::bigint[])"
                 chosen.append(self._likeliest(scope, wanted, sample))
-            found += self._db.execute(
-                f"SELECT ref, {score} FROM ({candidates}) w ORDER BY 2 DESC, 1 DESC LIMIT ?",
-                *(*given, *chosen, limit),
-            )
+            sql, given = words.scored(f"({candidates})", weights, length)
+            found += self._db.execute(f"{sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", *given, *chosen, limit)
         return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:

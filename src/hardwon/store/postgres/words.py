@@ -18,8 +18,7 @@ _K1, _B = 1.2, 0.75
 # Rarity is judged among this many of the newest rows. Exact counts would be rows that all writers wait for.
 SAMPLE = 5000
 _GLANCE = 500
-# The terms of a query that a row has. `#>` unpacks a large row once, and not once for each term.
-_FOUND = "(SELECT w.terms #> '{{}}' AS own OFFSET 0) o, unnest({}) q ({}) WHERE own ?? term"
+_OWN = "w.terms #> '{}' AS own"  # unpacks a large row once, and not once for each term
 
 
 class Sample(NamedTuple):
@@ -30,24 +29,27 @@ class Sample(NamedTuple):
 
 
 def sample(db: Connection, table: str, where: str, given: Sequence[object], terms: Sequence[str]) -> Sample:
-    newest = f"SELECT * FROM {table} WHERE {where} ORDER BY ref DESC LIMIT {SAMPLE}"
-    [(rows, first, length)] = db.execute(f"SELECT count(*), min(ref), sum(length) FROM ({newest}) w", *given)
-    found = _FOUND.format("?::text[]", "term")
-    having = db.execute(
-        f"SELECT term, count(*) FROM {table} w, LATERAL (SELECT term FROM {found} OFFSET 0) found"
-        f" WHERE {where} AND ref >= ? AND terms ??| ?::text[] GROUP BY term",
-        *(list(terms), *given, first, list(terms)),
+    counts = ", ".join(["count(*) FILTER (WHERE own ?? ?::text)"] * len(terms))
+    [(rows, first, length, having)] = db.execute(
+        f"SELECT count(*), min(ref), sum(length), ARRAY[{counts}]::bigint[] FROM"
+        f" (SELECT ref, length, {_OWN} FROM {table} w WHERE {where} ORDER BY ref DESC LIMIT {SAMPLE}) w",
+        *(*terms, *given),
     )
-    return Sample(rows, first or 0, length or 0, Counter(dict(having)))
+    return Sample(rows, first or 0, length or 0, +Counter(dict(zip(terms, having, strict=True))))
 
 
-def score(weights: Mapping[str, float], mean_length: float) -> tuple[str, tuple[object, ...]]:
-    """An expression for a row called `w`, and its parameters."""
-    damping = f"{_K1} * ({1 - _B} + {_B} * w.length::float8 / ?)"
-    found = _FOUND.format("?::text[], ?::float8[]", "term, weight")
+def scored(rows: str, weights: Mapping[str, float], mean_length: float) -> tuple[str, tuple[object, ...]]:
+    """A query for the `ref` and `score` of rows, and the parameters that come before those of `rows`.
+
+    A sum that is written out is several times as quick as a subquery over the terms.
+    """
+    parts = ["0", *["coalesce(?::float8 / (1 + damping / (own -> ?::text)::float8), 0)"] * len(weights)]
+    while len(parts) > 1:  # in pairs, since the server's stack limits how deep an expression may be
+        parts = [f"({' + '.join(parts[n : n + 2])})" for n in range(0, len(parts), 2)]
+    damping = f"{_K1 * (1 - _B)}::float8 + w.length * {_K1 * _B / (mean_length or 1)}::float8"
     return (
-        f"(SELECT sum(weight * {_K1 + 1} / (1 + {damping} / (own -> term)::float8)) FROM {found})",
-        (mean_length or 1.0, list(weights), list(weights.values())),
+        f"SELECT ref, {parts[0]} AS score FROM {rows} w, LATERAL (SELECT {_OWN}, {damping} AS damping OFFSET 0) o",
+        tuple(each for term, weight in weights.items() for each in (weight * (_K1 + 1), term)),
     )
 
 
@@ -63,9 +65,8 @@ def matching(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[st
         term: times * max(math.log((rows - having[term] + 0.5) / (having[term] + 0.5)), 1e-6)
         for term, times in asked.items()
     }
-    expression, given = score(weights, length / (rows or 1))
-    found = f"(SELECT ref, {expression} AS score FROM {index} w WHERE terms ??| ?::text[])"
-    return found, (*given, list(asked))
+    found, given = scored(index, weights, length / (rows or 1))
+    return f"({found} WHERE terms ??| ?::text[])", (*given, list(asked))
 
 
 def holding(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
