@@ -62,14 +62,17 @@ fuzz: install
 promises: .venv/installed-$(HEAVY)
 	PYTHONPATH=tests $(BIN)/python -m compatibility.record $(ARGS)
 
-# The peers have an environment of their own. SqliteStore needs a Python that can load SQLite extensions.
+# The peers have an environment of their own, and hardwon a bare one from the same Python, which must be able to
+# load SQLite extensions.
 bench: install .venv/installed-dev-heavy,local $(PEERS)/installed
-	$(BIN)/python benchmarks/peers/run.py $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/peers/run.py $(PEERS)/hardwon/bin/python $(PEERS)/bin/python $(ARGS)
 
-$(PEERS)/installed: constraints-peers.txt | $(BIN)/pip
+$(PEERS)/installed: pyproject.toml constraints-peers.txt | $(BIN)/pip
 	@test -n "$(PEERS_PYTHON)" || { echo "SqliteStore needs a Python that can load SQLite extensions, such as Debian's with python3-venv: run make PEERS_PYTHON=/path/to/python" >&2; exit 1; }
 	"$(PEERS_PYTHON)" -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -c constraints-peers.txt mem0ai langgraph langgraph-checkpoint-sqlite orjson
+	"$(PEERS_PYTHON)" -m venv $(PEERS)/hardwon
+	$(PEERS)/hardwon/bin/pip install --quiet --disable-pip-version-check -c constraints.txt -e .
 	@touch $@
 
 bench-postgresql: $(POSTGRES)/installed

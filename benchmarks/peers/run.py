@@ -1,6 +1,6 @@
 """hardwon, mem0 and LangGraph's SqliteStore on the same texts and the same vectors, in one run.
 
-Usage: python benchmarks/peers/run.py PEERS_PYTHON [--sizes 1000,10000] [--stores hardwon,SqliteStore]
+Usage: python benchmarks/peers/run.py OUR_PYTHON PEERS_PYTHON [--sizes 1000,10000] [--stores hardwon,SqliteStore]
 
 Above 100,000 the corpus is synthetic, and only hardwon runs. Results are saved after each size.
 """
@@ -29,7 +29,7 @@ REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
 
 
-def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[str, object]]:
+def measure(size: int, names: list[str], our_python: str, peers_python: str) -> dict[str, dict[str, object]]:
     real = source = RESULTS / "peers/corpus"
     corpus.ensure(real)
     if size > corpus.TEXTS:
@@ -51,7 +51,7 @@ def measure(size: int, names: list[str], peers_python: str) -> dict[str, dict[st
             np.save(folder / f"{name}.npy", np.vstack([theirs[: len(some)], asked[-1]]))
 
         def run(job: str, name: str) -> dict:
-            python = sys.executable if name.startswith("hardwon") else peers_python
+            python = our_python if name.startswith("hardwon") else peers_python
             command = [python, str(Path(__file__).with_name("worker.py")), job, name, made]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode:
@@ -118,13 +118,14 @@ def ratios(figures: dict[str, dict]) -> dict[str, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("our_python")
     parser.add_argument("peers_python")
     parser.add_argument("--sizes", default="1000,10000,100000,1000000")
     parser.add_argument("--stores", default="hardwon,SqliteStore,mem0")
     given = parser.parse_args()
     results = {}
     for size in map(int, given.sizes.split(",")):
-        figures = measure(size, given.stores.split(","), given.peers_python)
+        figures = measure(size, given.stores.split(","), given.our_python, given.peers_python)
         results[size] = {
             "synthetic": size > corpus.TEXTS,
             "stores": figures,

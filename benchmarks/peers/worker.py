@@ -38,7 +38,8 @@ def load(name: str, folder: Path) -> dict[str, object]:
 def search(name: str, folder: Path) -> dict[str, object]:
     queries, embed = lookup(folder / "queries")
     store = STORES[name](folder / name, embed)
-    store.search(queries[-1])
+    for _ in range(3):  # to settle; `cold` times a first search
+        store.search(queries[-1])
     seconds, found = [], []
     for query in queries[:-1]:
         started = time.perf_counter()

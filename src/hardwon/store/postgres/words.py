@@ -48,7 +48,8 @@ def scored(rows: str, weights: Mapping[str, float], mean_length: float) -> tuple
         parts = [f"({' + '.join(parts[n : n + 2])})" for n in range(0, len(parts), 2)]
     damping = f"{_K1 * (1 - _B)}::float8 + w.length * {_K1 * _B / (mean_length or 1)}::float8"
     return (
-        f"SELECT ref, {parts[0]} AS score FROM {rows} w, LATERAL (SELECT {_OWN}, {damping} AS damping OFFSET 0) o",
+        f"SELECT ref, {parts[0]} AS score FROM {rows} w,"
+        f" LATERAL (SELECT {_OWN}, {damping} AS damping OFFSET 0) o",
         tuple(each for term, weight in weights.items() for each in (weight * (_K1 + 1), term)),
     )
 

@@ -49,8 +49,13 @@ class SQLiteIndex:
             self._changed("vectors")
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
+        from hardwon.store.sqlite.ranking import rank  # numpy, which a write does not need
+
+        wanted = list(dict.fromkeys(terms))
         with _damage():
-            return words.match([self._words(scope) for scope in scopes], terms, limit)
+            return rank(
+                [part for scope in scopes for part in self._words(scope).parts(wanted)], len(wanted), limit
+            )
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         with _damage():
@@ -136,7 +141,7 @@ def _damage() -> Iterator[None]:
     """SQLite cannot tell that the bytes of a blob make no sense."""
     try:
         yield
-    except (IndexError, TypeError, ValueError) as cause:
+    except (ArithmeticError, IndexError, TypeError, ValueError) as cause:
         error = DatabaseError(f"the search index is damaged: {cause}")
         error.sqlite_errorcode = SQLITE_CORRUPT
         raise error from cause

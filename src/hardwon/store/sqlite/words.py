@@ -1,4 +1,4 @@
-"""The word index over passages: postings in ordinary tables, ranked by BM25 with numpy.
+"""The word index over passages: postings in ordinary tables, for `ranking` to score.
 
 FTS5 ranks a row at a time, which takes a hundred times as long for a query with common words, and writes a
 segment at every commit. Here a write adds one row of terms. Every few thousand rows are sealed into a
@@ -8,23 +8,22 @@ segment, with one row of postings for each term, in the writer's transaction.
 from __future__ import annotations
 
 import json
-import math
 import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from hardwon.store.database import encode
 
 SEGMENT = 4096  # passages, or fewer if they come to _CHARACTERS
 _CHARACTERS = 1 << 20
 _LOOK_EVERY, _STIR = 128, 2654435761
-_K1, _B = 1.2, 0.75
 
 # A posting is 16 bits: the passage's place in its segment, then two for how often it has the term.
-_SHIFT, _OFTEN = 2, 3
+SHIFT, OFTEN = 2, 3
 
 
 def pack(numbers: array[int]) -> bytes:
@@ -41,6 +40,14 @@ def unpack(kind: str, stored: bytes) -> array[int]:
     return numbers
 
 
+class Part(NamedTuple):
+    """What a query needs of one segment."""
+
+    passages: bytes
+    lengths: bytes
+    postings: list[tuple[int, bytes]]  # with the place of their term in the query
+
+
 class Segment:
     """One in the making. It has room for four times SEGMENT, which `Words.add` never lets it reach."""
 
@@ -52,14 +59,14 @@ class Segment:
     def extend(self, rows: Iterable[tuple[int, str]], only: Container[str] | None = None) -> Segment:
         postings = self.postings
         for passage, text in rows:
-            once, terms = len(self.passages) << _SHIFT | 1, text.split()
+            once, terms = len(self.passages) << SHIFT | 1, text.split()
             self.passages.append(passage)
             self.lengths.append(min(len(terms), 0xFFFF))
             for term in terms if only is None else filter(only.__contains__, terms):
                 places = postings[term]
                 if not places or places[-1] < once:
                     places.append(once)
-                elif places[-1] & _OFTEN != _OFTEN:
+                elif places[-1] & OFTEN != OFTEN:
                     places[-1] += 1
         return self
 
@@ -106,7 +113,7 @@ class Words:
         def common(refs: array[int], postings: Sequence[array[int]]) -> list[int]:
             if len(postings) < len(wanted) or not wanted:
                 return []
-            places = set.intersection(*({each >> _SHIFT for each in one} for one in postings))
+            places = set.intersection(*({each >> SHIFT for each in one} for one in postings))
             return sorted((refs[n] for n in places if 0 < refs[n] < below), reverse=True)
 
         yield from common(fresh.passages, [fresh.postings[t] for t in wanted if t in fresh.postings])
@@ -115,18 +122,17 @@ class Words:
             if len(rows := self._postings([segment], wanted)) == len(wanted):
                 yield from common(self._passages(segment), [unpack("H", places) for _, _, places in rows])
 
-    def parts(self, terms: Sequence[str]) -> Iterator[tuple[bytes, bytes, list[tuple[int, bytes]]]]:
-        """For each segment: its passages, their lengths, and the number and postings of each term it has."""
+    def parts(self, terms: Sequence[str]) -> Iterator[Part]:
         sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
         segments = self._db.execute(sql, (self._scope,)).fetchall()
         found = defaultdict(list)
         for segment, term, places in self._postings([row[0] for row in segments], terms):
             found[segment].append((term, places))
         for segment, passages, lengths in segments:
-            yield passages, lengths, found[segment]
+            yield Part(passages, lengths, found[segment])
         fresh = self._fresh(terms)
         postings = [(n, pack(fresh.postings[term])) for n, term in enumerate(terms) if term in fresh.postings]
-        yield pack(fresh.passages), pack(fresh.lengths), postings
+        yield Part(pack(fresh.passages), pack(fresh.lengths), postings)
 
     def filed(self) -> Iterator[tuple[int, set[str]]]:
         """Each passage, oldest first, with the terms that find it."""
@@ -137,7 +143,7 @@ class Words:
             sql = "SELECT term, places FROM postings WHERE segment = ?"
             for term, places in self._db.execute(sql, (segment,)).fetchall():
                 for each in unpack("H", places):
-                    terms[each >> _SHIFT].add(term)
+                    terms[each >> SHIFT].add(term)
             yield from (pair for pair in zip(refs, terms, strict=True) if pair[0])
         yield from ((passage, set(text.split())) for passage, text in self._rows(0))
 
@@ -186,39 +192,6 @@ class Words:
         return True
 
 
-def match(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-    """The best passages by BM25, and of equals the newest."""
-    import numpy as np
-
-    wanted = list(dict.fromkeys(terms))
-    parts = [part for words in scopes for part in words.parts(wanted)]
-    postings, start = [], 0
-    runs: list[int] = []  # the term, the first row of the segment and the length, for each of `postings`
-    for passages, _, found in parts:
-        for term, places in found:
-            postings.append(places)
-            runs += term, start, len(places) // 2
-        start += len(passages) // 8
-    if not postings:
-        return []
-    refs = np.frombuffer(b"".join(part[0] for part in parts), "<i8")
-    lengths = np.frombuffer(b"".join(part[1] for part in parts), "<u2").astype(np.float32)
-    each = np.frombuffer(b"".join(postings), "<u2")
-    which, starts, sizes = np.array(runs).reshape(-1, 3).T
-
-    held = np.bincount(which, sizes)
-    rarity = np.log1p((len(refs) - held + 0.5) / (held + 0.5)).astype(np.float32)
-    damping = _K1 * (1 - _B) + lengths * (_K1 * _B * len(refs) / float(lengths.sum()))
-    rows, often = starts.repeat(sizes) + (each >> _SHIFT), (each & _OFTEN).astype(np.float32)
-    weights = (rarity[which] * (_K1 + 1)).repeat(sizes) * often / (often + damping.take(rows))
-    scores = np.bincount(rows, weights, len(refs)) * (refs != 0)
-
-    least = np.partition(scores, -limit)[-limit] if 0 < limit < len(scores) else 0
-    best = np.flatnonzero(scores >= max(least, math.ulp(0)))
-    best = best[np.lexsort((-refs[best], -scores[best]))[:limit]]
-    return list(zip(refs[best].tolist(), scores[best].tolist(), strict=True))
-
-
 def purge(db: Connection, segment: int) -> None:
     """Take the postings of removed passages out of a segment."""
     [(passages, lengths)] = db.execute(
@@ -226,12 +199,10 @@ def purge(db: Connection, segment: int) -> None:
     )
     refs, sizes = unpack("q", passages), unpack("H", lengths)
     kept = [n for n, ref in enumerate(refs) if ref]
-    moved = {old: new << _SHIFT for new, old in enumerate(kept)}
+    moved = {old: new << SHIFT for new, old in enumerate(kept)}
     rows = db.execute("DELETE FROM postings WHERE segment = ? RETURNING term, places", (segment,)).fetchall()
     for term, stored in sorted(rows):
-        places = [
-            moved[each >> _SHIFT] | each & _OFTEN for each in unpack("H", stored) if refs[each >> _SHIFT]
-        ]
+        places = [moved[each >> SHIFT] | each & OFTEN for each in unpack("H", stored) if refs[each >> SHIFT]]
         if places:
             db.execute("INSERT INTO postings VALUES (?, ?, ?)", (segment, term, pack(array("H", places))))
     db.execute(
