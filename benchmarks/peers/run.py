@@ -1,6 +1,6 @@
 """hardwon, mem0 and LangGraph's SqliteStore on the same texts and the same vectors, in one run.
 
-Usage: python benchmarks/peers/run.py OUR_PYTHON PEERS_PYTHON [--sizes 1000,10000] [--stores hardwon,SqliteStore]
+Usage: python benchmarks/peers/run.py OUR_PYTHON PEERS_PYTHON [--sizes 1000,10000] [--stores NAMES]
 
 Above 100,000 the corpus is synthetic, and only hardwon runs. Results are saved after each size.
 """
@@ -24,7 +24,7 @@ from common import RESULTS, save, summary_ms
 from plot import plot
 from stores import STORES, read
 
-WRITES, ROUNDS = 420, 3
+WRITES, ROUNDS = 420, 5
 REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
 
@@ -78,7 +78,7 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
             if name == "mem0" and size > 10_000 and searches[name]:
                 continue  # it reads every point to open, which takes too long to repeat
             searches[name].append(run("search", name))
-            for _ in range(1 if name == "mem0" else ROUNDS):
+            for _ in range(1 if name == "mem0" else 2):
                 started = time.time()
                 starts[name].append(run("cold", name)["at"] - started)
         for name in names:

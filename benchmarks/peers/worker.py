@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stores import RUN, SIZE, STORES, Lookup, read
 
-LONGEST_SEARCHING = 15.0  # seconds, after the first 20 queries
+LONGEST_SEARCHING = 6.0  # seconds, after the first 20 queries
 
 
 def lookup(stem: Path) -> tuple[list[str], Lookup]:
