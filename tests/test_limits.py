@@ -32,6 +32,10 @@ def test_no_part_of_a_secret_outlives_the_cut_of_a_huge_text(inset):
     assert "a1B2" not in kept and len(kept) <= 1000
 
 
+def test_a_huge_secret_goes_though_its_name_is_in_the_middle_that_is_cut():
+    assert "Zx9Q" not in intake.text("it", "a line\n" * 90_000 + "SESSION_TOKEN=" + "Zx9Q" * 40_000, 1000)
+
+
 def test_a_huge_text_that_is_mostly_secret_is_redacted_whole():
     text = f"token={'a1' * 100_000} {'.' * 400_000} end"
     assert intake.text("it", text, 1000) == cut(redact(text), 1000)

@@ -165,6 +165,25 @@ def test_forking_while_another_thread_writes_is_safe(path):
     assert output(start(code, path)) == "[0, 0, 0, 0, 0] 205"
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_forking_while_another_thread_makes_the_advisors_is_safe(path):
+    code = """
+        import signal, threading, time, warnings
+        from hardwon import engine
+        warnings.simplefilter("ignore", DeprecationWarning)
+        memory, begun, make = Memory(sys.argv[1]), threading.Event(), engine.BUILT_IN["facts"]
+        engine.BUILT_IN["facts"] = lambda each: (begun.set(), time.sleep(0.2), make(each))[-1]
+        threading.Thread(target=memory.episode, args=["task"]).start()
+        begun.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            memory.episode("child")
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert output(start(code, path)) == "0"
+
+
 @pytest.mark.parametrize(("busy_timeout", "timeout"), [(0.05, None), (1_000_000, 0.05)])
 def test_a_locked_store_fails_advice_without_raising_and_then_recovers(path, busy_timeout, timeout):
     with Memory(path, config=Config(busy_timeout=busy_timeout)) as memory:

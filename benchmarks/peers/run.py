@@ -7,6 +7,7 @@ Above 100,000 the corpus is synthetic, and only hardwon runs. Results are saved 
 
 import argparse
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from common import RESULTS, save, summary_ms
 from plot import plot
 from stores import STORES, read
 
-WRITES, ROUNDS = 420, 5
+WRITES, ROUNDS = 840, 5  # in all, enough for hardwon to seal a segment and a block
 REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
 
@@ -38,7 +39,7 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
     with (source / "texts.jsonl").open() as lines:
         texts = [json.loads(line) for line in islice(lines, size)]
     vectors = np.load(source / "texts.npy", mmap_mode="r")[:size]
-    queries, asked = read(source / "queries.jsonl")[: REPORTED + 1], np.load(source / "queries.npy")
+    queries, asked = read(source / "queries.jsonl")[:REPORTED], np.load(source / "queries.npy")
     scores = asked[:REPORTED] @ vectors.T
     tenth = np.array([np.partition(row, -10)[-10] for row in scores]) - 1e-6  # a tie counts
     rows = {text: n for n, text in enumerate(texts)}
@@ -88,12 +89,18 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
             ]
             figures[name] |= {
                 "search_ms": summary_ms(seconds),
+                "first_ten_searches_seconds": statistics.median(
+                    sum(one["seconds"][:10]) for one in searches[name]
+                ),
                 "recall_at_10": sum(right) / (10 * len(first["found"])),
                 "peak_mb": first["peak_mb"],
                 "cold_start_seconds": statistics.median(starts[name]),
             }
 
-        writes = {name: [] for name in [*names, *floor, "hardwon, no fsync"]}
+        variants = [name for name in STORES if name not in names and name.partition(",")[0] in names]
+        for name in variants:
+            shutil.copytree(folder / name.partition(",")[0], folder / name)
+        writes = {name: [] for name in names + floor + variants}
         for turn, name in enumerate([*writes] * ROUNDS):
             if name == "mem0" and size > 10_000 and writes[name]:
                 continue
@@ -101,6 +108,9 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
             writes[name] += run("write", name)["seconds"]
         for name, seconds in writes.items():
             figures.setdefault(name, {})["write_ms"] = summary_ms(seconds)
+        give("writes", [f"{text} again" for text in texts[:WRITES]], vectors)
+        for name in names:
+            figures[name]["search_after_write_ms"] = summary_ms(run("mixed", name)["seconds"])
     return figures
 
 
@@ -113,7 +123,10 @@ def ratios(figures: dict[str, dict]) -> dict[str, float]:
         "cold_start": lambda each: each["cold_start_seconds"],
     }
     peers = [figures[name] for name in ("SqliteStore", "mem0") if name in figures]
-    return {what: min(map(cost, peers)) / cost(figures["hardwon"]) for what, cost in costs.items() if peers}
+    found = {what: min(map(cost, peers)) / cost(figures["hardwon"]) for what, cost in costs.items() if peers}
+    if tuned := figures.get("SqliteStore, WAL"):
+        found["write_against_wal"] = costs["write"](tuned) / costs["write"](figures["hardwon"])
+    return found
 
 
 if __name__ == "__main__":

@@ -70,12 +70,14 @@ class Peer:
 
 
 class SqliteStore(Peer):
-    def __init__(self, folder: Path, lookup: Lookup) -> None:
+    def __init__(self, folder: Path, lookup: Lookup, journal: str = "") -> None:
         import sqlite3
 
         from langgraph.store.sqlite import SqliteStore
 
         self.database = sqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
+        if journal:
+            self.database.execute(f"PRAGMA journal_mode = {journal}")
         index = {"dims": SIZE, "embed": lambda texts: lookup(texts).tolist(), "text_fields": ["text"]}
         self.store = SqliteStore(self.database, index=index)
         self.store.setup()
@@ -147,10 +149,11 @@ class Floor(Peer):
         import sqlite3
 
         self.database, self.lookup = sqlite3.connect(folder / "bare.db"), lookup
+        if self.database.execute("SELECT 1 FROM sqlite_master").fetchall():  # quicker for single writes only
+            self.database.execute("PRAGMA journal_mode = WAL")
         self.database.execute("CREATE TABLE IF NOT EXISTS texts (text, vector)")
 
     def write(self, text: str) -> None:
-        self.database.execute("PRAGMA journal_mode = WAL")
         with self.database:
             self.database.execute("INSERT INTO texts VALUES (?, ?)", (text, bytes(self.lookup([text]))))
 
@@ -170,6 +173,7 @@ STORES = {
     "hardwon": Hardwon,
     "hardwon, no fsync": functools.partial(Hardwon, fsync=False),
     "SqliteStore": SqliteStore,
+    "SqliteStore, WAL": functools.partial(SqliteStore, journal="WAL"),
     "mem0": Mem0,
     "bare SQLite": Floor,
 }

@@ -38,10 +38,8 @@ def load(name: str, folder: Path) -> dict[str, object]:
 def search(name: str, folder: Path) -> dict[str, object]:
     queries, embed = lookup(folder / "queries")
     store = STORES[name](folder / name, embed)
-    for _ in range(3):  # to settle; `cold` times a first search
-        store.search(queries[-1])
     seconds, found = [], []
-    for query in queries[:-1]:
+    for query in queries:
         started = time.perf_counter()
         found.append(store.search(query))
         seconds.append(time.perf_counter() - started)
@@ -50,6 +48,11 @@ def search(name: str, folder: Path) -> dict[str, object]:
     assert all(len(texts) == 10 for texts in found)
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     if hasattr(store, "nearest"):
+        from hardwon.store.sqlite import vectors
+
+        vectors.SMALL = 0  # a small scope is otherwise scanned exactly, from a process's third search on
+        store.close()
+        store = STORES[name](folder / name, embed)
         found = [store.nearest(query) for query in queries[: len(found)]]
     store.close()
     return {"seconds": seconds, "found": found, "peak_mb": int(status["VmHWM"].split()[0]) / 1024}
@@ -57,7 +60,7 @@ def search(name: str, folder: Path) -> dict[str, object]:
 
 def write(name: str, folder: Path) -> dict[str, object]:
     texts, embed = lookup(folder / "writes")
-    store = STORES[name](folder / name.partition(",")[0], embed)
+    store = STORES[name](folder / name, embed)
     seconds = []
     for text in texts:
         started = time.perf_counter()
@@ -65,6 +68,22 @@ def write(name: str, folder: Path) -> dict[str, object]:
         seconds.append(time.perf_counter() - started)
     store.close()
     return {"seconds": seconds[RUN:]}  # the first ones wait for imports
+
+
+def mixed(name: str, folder: Path) -> dict[str, object]:
+    """A search after each write, which must first take that in."""
+    texts, embed = lookup(folder / "writes")
+    store = STORES[name](folder / name, embed)
+    seconds = []
+    for text in texts[:200]:
+        store.write(text)
+        started = time.perf_counter()
+        store.search(text)
+        seconds.append(time.perf_counter() - started)
+        if len(seconds) >= 10 and sum(seconds) > LONGEST_SEARCHING:
+            break
+    store.close()
+    return {"seconds": seconds}
 
 
 def cold(name: str, folder: Path) -> dict[str, object]:
@@ -82,4 +101,5 @@ def cold(name: str, folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     job, name, folder = sys.argv[1:]
-    print(json.dumps({"load": load, "search": search, "write": write, "cold": cold}[job](name, Path(folder))))
+    jobs = {each.__name__: each for each in (load, search, write, mixed, cold)}
+    print(json.dumps(jobs[job](name, Path(folder))))

@@ -158,9 +158,53 @@ def test_a_removed_vector_is_gone_at_once_and_its_sketch_after_a_scrub(stores, p
         assert len(found) == 100 and found <= set(kept)
     writer.database.scrub()
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT centre FROM vector_blocks").fetchall() == [
-            (np.eye(8, dtype="<f4")[1].tobytes(),)
-        ]
+        [(centre,)] = db.execute("SELECT centre FROM vector_blocks").fetchall()
+    assert np.frombuffer(centre, "<f4") == pytest.approx(vectors._turned(np.eye(8, dtype="<f4")[1]), abs=1e-5)
+
+
+def test_the_turn_that_stored_sketches_rest_on_stays_as_it_is_and_keeps_products():
+    rows = np.random.default_rng(0).normal(size=(2, 500)).astype("<f4")
+    one, other = vectors._turned(rows)
+    assert one @ other == pytest.approx(rows[0] @ rows[1], rel=1e-4)
+    signs = np.packbits(vectors._turned(np.arange(1, 11, dtype="<f4") ** 1.5) > 0)
+    assert signs.tobytes().hex()[:32] == "000000fffffffc000003fffffc00007f"
+
+
+def test_other_processes_keep_their_copies_through_a_removal_elsewhere_but_not_a_scrub(stores):
+    (writer, reader), dice = stores, random.Random(0)
+    fill(writer, 5, dice)
+    erased, _ = fill(writer, 5, dice, "other")
+
+    def kept(*scopes):
+        with reader.read() as tx:
+            tx.passages.match(scopes, ["w0"], 9)
+        return {scope: copy for (_, scope), (*_, copy) in reader.database._cache.items()}
+
+    before = kept("s", "other")
+    with writer.write() as tx:
+        tx.passages.remove("other", erased)
+    assert kept("s")["s"] is before["s"]
+    writer.database.scrub()
+    assert list(kept("s")) == ["s"]
+
+
+def test_an_interrupted_search_leaves_no_half_filed_passage(stores, monkeypatch):
+    (writer, reader), dice = stores, random.Random(0)
+    texts = fill(writer, 20, dice)[1]
+
+    def found():
+        with reader.read() as tx:
+            return {ref for ref, _ in tx.passages.match(["s"], VOCABULARY, 99)}
+
+    def interrupt(segment, rows):
+        segment.passages.append(rows[-1][0])
+        raise KeyboardInterrupt
+
+    found()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(words.Segment, "extend", interrupt)
+        found()
+    assert found() == found() == {ref for ref in texts if texts[ref]}
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,13 @@ if TYPE_CHECKING:
     from hardwon.search.history.recalling import History
     from hardwon.search.vectors import Vectors
 
+# Held while advisors are imported and made. A fork waits, or the child would inherit the imports' locks.
+_making = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_making.acquire, after_in_parent=_making.release, after_in_child=_making.release
+    )
+
 
 def _experience(engine: Engine) -> Advisor:
     from hardwon.advisors.experience.advisor import ExperienceAdvisor
@@ -100,7 +107,6 @@ class Engine:
         self.model: Meter | None = None if chat is None else meter.Meter(self.store, chat, self.config)
         self.strategy_model = self.model if writer is None else meter.Meter(self.store, writer, self.config)
         self._advisors: list[Advisor] = []
-        self._making = threading.Lock()
         self.transcripts = Transcripts()
         self.vectors: Vectors | None = None
         if encoder is not None:
@@ -116,7 +122,7 @@ class Engine:
         """Made on first use, since a search needs none."""
         if made := self._advisors:
             return made
-        with self._making:
+        with _making:
             made = self._advisors or [BUILT_IN[a](self) if isinstance(a, str) else a for a in self._wanted]
             self._advisors = made
         return made

@@ -23,7 +23,7 @@ _LONGEST_NAME = 512
 _NAME_BYTES, _SCOPE_BYTES = 2048, 600  # together, they fit in a row of a PostgreSQL index
 _LARGEST_NUMBER = 10**4000  # Python refuses to write one much longer
 _MOST_IMAGES = 100
-_MARGIN = 1 << 17  # characters, twice those of the longest secret
+_MARGIN = 1 << 17  # characters, twice those of the longest secret that holds white space
 _MOST_SIGNALS, _LONGEST_SIGNAL = 64, 2000
 
 
@@ -52,7 +52,10 @@ def text(what: str, value: object, limit: int, *, required: bool = False) -> str
     edge = limit + _MARGIN
     if len(value) > 4 * edge:  # what is kept of a huge text depends on its ends alone
         head, tail = redact(value[:edge]), redact(value[-edge:])
-        if min(len(head), len(tail)) > edge - _MARGIN // 2:
+        unbroken = (
+            len(value[-edge:-limit].split(maxsplit=1)) < 2
+        )  # perhaps the rest of a secret that is named earlier
+        if not unbroken and min(len(head), len(tail)) > edge - _MARGIN // 2:
             return cut(head + tail, limit, lost=len(value) - 2 * edge)
     return cut(redact(value), limit)
 

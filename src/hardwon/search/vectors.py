@@ -111,6 +111,8 @@ class Vectors:
         made = {
             p.ref: (name, vector) for p, name in zip(batch, digests, strict=True) if (vector := known[name])
         }
+        if not made:  # or each search would wait for the lock
+            return
         with self._store.write([scope]) as tx:
             self.require_claim(tx)
             tx.passages.add_vectors(scope, made)

@@ -226,10 +226,10 @@ class SQLiteDatabase:
         before, self._unlocked = self._unlocked, None
         self._disconnect()
         if self._path and files.state(self._path) != before:
-            self._cache.clear()
             raise StoreError(f"{self.location} was written to while it was read without locks: try again")
 
     def _disconnect(self) -> None:
+        self._cache.clear()  # the next connection may find another file
         if self._raw:
             self._raw.close()
             self._raw = self._open = None

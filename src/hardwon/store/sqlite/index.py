@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 
 _Kept = TypeVar("_Kept")
 _MOST_KEPT = 32
+_ALL = "all"
 
-# By (table, scope): the version of the table, and what was read of it. Only committed rows get here.
-Cache = dict[tuple[str, str], tuple[object, Any]]
+# By (table, scope): the versions of all and of that part, and what was read. Only committed rows get here.
+Cache = dict[tuple[str, str], tuple[object, object, Any]]
 
 
 class SQLiteIndex:
@@ -28,14 +30,14 @@ class SQLiteIndex:
 
     def add(self, scope: str, entries: Sequence[tuple[int, Sequence[str]]]) -> None:
         if words.Words(self._db, scope).add(entries):
-            self._changed("words")
+            self._changed(_name("words", scope))
 
     def remove(self, scope: str, passages: Sequence[int]) -> None:
         if not passages:
             return
-        with _damage():
+        with self._guarded():
             words.Words(self._db, scope).remove(passages)
-        self._changed("words")
+        self._changed(_name("words", scope))
         [(first, last)] = self._db.execute(
             "SELECT min(ref), max(ref) FROM vectors WHERE passage IN (SELECT value FROM json_each(?))",
             (json.dumps(passages),),
@@ -46,19 +48,19 @@ class SQLiteIndex:
                 " WHERE scope = ? AND last >= ? AND first <= ? AND NOT stale",
                 (encode(scope), first, last),
             )
-            self._changed("vectors")
+            self._changed(_name("vectors", scope))
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
         from hardwon.store.sqlite.ranking import rank  # numpy, which a write does not need
 
         wanted = list(dict.fromkeys(terms))
-        with _damage():
+        with self._guarded():
             return rank(
                 [part for scope in scopes for part in self._words(scope).parts(wanted)], len(wanted), limit
             )
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
-        with _damage():
+        with self._guarded():
             return list(islice(self._words(scope).holding(terms, below), limit))
 
     def expect_vectors(self) -> None:
@@ -67,39 +69,39 @@ class SQLiteIndex:
     def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         from hardwon.store.sqlite.vectors import Vectors
 
-        with _damage():
+        with self._guarded():
             if Vectors(self._db, scope).seal():
-                self._changed("vectors")
+                self._changed(_name("vectors", scope))
 
     def nearest(self, scopes: Sequence[str], vector: bytes, limit: int) -> list[tuple[int, float]]:
         import numpy as np
 
         query = np.frombuffer(vector, "<f4")
-        with _damage():
+        with self._guarded():
             found = [pair for scope in scopes for pair in self._vectors(scope).nearest(query, limit)]
         return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
 
     def drop_vectors(self) -> None:
         self._db.execute("DELETE FROM vector_blocks")
-        self._changed("vectors")
+        self._changed(_ALL)
 
     def drop_words(self) -> None:
         for table in ("postings", "word_segments", "fresh_words"):
             self._db.execute(f"DELETE FROM {table}")
-        self._changed("words")
+        self._changed(_ALL)
 
     def filed(self, scope: str) -> Iterator[tuple[int, set[str]]]:
-        with _damage():
+        with self._guarded():
             yield from words.Words(self._db, scope).filed()
 
     def reachable(self, scope: str) -> set[int]:
         """The passages that `nearest` considers."""
-        with _damage():
+        with self._guarded():
             return self._vectors(scope).reachable()
 
     def purge(self) -> bool:
         """Take what was removed out of one segment or block. False when none is left to do."""
-        with _damage():
+        with self._guarded():
             for (ref,) in self._db.execute("SELECT ref FROM word_segments WHERE stale LIMIT 1").fetchall():
                 words.purge(self._db, ref)
                 return True
@@ -107,8 +109,8 @@ class SQLiteIndex:
                 from hardwon.store.sqlite import vectors
 
                 vectors.purge(self._db, ref)
-                self._changed("vectors")
                 return True
+        self._changed(_ALL)  # so that other processes let go of their copies too
         return False
 
     def _words(self, scope: str) -> words.Words:
@@ -120,28 +122,36 @@ class SQLiteIndex:
         return Vectors(self._db, scope, self._kept("vectors", scope, Held))
 
     def _kept(self, table: str, scope: str, make: Callable[[], _Kept]) -> _Kept:
-        version = self._db.execute("SELECT version FROM index_versions WHERE name = ?", (table,)).fetchall()
-        known, kept = self._cache.pop((table, scope), (None, None))
-        fresh: _Kept = kept if known == version else make()
-        self._cache[table, scope] = version, fresh
-        if len(self._cache) > _MOST_KEPT:
-            del self._cache[next(iter(self._cache))]
-        return fresh
+        cache, name = self._cache, _name(table, scope)
+        versions = dict(self._db.execute("SELECT * FROM index_versions WHERE name IN (?, ?)", (_ALL, name)))
+        whole, part = versions.get(_ALL), versions.get(name)
+        if cache and next(iter(cache.values()))[0] != whole:
+            cache.clear()
+        entry = cache.pop((table, scope), None)
+        kept: _Kept = entry[2] if entry and entry[1] == part else make()
+        cache[table, scope] = whole, part, kept
+        if len(cache) > _MOST_KEPT:
+            del cache[next(iter(cache))]
+        return kept
 
-    def _changed(self, table: str) -> None:
+    def _changed(self, name: str) -> None:
         """Rows have left it, so that reading only the newer ones would no longer bring a copy up to date."""
-        self._db.execute(
-            "INSERT INTO index_versions VALUES (?, 1) ON CONFLICT DO UPDATE SET version = version + 1",
-            (table,),
-        )
+        self._db.execute("INSERT OR REPLACE INTO index_versions VALUES (?, random())", (name,))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as cause:
+            self._cache.clear()  # an interrupt can leave a copy half extended
+            if not isinstance(cause, ArithmeticError | IndexError | TypeError | ValueError):
+                raise
+            # SQLite cannot tell that the bytes of a blob make no sense.
+            error = DatabaseError(f"the search index is damaged: {cause}")
+            error.sqlite_errorcode = SQLITE_CORRUPT
+            raise error from cause
 
 
-@contextmanager
-def _damage() -> Iterator[None]:
-    """SQLite cannot tell that the bytes of a blob make no sense."""
-    try:
-        yield
-    except (ArithmeticError, IndexError, TypeError, ValueError) as cause:
-        error = DatabaseError(f"the search index is damaged: {cause}")
-        error.sqlite_errorcode = SQLITE_CORRUPT
-        raise error from cause
+def _name(table: str, scope: str) -> str:
+    """Scopes share a few hundred versions, so that no name outlives its erasure."""
+    return f"{table} {zlib.crc32(ascii(scope).encode()) % 256}"

@@ -2,12 +2,12 @@
 
 Each few thousand vectors of a scope are sealed into a block, at 64 bytes for a vector of 1,536; the newest
 are all compared exactly. Unlike a graph index this costs a write next to nothing, is loaded at once by a new
-process, and lives in the store's own transactions. The estimate is RaBitQ's, with a centre for each block and
-no rotation.
+process, and lives in the store's own transactions. The estimate is RaBitQ's, with a centre for each block.
 """
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +23,7 @@ BLOCK = 4096
 SMALL, _SETTLED = 16384, 3
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
 _OVERSAMPLING = 3
+_LEAST_BITS = 384
 # Each number of a query is rounded to a sign and a size from 0 to 3, in steps of this share of their RMS.
 _LEVELS, _STEP = 3, 0.8
 
@@ -32,6 +33,7 @@ Refs = NDArray[np.int64]
 
 def sketch(refs: Refs, rows: Floats) -> tuple[bytes, bytes, bytes]:
     """Of each vector's difference from the centre: its signs, their scale, and its part along the centre."""
+    rows = _turned(rows)
     centre = rows.mean(0)
     rest = rows - centre
     scales = np.einsum("ij,ij->i", rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
@@ -53,6 +55,7 @@ class Blocks:
 
     def estimate(self, query: Floats) -> Floats:
         """The query's product with each vector."""
+        query = _turned(query)
         rest = query - self._centres
         sizes = np.abs(rest)
         steps = _STEP * np.sqrt(np.einsum("ij,ij->i", rest, rest) / len(query)) + 1e-12
@@ -195,12 +198,21 @@ def _matrix(vectors: Sequence[bytes]) -> Floats:
     return np.frombuffer(b"".join(vectors), _FLOAT).reshape(len(vectors), -1 if vectors else 0)
 
 
+def _turned(rows: Floats) -> Floats:
+    """The same products, spread over all the numbers: signs say little of a sparse or lopsided vector.
+
+    It flips some signs and takes the Hartley transform. That is part of the stored format.
+    """
+    size = rows.shape[-1]
+    flips = np.frombuffer(hashlib.shake_128(b"hardwon").digest(size), np.int8) >> 7 | 1
+    waves = np.fft.fft(rows * flips, max(_LEAST_BITS, size + -size % 64), norm="ortho")
+    turned: Floats = (waves.real - waves.imag).astype(_FLOAT, copy=False)
+    return turned
+
+
 def _words(bits: NDArray[np.uint8 | np.bool_]) -> NDArray[np.uint64]:
     """The last axis as 64-bit words."""
-    packed = np.packbits(bits, axis=-1)
-    if spare := -packed.shape[-1] % 8:
-        packed = np.concatenate([packed, np.zeros((*packed.shape[:-1], spare), np.uint8)], -1)
-    return packed.view(_WORD)
+    return np.packbits(bits, axis=-1).view(_WORD)
 
 
 def _best(scores: Floats, count: int) -> Refs:
