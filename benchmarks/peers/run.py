@@ -146,4 +146,4 @@ if __name__ == "__main__":
         }
         save("peers", results)
         print(json.dumps({size: results[size]}), flush=True)
-    plot(results, RESULTS / "peers.png")
+    plot(results, RESULTS / "peers.png")  # docs/peers.png is a copy of a whole run's
