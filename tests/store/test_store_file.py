@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from hardwon import Memory, StoreError
-from hardwon.store import migrations
+from hardwon.store import Store, migrations
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -125,3 +125,24 @@ def test_a_migration_that_fails_midway_changes_nothing(existing, monkeypatch):
         refused_untouched(existing, "absent")
     with Memory(existing) as memory:
         assert memory.resume("old").task == "old task"
+
+
+def test_an_old_sqlite_is_named_and_nothing_is_created(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    with pytest.raises(StoreError, match=r"SQLite 3\.31\.1: use one that has 3\.35 or later"):
+        Memory(tmp_path / "memory.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_bound_on_waiting_holds_again_after_an_inner_one():
+    def wait():
+        with store.database.transaction(write=False) as db:
+            return db.execute("PRAGMA busy_timeout")[0][0]
+
+    with closing(Store.open(":memory:", busy_timeout=30)) as store:
+        with store.database.patience(0):
+            with store.database.patience(3600):
+                assert wait() == 30_000
+            assert wait() == 0
+        assert wait() == 30_000

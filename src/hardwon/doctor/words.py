@@ -11,7 +11,7 @@ from hardwon.doctor.flaws import UNREADABLE, Flaw, named, run
 from hardwon.records import EpisodeInfo, Step
 from hardwon.search.passages import index_terms, step_terms
 from hardwon.store import Transaction
-from hardwon.store.passages import AT_ONCE
+from hardwon.store.database import in_batches
 from hardwon.store.upkeep import Upkeep
 
 
@@ -47,8 +47,8 @@ def file_episode(tx: Transaction, ref: int) -> None:
     tx.passages.remove(scope, ref)
     tx.passages.add(scope, ref, _terms(found[0].info, found[1]))
     moved = [(passage, vectors[step]) for passage, step in tx.derived.passages(ref) if step in vectors]
-    for start in range(0, len(moved), AT_ONCE):
-        tx.passages.add_vectors(scope, dict(moved[start : start + AT_ONCE]))
+    for some in in_batches(moved):
+        tx.passages.add_vectors(scope, dict(some))
 
 
 def file_lesson(tx: Transaction, ref: int) -> None:

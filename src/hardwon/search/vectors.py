@@ -16,7 +16,8 @@ from hardwon.errors import EmbedderError, StoreError
 from hardwon.search.embedders import Embedder, OnnxEmbedder, name_of
 from hardwon.search.passages import passage_text
 from hardwon.store import Store, Transaction
-from hardwon.store.passages import AT_ONCE, Passage
+from hardwon.store.database import AT_ONCE
+from hardwon.store.passages import Passage
 from hardwon.text.quoting import shorten
 from hardwon.text.redact import redact
 from hardwon.text.words import digest

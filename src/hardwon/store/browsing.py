@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from hardwon.records import Status
 from hardwon.store.database import Connection, decode_time, marks
+from hardwon.store.ledger import FAULTY
 from hardwon.store.passages import Passages
-from hardwon.store.spend import Totals
 
 LAST = 2**62  # after every ref
 
@@ -20,9 +20,7 @@ OUTCOMES = {
     "running": "e.finished_at IS NULL",
     "unknown": "e.success IS NULL",
 }
-# Conditions that a partial index has, and that a query must repeat to get it.
-_NOT_SILENT = "d.status != 'silent'"
-_FAULTY = "(d.status = 'failed' OR (d.status = 'spoke' AND d.reason != ''))"
+_NOT_SILENT = "d.status != 'silent'"  # a query must repeat the condition of a partial index to get it
 _ADVISED = "d.episode = e.ref AND e.scope = ?"
 
 
@@ -131,20 +129,9 @@ class Browsing:
             *(scope, limit),
         )
 
-    def spend(self, scope: str, limit: int) -> Totals:
-        """Of the latest calls of a model."""
-        [row] = self._db.execute(
-            "SELECT count(*), count(*) FILTER (WHERE outcome = 'failed'), coalesce(sum(input_tokens), 0),"
-            " coalesce(sum(output_tokens), 0), coalesce(sum(cost), 0.0), count(*) - count(cost)"
-            " FROM (SELECT * FROM spend WHERE scope = ? AND outcome NOT IN ('capped', 'resting')"
-            " ORDER BY at DESC LIMIT ?) s",
-            *(scope, limit),
-        )
-        return Totals(*row)
-
     def faults(self, scope: str, limit: int) -> list[Event]:
         return self._events(
-            f"d.reason FROM decisions d CROSS JOIN episodes e WHERE {_FAULTY} AND {_ADVISED}"
+            f"d.reason FROM decisions d CROSS JOIN episodes e WHERE {FAULTY} AND {_ADVISED}"
             " ORDER BY d.at DESC LIMIT ?",
             *(scope, limit),
         )
@@ -194,7 +181,7 @@ class Browsing:
         """The scope and id of the newest, of any kind if `kind` is empty, and with ids from `among`."""
         tables, order, tests, given = "lessons l", "l.ref", "", list[object]()
         if terms:
-            found, query = self._db.holding("lesson_words", terms)
+            found, query = self._db.cues_holding(terms)
             tables, order, tests = f"{found} m CROSS JOIN {tables}", "m.ref", "l.ref = m.ref AND "
             given.append(query)
         if among is None:

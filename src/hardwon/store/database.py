@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from hardwon.store.upkeep import Upkeep
 
 Row: TypeAlias = tuple[Any, ...]
-WordIndex: TypeAlias = Literal["lesson_words"]
+_Value = TypeVar("_Value")
 
+AT_ONCE = 500  # parameters of one statement
+# Both databases rank words by BM25 with these constants. In a passage, further repeats of a term add nothing.
+K1, B, MOST_REPEATS = 1.2, 0.75, 3
+
+CLOSED = "is closed: open a new Memory"
 DAMAGED = "is damaged: run 'hardwon doctor --rebuild', or restore it from a backup or an export"
+LOCKED = "is locked by another writer: try again, or raise busy_timeout"
 
 
 class PassageIndex(Protocol):
@@ -55,16 +61,16 @@ class Connection(Protocol):
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
-    def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
-        """File `ref` under these terms."""
+    def file_cue(self, lesson: int, terms: Sequence[str]) -> None:
+        """File a lesson under the terms that bring it to mind."""
 
-    def unindex(self, index: WordIndex, refs: Iterable[int]) -> None: ...
+    def drop_cues(self, lessons: Iterable[int]) -> None: ...
 
-    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-        """A subquery that yields `ref` and `score` for whatever has any of the terms, and its parameter."""
+    def cues_matching(self, terms: Sequence[str]) -> tuple[str, object]:
+        """A subquery for the `ref` and `score` of each lesson with any of the terms, and its parameter."""
 
-    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-        """A subquery that yields `ref` for whatever has all of the terms, and its parameter."""
+    def cues_holding(self, terms: Sequence[str]) -> tuple[str, object]:
+        """A subquery for the `ref` of each lesson with all of the terms, and its parameter."""
 
 
 class Database(Protocol):
@@ -78,7 +84,7 @@ class Database(Protocol):
         """
 
     def patience(self, seconds: float) -> AbstractContextManager[None]:
-        """Bound the time that this thread's transactions wait for others."""
+        """Bound the time that this thread's transactions wait for others. Leaving restores an outer bound."""
 
     def upkeep(self) -> Upkeep: ...
 
@@ -121,3 +127,8 @@ def decode_time(microseconds: int) -> datetime:
 def marks(values: Sequence[object]) -> str:
     """The parameter list of an `IN` clause."""
     return f"({', '.join('?' * len(values)) or 'NULL'})"
+
+
+def in_batches(values: Sequence[_Value], size: int = AT_ONCE) -> Iterator[Sequence[_Value]]:
+    """As many at a time as one statement takes."""
+    return (values[start : start + size] for start in range(0, len(values), size))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hardwon.records import Action, EpisodeInfo, Image, Step
-from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.database import Connection, Row, decode_time, in_batches, marks
 from hardwon.text import actions
 
 _EPISODE = (
@@ -16,7 +16,6 @@ _EPISODE = (
     " id, scope, task, observation, steps, started_at, finished_at, success, score"
 )
 _STEP = "step, action, observation, ok, role, call_id, batch, partial, at, page, signals, images"
-_AT_ONCE = 500  # parameters of one statement
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +111,8 @@ class Episodes:
 
     def chosen(self, ref: int, indexes: Sequence[int]) -> dict[int, Step]:
         """In order of time."""
-        wanted, rows = sorted(indexes), []
-        for start in range(0, len(wanted), _AT_ONCE):
-            some = wanted[start : start + _AT_ONCE]
+        rows = []
+        for some in in_batches(sorted(indexes)):
             rows += self._db.execute(
                 f"SELECT {_STEP} FROM steps WHERE episode = ? AND step IN {marks(some)} ORDER BY step",
                 ref,

@@ -100,5 +100,5 @@ class Erasure:
     def _lessons(self, where: str, parameter: object) -> set[int]:
         rows = self._db.execute(f"DELETE FROM lessons WHERE {where} RETURNING ref", parameter)
         refs = {ref for (ref,) in rows}
-        self._db.unindex("lesson_words", refs)
+        self._db.drop_cues(refs)
         return refs

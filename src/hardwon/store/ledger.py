@@ -22,8 +22,9 @@ _DECISION = "step, compactions, request, draft, status, reason, tokens, seconds,
 CITATION = "scope, episode, step, lesson, key, fact, state"
 _HINT = "ref, id, advisor, kind, text, actions, score, verdict, age"
 # A withheld hint counts as said, so that a held-out episode logs just what it would have been told.
-# The index of hints by id holds only these, and serves a query that says so in the same words.
-_SAID = "h.verdict IN ('shown', 'withheld')"
+# Each of these two has a partial index, which serves a query that says so in the same words.
+SAID = "h.verdict IN ('shown', 'withheld')"
+FAULTY = "(d.status = 'failed' OR (d.status = 'spoke' AND d.reason != ''))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +118,7 @@ class Ledger:
     def said(self, episode: int, compactions: int, ids: Sequence[str]) -> set[str]:
         """Which of these hints the agent still has in its context."""
         rows = self._db.execute(
-            f"SELECT h.id FROM hints h CROSS JOIN decisions d WHERE h.id IN {marks(ids)} AND {_SAID}"
+            f"SELECT h.id FROM hints h CROSS JOIN decisions d WHERE h.id IN {marks(ids)} AND {SAID}"
             " AND d.ref = h.decision AND d.episode = ? AND d.compactions = ?",
             *(*ids, episode, compactions),
         )
@@ -129,7 +130,7 @@ class Ledger:
         """The step, kind and actions of each hint that was said at this step or later."""
         rows = self._db.execute(
             "SELECT d.step, h.kind, h.actions FROM decisions d JOIN hints h ON h.decision = d.ref"
-            f" WHERE d.episode = ? AND d.step >= ? AND d.compactions = ? AND {_SAID} ORDER BY h.ref",
+            f" WHERE d.episode = ? AND d.step >= ? AND d.compactions = ? AND {SAID} ORDER BY h.ref",
             *(episode, step, compactions),
         )
         return [(at, kind, _actions(stored)) for at, kind, stored in rows]
@@ -138,7 +139,7 @@ class Ledger:
         """How many hints of one kind were said before a step."""
         rows = self._db.execute(
             "SELECT count(*) FROM decisions d JOIN hints h ON h.decision = d.ref"
-            f" WHERE d.episode = ? AND d.step < ? AND d.compactions = ? AND h.kind = ? AND {_SAID}",
+            f" WHERE d.episode = ? AND d.step < ? AND d.compactions = ? AND h.kind = ? AND {SAID}",
             *(episode, before, compactions, kind),
         )
         return int(rows[0][0])
@@ -165,7 +166,7 @@ class Ledger:
     def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
         rows = self._db.execute(
             "SELECT h.ref FROM hints h CROSS JOIN decisions d CROSS JOIN episodes e WHERE h.id = ?"
-            f" AND {_SAID} AND h.verdict = 'shown' AND d.ref = h.decision AND e.ref = d.episode"
+            f" AND {SAID} AND h.verdict = 'shown' AND d.ref = h.decision AND e.ref = d.episode"
             " AND e.scope = ? ORDER BY h.ref DESC LIMIT 1",
             *(hint_id, scope),
         )
@@ -183,8 +184,7 @@ class Ledger:
     def last_failure(self, scope: str) -> str | None:
         rows = self._db.execute(
             "SELECT d.reason FROM decisions d JOIN episodes e ON e.ref = d.episode"
-            " WHERE e.scope = ? AND (d.status = 'failed' OR (d.status = 'spoke' AND d.reason != ''))"
-            " ORDER BY d.ref DESC LIMIT 1",
+            f" WHERE e.scope = ? AND {FAULTY} ORDER BY d.ref DESC LIMIT 1",
             scope,
         )
         return str(rows[0][0]) if rows else None

@@ -71,15 +71,15 @@ class LessonTable:
             rows = self._db.execute(
                 "INSERT INTO lessons (scope, id, kind) VALUES (?, ?, ?) RETURNING ref", scope, id, kind
             )
-            self._db.index("lesson_words", rows[0][0], cue)
+            self._db.file_cue(rows[0][0], cue)
         self._db.execute(
             "INSERT INTO evidence (lesson, episode, step, remedy) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(rows[0][0], evidence.episode, evidence.step, json.dumps(evidence.remedy)),
         )
 
     def refile(self, lesson: int, cue: Sequence[str]) -> None:
-        self._db.unindex("lesson_words", [lesson])
-        self._db.index("lesson_words", lesson, cue)
+        self._db.drop_cues([lesson])
+        self._db.file_cue(lesson, cue)
 
     def withdraw(self, episode: int, kinds: Sequence[LessonKind], step: int | None = None) -> int:
         """Take back an episode's evidence, and say how many lessons lost some."""
@@ -95,7 +95,7 @@ class LessonTable:
                 " AND NOT EXISTS (SELECT 1 FROM lesson_events WHERE lesson = ?) RETURNING ref",
                 *(ref, ref, ref),
             ):
-                self._db.unindex("lesson_words", [ref])
+                self._db.drop_cues([ref])
         return len(rows)
 
     def find(self, scope: str, id: str, *, exact: bool = True) -> StoredLesson | None:
@@ -163,7 +163,7 @@ class LessonTable:
 
     def any_holding(self, terms: Sequence[str]) -> bool:
         """Whether some lesson, of whatever scope, has all of these terms in its cue."""
-        found, query = self._db.holding("lesson_words", terms)
+        found, query = self._db.cues_holding(terms)
         return bool(self._db.execute(f"SELECT 1 FROM {found} m LIMIT 1", query))
 
     def taught_by(self, episodes: Sequence[int]) -> list[tuple[int, StoredLesson]]:
@@ -254,7 +254,7 @@ class LessonTable:
         self, floors: dict[str, int], kind: LessonKind, state: LessonState, terms: Sequence[str], limit: int
     ) -> list[StoredLesson]:
         """Among the lessons of each scope from its floor onwards."""
-        found, query = self._db.matching("lesson_words", terms)
+        found, query = self._db.cues_matching(terms)
         within = " OR ".join(["(scope = ? AND l.ref >= ?)"] * len(floors))
         rows = self._db.execute(
             f"SELECT {_WEIGHED} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
@@ -269,7 +269,7 @@ class LessonTable:
         """The rarest terms, and a ref since which they have no more than `RECENT` holders in all."""
         held = []
         for term in sorted(terms, key=len, reverse=True)[:_MOST_TERMS]:  # a longer term tends to be rarer
-            found, query = self._db.holding("lesson_words", [term])
+            found, query = self._db.cues_holding([term])
             newest = f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?"
             [(count, oldest)] = self._db.execute(f"SELECT count(*), min(ref) FROM ({newest}) h", query, _RARE)
             held += [(count, oldest, term)] if count else []

@@ -4,6 +4,8 @@ Names in braces stand for what differs between databases. Times are microseconds
 in UTC. `ref` columns are internal and never reused; users see `id`s, which are unique in a scope.
 """
 
+from hardwon.errors import StoreError
+
 _FIRST = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
@@ -382,3 +384,11 @@ CREATE INDEX vectors_by_content ON vectors (scope, sha256(vector), passage)
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST,)
+
+
+def refuse_newer(location: str, version: int) -> None:
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{location} was written by a newer hardwon (format {version}; this one reads up to"
+            f" {len(MIGRATIONS)}): upgrade hardwon"
+        )

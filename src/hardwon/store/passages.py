@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hardwon.records import Action
-from hardwon.store.database import Connection, marks
+from hardwon.store.database import AT_ONCE, Connection, in_batches, marks
 from hardwon.store.episodes import load_action, load_signals
 
-AT_ONCE = 500  # parameters of one statement
 _CONTENTS = (
     "SELECT p.ref, p.scope, e.id, p.step, CASE WHEN p.step IS NULL THEN e.task ELSE s.action END, s.signals,"
     " coalesce(s.observation, e.observation), s.page FROM passages p JOIN episodes e ON e.ref = p.episode"
@@ -31,9 +30,7 @@ class Passages:
 
     def add(self, scope: str, episode: int, terms: Mapping[int | None, Sequence[str]]) -> None:
         """`terms` is by step."""
-        steps = list(terms)
-        for start in range(0, len(steps), AT_ONCE // 3):
-            some = steps[start : start + AT_ONCE // 3]
+        for some in in_batches(list(terms), AT_ONCE // 3):
             rows = self._db.execute(
                 f"INSERT INTO passages (scope, episode, step) VALUES {', '.join(['(?, ?, ?)'] * len(some))}"
                 " RETURNING ref, step",
@@ -50,11 +47,8 @@ class Passages:
         self._db.execute(f"DELETE {where}", episode, *only)
 
     def get(self, refs: Sequence[int]) -> dict[int, Passage]:
-        found = []
-        for start in range(0, len(refs), AT_ONCE):
-            some = refs[start : start + AT_ONCE]
-            found += self._read(f"p.ref IN {marks(some)}", *some)
-        return {passage.ref: passage for passage in found}
+        found = (self._read(f"p.ref IN {marks(some)}", *some) for some in in_batches(refs))
+        return {passage.ref: passage for some in found for passage in some}
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
         return self._db.passage_index.match(scopes, terms, limit) if terms and limit else []
@@ -100,8 +94,7 @@ class Passages:
     def known_vectors(self, digests: Sequence[str]) -> dict[str, bytes]:
         """Of texts that have been embedded before."""
         found: dict[str, bytes | None] = {}
-        for start in range(0, len(digests), AT_ONCE):
-            some = digests[start : start + AT_ONCE]
+        for some in in_batches(digests):
             found.update(
                 self._db.execute(
                     f"WITH wanted (digest) AS (VALUES {', '.join(['(?)'] * len(some))}) SELECT digest,"

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.store.database import Connection, decode_time
+from hardwon.store.ledger import SAID
 
 _ROW = 100  # bytes that a row and its entries in indexes take beside their text, roughly
 _LAST_ACTIVE = """
@@ -31,7 +32,7 @@ SELECT (SELECT {2 * _ROW} * count(*) FROM decisions WHERE episode = e.ref)
 + coalesce((SELECT sum({_ROW} + length(state)) FROM graphs WHERE episode = e.ref), 0)
 FROM episodes e WHERE ref = ?
 """
-_SAID = "h.ref = c.hint AND d.ref = h.decision AND h.verdict IN ('shown', 'withheld')"
+_SAID = f"h.ref = c.hint AND d.ref = h.decision AND {SAID}"
 _IN_USE = f"""
 SELECT 1 FROM lessons l WHERE ref = ? AND (shown_at >= ?
     OR EXISTS (SELECT 1 FROM lesson_events WHERE lesson = l.ref AND at >= ?)

@@ -39,6 +39,10 @@ class Totals:
 _NAMES = [field.name for field in fields(Call)]
 _CALL = ", ".join(_NAMES)
 _REFUSED = "outcome IN ('capped', 'resting')"
+_TOTALS = (
+    "SELECT count(*), count(*) FILTER (WHERE outcome = 'failed'), coalesce(sum(input_tokens), 0),"
+    " coalesce(sum(output_tokens), 0), coalesce(sum(cost), 0.0), count(*) - count(cost)"
+)
 _OF_EPISODE = "scope = ? AND episode = (SELECT ref FROM episodes WHERE scope = ? AND id = ?)"
 
 
@@ -70,6 +74,10 @@ class Spend:
             return self._totals("scope = ?", scope)
         return self._totals(_OF_EPISODE, scope, scope, episode_id)
 
+    def totals_of_latest(self, scope: str, calls: int) -> Totals:
+        latest = f"SELECT * FROM spend WHERE scope = ? AND NOT {_REFUSED} ORDER BY at DESC LIMIT ?"
+        return Totals(*self._db.execute(f"{_TOTALS} FROM ({latest}) s", scope, calls)[0])
+
     def outside_episodes(self, scope: str, since: datetime) -> Totals:
         return self._totals("scope = ? AND episode IS NULL AND at >= ?", scope, since)
 
@@ -90,12 +98,7 @@ class Spend:
         return [scope for (scope,) in self._db.execute("SELECT DISTINCT scope FROM spend")]
 
     def _totals(self, where: str, *parameters: object) -> Totals:
-        [row] = self._db.execute(
-            "SELECT count(*), count(*) FILTER (WHERE outcome = 'failed'), coalesce(sum(input_tokens), 0),"
-            " coalesce(sum(output_tokens), 0), coalesce(sum(cost), 0.0), count(*) - count(cost)"
-            f" FROM spend WHERE {where} AND NOT {_REFUSED}",
-            *parameters,
-        )
+        [row] = self._db.execute(f"{_TOTALS} FROM spend WHERE {where} AND NOT {_REFUSED}", *parameters)
         return Totals(*row)
 
     def _select(self, where: str, *parameters: object) -> list[Call]:

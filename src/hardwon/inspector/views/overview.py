@@ -42,7 +42,7 @@ def overview(visit: Visit) -> Response:
             return visit.show("empty.html", others=[other for other in others if other != scope])
         effect = visit.credit(tx, "episode").of(tx, Subject("episode"))
         outcomes, advice = tx.browsing.outcomes(scope, _EPISODES), tx.browsing.advice(scope, _DECISIONS)
-        spend = tx.browsing.spend(scope, _CALLS)
+        spend = tx.spend.totals_of_latest(scope, _CALLS)
         lists = {
             "faults": tx.browsing.faults(scope, _LISTED),
             "said": tx.browsing.said(scope, _LISTED),

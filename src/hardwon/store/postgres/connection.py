@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hardwon.store.database import Row, WordIndex, encode
+from hardwon.store.database import Row, encode
 from hardwon.store.postgres import words
 from hardwon.store.postgres.driver import Driver, numbered
 from hardwon.store.postgres.faults import translating
@@ -34,19 +34,19 @@ class PostgresConnection:
             with translating(self._location):
                 self._cursor.executemany(numbered(sql), map(_values, given))
 
-    def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
-        sql = f"INSERT INTO {index} (ref, length, terms) VALUES (?, ?, ?::jsonb)"
-        self.execute(sql, ref, len(terms), words.as_json(Counter(terms)))
+    def file_cue(self, lesson: int, terms: Sequence[str]) -> None:
+        sql = "INSERT INTO lesson_words (ref, length, terms) VALUES (?, ?, ?::jsonb)"
+        self.execute(sql, lesson, len(terms), words.as_json(Counter(terms)))
 
-    def unindex(self, index: WordIndex, refs: Iterable[int]) -> None:
-        if given := list(refs):
-            self.execute(f"DELETE FROM {index} WHERE ref = ANY (?::bigint[])", given)
+    def drop_cues(self, lessons: Iterable[int]) -> None:
+        if refs := list(lessons):
+            self.execute("DELETE FROM lesson_words WHERE ref = ANY (?::bigint[])", refs)
 
-    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-        return words.matching(self, index, terms)
+    def cues_matching(self, terms: Sequence[str]) -> tuple[str, object]:
+        return words.cues_matching(self, terms)
 
-    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
-        return words.holding(self, index, terms)
+    def cues_holding(self, terms: Sequence[str]) -> tuple[str, object]:
+        return words.cues_holding(self, terms)
 
 
 def _values(parameters: Sequence[object]) -> list[object]:

@@ -19,6 +19,7 @@ from psycopg.pq import TransactionStatus
 
 from hardwon.errors import NotFoundError, StoreError
 from hardwon.store import migrations
+from hardwon.store.database import CLOSED
 from hardwon.store.postgres import schema
 from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.connection import PostgresConnection
@@ -144,7 +145,7 @@ class PostgresDatabase:
     @contextmanager
     def _begun(self, locks: str, *, write: bool) -> Iterator[Driver]:
         if self._closed:
-            raise StoreError(f"{self.location} is closed: open a new Memory")
+            raise StoreError(f"{self.location} {CLOSED}")
         pool, patience = self._pool, self._thread.deadline
         deadline = min(time.monotonic() + self._busy_timeout, patience or float("inf"))
         with translating(self.location), ExitStack() as lent:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import psycopg
 
 from hardwon.errors import StoreError
+from hardwon.store.database import LOCKED
 
 _UNREACHABLE = "cannot be reached ({}): check the URL, and that the server is running"
 _CAUSES = {
@@ -15,9 +16,9 @@ _CAUSES = {
     "42501": "refuses this role ({}): grant it the right, or give it a schema of its own",
     "53100": "cannot grow: free some disk space on the server",
     "54000": "cannot index a name this long ({}): shorten the scope, id or key",
-    "55P03": "is locked by another writer: try again, or raise busy_timeout",
+    "55P03": LOCKED,
     "XX001": "is damaged ({}): restore it from a backup or an export",
-    "XX002": "has a damaged index ({}): rebuild it with 'hardwon doctor'",
+    "XX002": "has a damaged index ({}): run 'hardwon doctor --rebuild'",
 }
 
 

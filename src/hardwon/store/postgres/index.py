@@ -6,12 +6,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from hardwon.store.database import MOST_REPEATS
 from hardwon.store.postgres import words
 from hardwon.store.postgres.vectors import VectorIndex
 from hardwon.text.words import digest
 
 TAG = " "  # begins no word
-_OFTEN = 3  # more repeats of a term add nothing
 _CANDIDATES = 8000  # older passages that one search may score, in each scope
 _PROBES = 16
 # GIN finds these. The sum keeps the planner from walking an index of refs instead.
@@ -22,7 +22,7 @@ class PostgresIndex(VectorIndex):
     def add(self, scope: str, entries: Sequence[tuple[int, Sequence[str]]]) -> None:
         def filed(terms: Sequence[str]) -> str:
             return words.as_json(
-                {term: min(n, _OFTEN) for term, n in Counter(terms).items()} | {_tag(scope): 1}
+                {term: min(n, MOST_REPEATS) for term, n in Counter(terms).items()} | {_tag(scope): 1}
             )
 
         self._db.execute_many(

@@ -74,9 +74,5 @@ def version_of(db: Connection, address: Address) -> int:
             " so choose another with ?schema=NAME"
         )
     [(version,)] = db.execute(f'SELECT version FROM "{address.schema}".{_MARK}')
-    if version > len(migrations.MIGRATIONS):
-        raise StoreError(
-            f"{address.location} was written by a newer hardwon (format {version}; this one reads up to"
-            f" {len(migrations.MIGRATIONS)}): upgrade hardwon"
-        )
+    migrations.refuse_newer(address.location, version)
     return int(version)

@@ -1,4 +1,4 @@
-"""Word indexes: a GIN index finds the rows, and they are ranked by BM25 with SQLite's constants.
+"""Word indexes: a GIN index finds the rows, and they are ranked by BM25.
 
 A row holds its terms as the keys of a JSON object, each with its count. A tsvector is limited to a megabyte,
 and `ts_rank` takes no account of how rare a term is.
@@ -12,9 +12,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hardwon.store.database import Connection, WordIndex
+from hardwon.store.database import K1, B, Connection
 
-_K1, _B = 1.2, 0.75
 # Rarity is judged among this many of the newest rows. Exact counts would be rows that all writers wait for.
 SAMPLE = 5000
 _GLANCE = 500
@@ -46,11 +45,11 @@ def scored(rows: str, weights: Mapping[str, float], mean_length: float) -> tuple
     parts = ["0", *["coalesce(?::float8 / (1 + damping / (own -> ?::text)::float8), 0)"] * len(weights)]
     while len(parts) > 1:  # in pairs, since the server's stack limits how deep an expression may be
         parts = [f"({' + '.join(parts[n : n + 2])})" for n in range(0, len(parts), 2)]
-    damping = f"{_K1 * (1 - _B)}::float8 + w.length * {_K1 * _B / (mean_length or 1)}::float8"
+    damping = f"{K1 * (1 - B)}::float8 + w.length * {K1 * B / (mean_length or 1)}::float8"
     return (
         f"SELECT ref, {parts[0]} AS score FROM {rows} w,"
         f" LATERAL (SELECT {_OWN}, {damping} AS damping OFFSET 0) o",
-        tuple(each for term, weight in weights.items() for each in (weight * (_K1 + 1), term)),
+        tuple(each for term, weight in weights.items() for each in (weight * (K1 + 1), term)),
     )
 
 
@@ -58,23 +57,23 @@ def as_json(counts: Mapping[str, int]) -> str:
     return json.dumps(counts, ensure_ascii=False)
 
 
-def matching(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
+def cues_matching(db: Connection, terms: Sequence[str]) -> tuple[str, object]:
     """As FTS5 ranks: a term that is asked for twice counts twice, and one that most rows have hardly does."""
     asked = Counter(terms)
-    rows, _, length, having = sample(db, index, "true", (), list(asked))
+    rows, _, length, having = sample(db, "lesson_words", "true", (), list(asked))
     weights = {
         term: times * max(math.log((rows - having[term] + 0.5) / (having[term] + 0.5)), 1e-6)
         for term, times in asked.items()
     }
-    found, given = scored(index, weights, length / (rows or 1))
+    found, given = scored("lesson_words", weights, length / (rows or 1))
     return f"({found} WHERE terms ??| ?::text[])", (*given, list(asked))
 
 
-def holding(db: Connection, index: WordIndex, terms: Sequence[str]) -> tuple[str, object]:
+def cues_holding(db: Connection, terms: Sequence[str]) -> tuple[str, object]:
     """Callers want the newest. To walk the refs finds common terms soonest, and never ends for rare ones."""
     has = "terms ??& ?::text[]" + ("" if terms else " AND false")
-    newest = f"SELECT terms FROM {index} ORDER BY ref DESC LIMIT {_GLANCE}"
+    newest = f"SELECT terms FROM lesson_words ORDER BY ref DESC LIMIT {_GLANCE}"
     [(common,)] = db.execute(
         f"SELECT count(*) >= {_GLANCE // 100} FROM ({newest}) w WHERE {has}", list(terms)
     )
-    return f"(SELECT {'ref' if common else 'ref + 0'} AS ref FROM {index} WHERE {has})", list(terms)
+    return f"(SELECT {'ref' if common else 'ref + 0'} AS ref FROM lesson_words WHERE {has})", list(terms)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from hardwon.config import expand
 from hardwon.errors import StoreError
 from hardwon.store import migrations
-from hardwon.store.database import DAMAGED, Row, WordIndex, decode_text, encode
+from hardwon.store.database import CLOSED, DAMAGED, LOCKED, Row, decode_text, encode
 from hardwon.store.sqlite import files, forks
 from hardwon.store.sqlite.index import Cache, SQLiteIndex
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hardwon.store.sqlite.upkeep import SQLiteUpkeep
 
 IN_MEMORY = ":memory:"
+_OLDEST_RELEASE = (3, 35)  # the first with RETURNING
 _DIALECT = {
     "key": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
@@ -37,8 +38,9 @@ _CAUSES = {
     sqlite3.SQLITE_FULL: "cannot grow: free some disk space",
     sqlite3.SQLITE_READONLY: "cannot be written: check the permissions of the file and its folder",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened: check that it is a file, in a folder that you can write to",
-    sqlite3.SQLITE_BUSY: "is locked by another writer: try again, or raise busy_timeout",
+    sqlite3.SQLITE_BUSY: LOCKED,
 }
+_CUES = "FROM lesson_words WHERE lesson_words MATCH ?"
 _NO_JOURNAL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)  # on opening, when there is no room to make one
 
 
@@ -53,18 +55,17 @@ class SQLiteConnection:
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._raw.executemany(sql, ([*map(encode, row)] for row in rows))
 
-    def index(self, index: WordIndex, ref: int, terms: Sequence[str]) -> None:
-        self.execute(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", ref, " ".join(terms))
+    def file_cue(self, lesson: int, terms: Sequence[str]) -> None:
+        self.execute("INSERT INTO lesson_words (rowid, terms) VALUES (?, ?)", lesson, " ".join(terms))
 
-    def unindex(self, index: WordIndex, refs: Iterable[int]) -> None:
-        self.execute_many(f"DELETE FROM {index} WHERE rowid = ?", ((ref,) for ref in refs))
+    def drop_cues(self, lessons: Iterable[int]) -> None:
+        self.execute_many("DELETE FROM lesson_words WHERE rowid = ?", ((ref,) for ref in lessons))
 
-    def matching(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
-        found = f"(SELECT rowid AS ref, -bm25({index}) AS score FROM {index} WHERE {index} MATCH ?)"
-        return found, _joined(terms, " OR ")
+    def cues_matching(self, terms: Sequence[str]) -> tuple[str, str]:
+        return f"(SELECT rowid AS ref, -bm25(lesson_words) AS score {_CUES})", _joined(terms, " OR ")
 
-    def holding(self, index: WordIndex, terms: Sequence[str]) -> tuple[str, str]:
-        return f"(SELECT rowid AS ref FROM {index} WHERE {index} MATCH ?)", _joined(terms, " AND ")
+    def cues_holding(self, terms: Sequence[str]) -> tuple[str, str]:
+        return f"(SELECT rowid AS ref {_CUES})", _joined(terms, " AND ")
 
 
 def _code(error: sqlite3.Error) -> int:
@@ -75,15 +76,24 @@ def _joined(terms: Sequence[str], operator: str) -> str:
     return operator.join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
 
 
+class _Thread(threading.local):
+    deadline: float | None = None
+
+
 class SQLiteDatabase:
     def __init__(self, location: str, *, busy_timeout: float, fsync: bool = False) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_RELEASE:
+            raise StoreError(
+                f"this Python has SQLite {sqlite3.sqlite_version}: use one that has"
+                f" {'.'.join(map(str, _OLDEST_RELEASE))} or later"
+            )
         self.location = location
         self._fsync = fsync
         self._cache: Cache = {}
         self._open: SQLiteConnection | None = None
         self._path = None if location == IN_MEMORY else self._resolve()
         self._busy_timeout = self._wait = busy_timeout
-        self._thread = threading.local()
+        self._thread = _Thread()
         self._lock = threading.RLock()
         self._raw: sqlite3.Connection | None = None
         self._unlocked: files.State | None = None  # of a file that is being read without locks
@@ -107,11 +117,11 @@ class SQLiteDatabase:
 
     @contextmanager
     def patience(self, seconds: float) -> Iterator[None]:
-        self._thread.deadline = time.monotonic() + seconds
+        outer, self._thread.deadline = self._thread.deadline, time.monotonic() + seconds
         try:
             yield
         finally:
-            self._thread.deadline = None
+            self._thread.deadline = outer
 
     def upkeep(self) -> SQLiteUpkeep:
         from hardwon.store.sqlite.upkeep import SQLiteUpkeep  # a hook pays for each import
@@ -145,16 +155,15 @@ class SQLiteDatabase:
 
     @contextmanager
     def _exclusive(self) -> Iterator[sqlite3.Connection]:
-        deadline = getattr(self._thread, "deadline", None)
-        wait = self._busy_timeout
+        deadline, wait = self._thread.deadline, self._busy_timeout
         if deadline is not None:
             wait = min(wait, max(0.0, deadline - time.monotonic()))
         lock = self._lock
         if not lock.acquire(timeout=wait):
-            raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_BUSY]}")
+            raise StoreError(f"{self.location} {LOCKED}")
         try:
             if self._closed:
-                raise StoreError(f"{self.location} is closed: open a new Memory")
+                raise StoreError(f"{self.location} {CLOSED}")
             with self._translating():
                 outermost = self._raw is None
                 raw = self._raw or self._connect(wait)
@@ -267,11 +276,7 @@ class SQLiteDatabase:
             application or version or tables or stub
         ):
             raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
-        if version > len(migrations.MIGRATIONS):
-            raise StoreError(
-                f"{self.location} was written by a newer hardwon (format {version}; this one reads up to"
-                f" {len(migrations.MIGRATIONS)}): upgrade hardwon"
-            )
+        migrations.refuse_newer(self.location, version)
         return int(version)
 
     def _enter_wal_mode(self, raw: sqlite3.Connection) -> None:

@@ -67,6 +67,7 @@ class SQLiteIndex:
         """They need nothing but numpy."""
 
     def add_vectors(self, scope: str, vectors: Sequence[tuple[int, bytes]]) -> None:
+        """Their rows are the index, until there are enough to seal into a block."""
         from hardwon.store.sqlite.vectors import Vectors
 
         with self._guarded():

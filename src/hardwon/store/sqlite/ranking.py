@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hardwon.store.database import K1, B
 from hardwon.store.sqlite.words import OFTEN, SHIFT, Part
 
-_K1, _B = 1.2, 0.75
 _TOGETHER = 3  # segments; larger arrays would leave the processor's cache, and be mapped anew for each query
 
 
@@ -24,7 +24,7 @@ def rank(parts: Sequence[Part], terms: int, limit: int) -> list[tuple[int, float
         return []
     count = sum(len(part.passages) for part in parts) // 8
     usual = sum(int(np.frombuffer(part.lengths, "<u2").sum()) for part in parts) / count
-    weights = np.array([(_K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held], np.float32)
+    weights = np.array([(K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held], np.float32)
 
     best: list[tuple[float, int]] = []
     for start in range(0, len(parts), _TOGETHER):
@@ -35,9 +35,8 @@ def rank(parts: Sequence[Part], terms: int, limit: int) -> list[tuple[int, float
             least = max(np.partition(scores, -limit)[-limit] if limit < len(scores) else 0, math.ulp(0))
         good = np.flatnonzero(scores >= least)
         good = good[np.lexsort((refs[good], scores[good]))[-limit:]]
-        best = sorted([*best, *zip(scores[good].tolist(), refs[good].tolist(), strict=True)])[
-            : -limit - 1 : -1
-        ]
+        best += zip(scores[good].tolist(), refs[good].tolist(), strict=True)
+        best = sorted(best, reverse=True)[:limit]
     return [(ref, score) for score, ref in best]
 
 
@@ -55,7 +54,7 @@ def _score(
     lengths = np.frombuffer(b"".join([part.lengths for part in parts]), "<u2").astype(np.float32)
     each = np.frombuffer(b"".join([places for part in parts for _, places in part.postings]), "<u2")
 
-    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / usual)
+    damping = K1 * (1 - B) + lengths * (K1 * B / usual)
     rows, often = starts.repeat(sizes) + (each >> SHIFT), (each & OFTEN).astype(np.float32)
     scores = np.bincount(rows, weights[which].repeat(sizes) * often / (often + damping.take(rows)), len(refs))
     return refs, scores * (refs != 0)  # a passage that was removed has no ref

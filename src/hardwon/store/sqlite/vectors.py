@@ -119,22 +119,9 @@ class Vectors:
         blocks, held = self._caught_up()
         passages = held.passages
         scores = held.rows[: len(passages)] @ query if passages else np.empty(0, np.float32)
-        if len(blocks.refs):
-            estimates, wanted = (
-                blocks.estimate(query),
-                max(_OVERSAMPLING * limit, math.isqrt(len(blocks.refs))),
-            )
-            asked = wanted
-            # Those that were removed are in the blocks until a purge, and must not take the place of others.
-            while (
-                len(rows := self._rows("passage, vector", blocks.refs[_best(estimates, asked)])) < wanted / 2
-            ):
-                if asked >= len(estimates):
-                    break
-                asked *= 4
-            if rows:
-                others, vectors = zip(*rows, strict=True)
-                passages, scores = [*passages, *others], np.concatenate([scores, _matrix(vectors) @ query])
+        if len(blocks.refs) and (rows := self._likeliest(blocks, query, limit)):
+            others, vectors = zip(*rows, strict=True)
+            passages, scores = [*passages, *others], np.concatenate([scores, _matrix(vectors) @ query])
         best = _best(scores, limit)
         return [(passages[n], score) for n, score in zip(best.tolist(), scores[best].tolist(), strict=True)]
 
@@ -142,6 +129,16 @@ class Vectors:
         """The passages that `nearest` considers."""
         blocks, held = self._caught_up()
         return {*held.passages, *(passage for (passage,) in self._rows("passage", blocks.refs))}
+
+    def _likeliest(self, blocks: Blocks, query: Floats, limit: int) -> list[Row]:
+        """The passages and vectors of those whose sketches promise most."""
+        estimates = blocks.estimate(query)
+        asked = wanted = max(_OVERSAMPLING * limit, math.isqrt(len(blocks.refs)))
+        while True:
+            rows = self._rows("passage, vector", blocks.refs[_best(estimates, asked)])
+            if len(rows) >= wanted / 2 or asked >= len(estimates):
+                return rows
+            asked *= 4  # those that were removed stay in the blocks until a purge, and took others' places
 
     def _rows(self, columns: str, refs: Refs) -> list[Row]:
         sql = f"SELECT {columns} FROM json_each(?) CROSS JOIN vectors WHERE ref = value"

@@ -16,7 +16,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from hardwon.store.database import encode
+from hardwon.store.database import MOST_REPEATS, encode
 
 SEGMENT = 4096  # passages, or fewer if they come to _CHARACTERS
 _CHARACTERS = 1 << 20
@@ -66,7 +66,7 @@ class Segment:
                 places = postings[term]
                 if not places or places[-1] < once:
                     places.append(once)
-                elif places[-1] & OFTEN != OFTEN:
+                elif places[-1] & OFTEN < MOST_REPEATS:
                     places[-1] += 1
         return self
 
