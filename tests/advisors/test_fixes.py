@@ -294,3 +294,9 @@ def test_revoking_a_fix_silences_its_copies_from_the_runs_that_followed_it(memor
     assert advised(run("Tidy up", denied("tidy"))) == []
     memory.lessons.restore(lesson.id)
     assert advised(run("Tidy up", denied("tidy"))) == ["chmod +x tidy.sh", "./tidy.sh"]
+
+
+@pytest.mark.parametrize(("failed", "worked"), [("←", "→"), ("> ?", "> help")])
+def test_a_step_can_follow_a_failed_action_that_has_no_words(memory, run, failed, worked):
+    run("Reach the exit", (failed, "A wall", False), (worked, "Done"))
+    assert memory.episodes()[0].steps == 2

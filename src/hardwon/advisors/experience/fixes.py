@@ -101,9 +101,9 @@ class Attempt:
         same = sum(
             block.size for block in SequenceMatcher(None, self.words, other.words).get_matching_blocks()
         )
-        share = 2 * same / (len(self.words) + len(other.words))
+        share = 2 * same / max(1, len(self.words) + len(other.words))  # an action can be all symbols
         if self.verb == other.verb:
-            return max(share, 0.9 * same / len(self.words))
+            return max(share, 0.9 * same / max(1, len(self.words)))
         # The same thing behind sudo or an interpreter, or given to another program.
         wrapped = self.verb in other.things and same == len(self.words)
         handed_on = bool(self.things) and self.things == other.things
