@@ -32,6 +32,15 @@ def test_a_number_in_a_tool_call_is_rebound_too(memory, run, advised):
     assert advised(run("Vacuum the search db")) == [ToolCall("vacuum", {"name": "search", "port": 6543})]
 
 
+def test_a_replaced_value_that_was_empty_is_not_found_between_all_others(memory, run, advised):
+    deploy = ToolCall("deploy", {"label": "a - b", "prefix": "", "service": "billing"})
+    memory.facts.set("billing.prefix", "")
+    run("Deploy billing", (deploy, "ok"), success=True)
+    memory.facts.set("billing.prefix", "v2")
+    assert advised(run("Deploy billing")) == [deploy]
+    assert advised(run("Deploy billing"), draft=deploy) == []
+
+
 @pytest.mark.parametrize("end", ["revoked", "expired", "unsafe"])
 def test_a_step_whose_value_has_no_successor_is_withheld(memory, run, advised, end):
     now = datetime.now(UTC)

@@ -51,6 +51,8 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
     retired = tx.facts.retired(scopes, [*tokens, *text.splitlines(), *filter(None, parts)])
     context = set(terms(f"{task[:2000]}\n{text}")) if retired else set()
     for each in retired:
+        if not each.value.strip():  # it would be found between any two words
+            continue
         if each.value in updates.pairs or mentions(task, each.value):
             continue
         updates.latest = max(updates.latest, each.fact.ended_at)

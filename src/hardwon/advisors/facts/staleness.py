@@ -40,7 +40,8 @@ def find_stale(draft: Action, request: str, index: FactIndex) -> Stale:
         return (len(about & in_draft) + len(about & in_request) / 2) / max(1, len(about))
 
     best: dict[str, Retired] = {}
-    revoked = index.table.revoked(index.scopes, _tokens(draft), index.at)
+    tokens = filter(str.strip, _tokens(draft))  # a blank value would be found between any two words
+    revoked = index.table.revoked(index.scopes, tokens, index.at)
     for each in sorted(revoked, key=lambda each: -fit(each.fact)):
         rivals = [fit(holder) for holder in index.table.holders(index.scopes, each.value, index.at)]
         # A value that could be anything must come with its key's words, and one in use elsewhere with more.
