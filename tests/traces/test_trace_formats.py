@@ -24,7 +24,7 @@ from traces.trace_samples import (
 from hardwon.records import ToolCall
 from hardwon.traces import Turn, scan
 
-LOGS = ["claude-code", "codex", "gemini-cli"]
+LOGS = ["claude-code", "codex", "gemini"]
 
 
 @pytest.mark.parametrize("format", SAMPLES)

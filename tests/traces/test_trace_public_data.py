@@ -15,7 +15,7 @@ def test_every_sample_is_read(shared_data):
         "atif": 30,
         "claude-code": 3,
         "codex": 2,
-        "gemini-cli": 2,
+        "gemini": 2,
         "openhands": 56,
         "swe-agent": 1,
         "tau-bench": 200,

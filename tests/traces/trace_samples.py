@@ -155,5 +155,5 @@ SAMPLES = {
         codex(type="function_call", name="shell", call_id="c", arguments='{"command": "ls"}'),
         codex(type="function_call_output", call_id="c", output="3 crates"),
     ],
-    "gemini-cli": [GEMINI_HEADER, GEMINI_TASK, gemini_reply()],
+    "gemini": [GEMINI_HEADER, GEMINI_TASK, gemini_reply()],
 }

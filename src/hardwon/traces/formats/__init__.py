@@ -37,11 +37,11 @@ class Format:
     append_only: bool = False  # written as the agent works, so a crash can leave a bad line
 
 
-# The more particular formats come first.
+# The more particular formats come first. A coding agent has its name in the hooks, so that ids agree.
 FORMATS = (
     Format("claude-code", claude_code.matches, claude_code.read, append_only=True),
     Format("codex", codex.matches, codex.read, append_only=True),
-    Format("gemini-cli", gemini.matches, gemini.read, append_only=True),
+    Format("gemini", gemini.matches, gemini.read, append_only=True),
     Format("atif", atif.matches, atif.read),
     Format("browser-use", browser_use.matches, browser_use.read),
     Format("openhands", openhands.matches, openhands.read),
