@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
 import tempfile
@@ -21,13 +22,13 @@ from hardwon.store.location import is_url
 from hardwon.store.spend import Totals
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
-from hardwon.traces import TraceFile, scan
-from hardwon.traces.faults import Fault
+from hardwon.traces import scan
 from hardwon.transfer import export_file, import_files
 from hardwon.transfer.contents import WholeEpisode
-from hardwon.transfer.format import FORMAT, read_export
+from hardwon.transfer.importing import check_file
 from hardwon.transfer.progress import Progress, quiet
-from hardwon.transfer.runs import check_runs
+
+_log = logging.getLogger("hardwon")
 
 
 def replay(
@@ -55,10 +56,12 @@ def replay(
         elif store is not None:
             _copy(expand(os.fspath(store)), path)
         with Memory(path, scope=config.scope, model=model, config=config) as memory:
+            if store is not None and not (memory.episodes(limit=1) or memory.facts.list(limit=1)):
+                _log.warning("scope %r of that store is empty: --scope chooses another", config.scope)
             spent = []
             for file in scan(paths):
                 try:
-                    recorded = _read(file, config)
+                    recorded = check_file(file, config.scope, config.max_text_chars).episodes
                 except TraceError as error:
                     errors.append(error)
                     show(error)
@@ -81,17 +84,6 @@ def replay(
 def _for_replay(config: Config) -> Config:
     """Nothing may be withheld, nor come late only because no agent takes time between the steps."""
     return replace(config, holdout=0.0, hint_holdout=0.0, shadow=False, background=False)
-
-
-def _read(file: TraceFile, config: Config) -> list[WholeEpisode]:
-    if file.error:
-        raise file.error
-    try:
-        if file.format == FORMAT:
-            return read_export(file.documents, lambda done: None).episodes
-        return check_runs(file.runs, config.scope, config.max_text_chars, None, lambda done: None).episodes
-    except Fault as fault:
-        raise fault.in_file(file.path) from None
 
 
 def _make_room(memory: Memory, run: WholeEpisode) -> str:

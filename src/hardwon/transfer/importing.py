@@ -57,7 +57,7 @@ def import_files(
     written: set[str] = set()
     for file in scan(paths):
         try:
-            contents = _check(memory, file, success, progress)
+            contents = check_file(file, memory.scope, memory._engine.config.max_text_chars, success, progress)
         except TraceError as error:
             yield FileResult(path=file.path, format=file.format, error=error)
             continue
@@ -84,14 +84,17 @@ def import_files(
     _fill_vectors(memory._engine, sorted(written), progress)
 
 
-def _check(memory: Memory, file: TraceFile, success: bool | None, progress: Progress) -> Contents:
+def check_file(
+    file: TraceFile, scope: str, limit: int, success: bool | None = None, progress: Progress = quiet
+) -> Contents:
+    """What an export or a file of runs holds. Raises `TraceError`."""
     if file.error:
         raise file.error
     try:
         with progress(f"Checking {file.path.name}", len(file.documents or file.runs)) as advance:
             if file.format == FORMAT:
                 return read_export(file.documents, advance)
-            return check_runs(file.runs, memory.scope, memory._engine.config.max_text_chars, success, advance)
+            return check_runs(file.runs, scope, limit, success, advance)
     except Fault as fault:
         raise fault.in_file(file.path) from None
 
