@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -8,10 +9,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from run_logs import chat, mended, write_lines
 
 from hardwon import Memory
+from hardwon.cli import main
 from hardwon.transfer import import_files
+
+
+def run(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 @pytest.fixture
@@ -52,7 +59,7 @@ def test_a_bad_file_gets_one_line_and_the_others_still_import(hardwon, log):
 def test_import_reports_each_file_as_json(hardwon, log):
     report = hardwon.json("import", log, "missing.json", status=1)
 
-    assert (report["added"], report["steps"], report["errors"]) == (1, 3, 1)
+    assert (report["added"], report["steps"], report["errors"]) == (1, 3, [report["files"][1]["error"]])
     assert [file["format"] for file in report["files"]] == ["messages", "unknown"]
 
 
@@ -74,7 +81,7 @@ def test_flags_win_over_variables_and_variables_over_the_file(hardwon, monkeypat
 
 
 def test_only_the_flag_moves_an_export_to_another_scope(hardwon, filled, monkeypatch):
-    hardwon("export", "-o", "backup.jsonl.gz")
+    hardwon("export", "backup.jsonl.gz")
     monkeypatch.setenv("HARDWON_SCOPE", "variable")
 
     assert "--scope default" in hardwon("import", "backup.jsonl.gz", "--store", "copy.db").stderr
@@ -158,7 +165,7 @@ def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, 
     [
         (("export", "out.jsonl", "--store", "typo.db"), 1, "there is no store at typo.db"),
         (("export", "nowhere/out.jsonl"), 1, "nowhere/out.jsonl: No such file or directory"),
-        (("export", "a", "-o", "b"), 2, "not both"),
+        (("export", "--all-scopes", "--scope", "a"), 2, "not both"),
         (("lessons", "restore", "nope"), 1, "has no lesson 'nope'"),
         (("stats", "--scope", ""), 1, "a scope must be"),
         (("search", "x", "-k", 0), 2, "-k"),
@@ -169,6 +176,46 @@ def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, 
 def test_a_mistake_gets_one_line(hardwon, filled, args, status, cause):
     [line] = hardwon(*args, status=status).stderr.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("words", "why"),
+    [
+        ("facts --prefix a set port 1", "--prefix is no option of 'set'"),
+        ("lessons --inherit team restore x", "--inherit is no option of 'restore'"),
+        ("mcp --max-rate 5", "--max-rate needs --http"),
+        ("replay log.json --scope a", "--scope needs --store"),
+        ("train strategy --export rows.jsonl --max-tokens 9", "--max-tokens needs --out"),
+        ("train strategy --rows 5", "--rows needs --out or --export"),
+        ("eval persistence --timeout nan", "must be a number"),
+        ("eval persistence --temperature nan", "must be a number"),
+        ("install codex --store ''", "cannot be empty"),
+        ("install codex --scope ''", "scope must be"),
+        ("pause --store ''", "must be a path"),
+        ("resume --store typo.db", "there is no store at typo.db"),
+    ],
+)
+def test_an_option_that_would_have_no_effect_is_refused(tmp_path, words, why):
+    result = run(*shlex.split(words))
+
+    assert result.exit_code and why in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pause_can_be_ended_after_its_store_is_gone(path):
+    Memory(path).close()
+    assert run("pause", "--store", path).exit_code == 0
+    path.unlink()
+
+    assert run("resume", "--store", path).exit_code == 0
+    assert not Path(f"{path}.paused").exists()
+
+
+@pytest.mark.parametrize("words", [("erase", "--everything", "--yes"), ("replay", "runs.jsonl")])
+def test_a_mistyped_scope_does_not_pass_in_silence(filled, path, words):
+    result = run(*words, "--store", path, "--scope", "typo")
+
+    assert result.exit_code == 0 and "scope 'typo'" in result.stderr and "Erased" not in result.stdout
 
 
 @pytest.mark.parametrize("kind", ["text", "foreign", "newer"])

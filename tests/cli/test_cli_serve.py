@@ -35,6 +35,7 @@ def test_it_proxies_until_it_is_terminated(path, monkeypatch):
         (["--host", "0.0.0.0"], "needs a token"),
         (["--upstream", "localhost"], "must be a URL"),
         (["--memory-timeout", "nan"], "must be a number"),
+        (["--episode", "a"], "--episode needs --upstream"),
         ([], "choose another --host or --port"),
     ],
 )

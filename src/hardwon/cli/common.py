@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -41,6 +42,29 @@ embedder_option = click.option(
 )
 
 
+class Number(click.FloatRange):
+    """A finite one: to click, NaN is in every range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail("it must be a number.", param, ctx)
+        return number
+
+
+def given(names: Iterable[str]) -> dict[str, str]:
+    """The flags of those of the running command's options that are on the command line, by name."""
+    ctx = click.get_current_context()
+    flags = {param.name: param.opts[-1] for param in ctx.command.params}
+    return {n: flags[n] for n in names if ctx.get_parameter_source(n) is ParameterSource.COMMANDLINE}
+
+
+def refuse(names: Iterable[str], why: str) -> None:
+    """Refuse options that would have no effect. A variable may be set for other commands' sake."""
+    for flag in given(names).values():
+        raise click.UsageError(f"{flag} {why}.")
+
+
 def store_options(command: _Command) -> _Command:
     """`--store` and `--scope`, which are None unless given."""
     scope = click.option("--scope", metavar="NAME", help="The scope to work in. Default: 'default'.")
@@ -62,6 +86,11 @@ def page_options(command: _Command) -> _Command:
     return limit(offset(command))
 
 
+def locate(store: str | None, config: Config) -> str:
+    """An empty flag stays empty, to be refused: it is an unset variable, and no wish for the default."""
+    return (config.store or str(default_store())) if store is None else store
+
+
 def open_memory(
     store: str | None,
     scope: str | None,
@@ -79,8 +108,7 @@ def open_memory(
     config = Config.load()
     if not vectors:
         config = dataclasses.replace(config, embedder=None)
-    if store is None:
-        store = config.store or str(default_store())
+    store = locate(store, config)
     if if_missing != "create" and not _exists(store, config):
         missing = f"there is no store at {shown(store)}: check the path. A recorded or imported run makes one"
         if if_missing == "refuse":
@@ -109,8 +137,10 @@ def default_to(command: click.Command, ctx: click.Context, options: dict[str, An
     if ctx.invoked_subcommand is None:
         ctx.invoke(command, **options)
     else:  # options that came before the second word hold for it too
-        given = (name for name in options if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE)
-        ctx.default_map = {ctx.invoked_subcommand: {name: options[name] for name in given}}
+        assert isinstance(ctx.command, click.Group)
+        taken = {param.name for param in ctx.command.commands[ctx.invoked_subcommand].params}
+        refuse((name for name in options if name not in taken), f"is no option of {ctx.invoked_subcommand!r}")
+        ctx.default_map = {ctx.invoked_subcommand: {name: options[name] for name in given(options)}}
 
 
 def echo_json(value: object) -> None:

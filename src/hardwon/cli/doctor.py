@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import click
 
 from hardwon.cli import common, display
-from hardwon.config import Config, default_store
+from hardwon.config import Config
 from hardwon.connect.controls import Controls
 from hardwon.doctor import checkup, surroundings
 from hardwon.doctor.backup import back_up
@@ -33,8 +33,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 def command(rebuild: bool, backup: str | None, call_model: bool, store: str | None, as_json: bool) -> None:
     """Check the store, the extras, the model and the hooks. It exits with 1 if a check fails."""
     config = Config.load()
-    named = config.store if store is None else store
-    location = str(default_store()) if named is None else named
+    location = common.locate(store, config)
     if backup is not None:
         if rebuild or call_model:
             raise click.UsageError("Give --backup by itself, and then run doctor again for the rest.")
@@ -49,7 +48,7 @@ def command(rebuild: bool, backup: str | None, call_model: bool, store: str | No
             opened = stack.enter_context(checkup.opened(location, config))
             findings = list(_of_store(opened, config))
         except HardwonError as error:
-            unused = named is None and isinstance(error, NotFoundError)
+            unused = store is None and not config.store and isinstance(error, NotFoundError)
             text = f"there is none yet: it will be made at {location}" if unused else str(error)
             opened, findings = None, [Finding("store", "ok" if unused else "failed", text)]
         findings += surroundings.extras()

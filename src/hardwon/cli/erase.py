@@ -41,5 +41,7 @@ def command(
         raise NotFoundError(f"scope {memory.scope!r} has no {what}: check the name and the scope")
     if as_json:
         common.echo_json({"scope": memory.scope, "episode": episode, "key": key, "erased": found})
-    else:
+    elif found:
         click.echo(printable(f"Erased {what} in scope {memory.scope!r}."))
+    else:
+        common.warn(f"scope {memory.scope!r} holds nothing to erase: check its name")

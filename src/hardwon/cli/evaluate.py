@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from hardwon import Config, InvalidInputError, Memory
-from hardwon.cli.common import counted, echo_json, json_option, warn
+from hardwon.cli.common import Number, counted, echo_json, given, json_option, warn
 from hardwon.cli.comparison import point_to, print_report, require_no_errors, require_no_harm
 from hardwon.cli.display import progress
 from hardwon.evaluation import runner, taskfile
@@ -58,7 +57,7 @@ _INCIDENTAL = ("limit", "repeats", "jobs", "ray", "out", "fail_on_harm", "as_jso
 )
 @click.option("--max-steps", type=_COUNT, help="The most steps in a run. Default: the suite's own.")
 @click.option("--max-tokens", type=_COUNT, default=Decoding().max_tokens, help="The most in a model's reply.")
-@click.option("--temperature", type=click.FloatRange(0, 2), default=0.0, help="For every call of a model.")
+@click.option("--temperature", type=Number(0, 2), default=0.0, help="For every call of a model.")
 @click.option("--limit", type=_COUNT, help="Run a random sample of this many tasks.")
 @click.option("--repeats", type=_COUNT, default=1, help="Run each task this often, on other seeds.")
 @click.option("--seed", type=int, default=0, help="For the sample and the actor.")
@@ -66,7 +65,7 @@ _INCIDENTAL = ("limit", "repeats", "jobs", "ray", "out", "fail_on_harm", "as_jso
 @click.option("--ray", metavar="ADDRESS", help="Run on a Ray cluster: auto, HOST:PORT or ray://HOST:PORT.")
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, min_open=True),
+    type=Number(0, min_open=True),
     help="Seconds after which a run counts as hung. Default: the task's own, if it has one.",
 )
 @click.option(
@@ -103,7 +102,7 @@ def command(
     """Run the same tasks on the same seeds in each arm. Your own store is neither read nor written."""
     file = None if name in SUITES else _read(name)
     if file:
-        stated = {key: value for key, value in file.options.items() if not _is_given(key)}
+        stated = {key: value for key, value in file.options.items() if not given([key])}
         arms = ",".join(stated.get("arms", [arms]))
         repeats, seed, jobs = (
             stated.get("repeats", repeats),
@@ -112,9 +111,9 @@ def command(
         )
     if learn_model and not learn:
         raise InvalidInputError("--learn-model plays the tasks of --learn: say how many with --learn N")
-    for given in (model, strategy_model, learn_model):
-        if given is not None:
-            name_of(given)  # a wrong name is refused before any work
+    for named in (model, strategy_model, learn_model):
+        if named is not None:
+            name_of(named)  # a wrong name is refused before any work
     cache = out.absolute() / "replies" if out else None
     decoding = Decoding(temperature=temperature, max_tokens=max_tokens, cache=cache, seed=seed)
     settings = Settings(
@@ -176,8 +175,7 @@ def _read(name: str) -> taskfile.TaskFile:
     if not name.endswith(".toml"):
         raise click.UsageError(f"{name!r} is neither a .toml file nor a suite: try {', '.join(SUITES)}.")
     file = taskfile.read(Path(name))
-    for option in filter(_is_given, (*_FOR_SUITES, *(_FOR_OUR_ACTOR if file.agent else ()))):
-        flag = "-k" if option == "k" else f"--{option.replace('_', '-')}"
+    for flag in given((*_FOR_SUITES, *(_FOR_OUR_ACTOR if file.agent else ()))).values():
         raise InvalidInputError(f"{name} says what acts, and on what: leave out {flag}")
     return file
 
@@ -186,15 +184,13 @@ def _study(name: str, file: taskfile.TaskFile, settings: Settings) -> Study:
     return Study(Path(name).stem, file.agent or Chooser(settings), file.tasks, file.settings, file.home)
 
 
-def _is_given(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
-
-
 def _identity(suite: Suite, file: taskfile.TaskFile | None, data: Iterable[Path]) -> str:
     """What saved runs must share with this comparison. Data can be huge, so it goes by size and time."""
-    given = click.get_current_context().params
-    parts: list[Any] = [sorted((key, repr(value)) for key, value in given.items() if key not in _INCIDENTAL)]
-    parts += ((str(f), f.stat().st_size, f.stat().st_mtime) for f in files_in(data, given["out"]))
+    options = click.get_current_context().params
+    parts: list[Any] = [
+        sorted((key, repr(value)) for key, value in options.items() if key not in _INCIDENTAL)
+    ]
+    parts += ((str(f), f.stat().st_size, f.stat().st_mtime) for f in files_in(data, options["out"]))
     if isinstance(suite, Study):
         parts += suite.episodes, suite.settings, suite.agent if file and file.agent else None
     return repr([parts, contents(file.programs if file else [])])

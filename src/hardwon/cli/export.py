@@ -14,33 +14,27 @@ from hardwon.transfer import export_file, export_stream
 
 @click.command("export")
 @click.argument("file", required=False)
-@click.option("-o", "--out", metavar="FILE", help="The same as FILE.")
 @click.option("--all-scopes", is_flag=True, help="Export every scope of the store.")
 @common.store_options
 @common.json_option
-def command(
-    file: str | None, out: str | None, all_scopes: bool, store: str | None, scope: str | None, as_json: bool
-) -> None:
+def command(file: str | None, all_scopes: bool, store: str | None, scope: str | None, as_json: bool) -> None:
     """Write a scope as JSON Lines, which 'hardwon import' restores whole.
 
     It goes to standard output, or to FILE, which is compressed if its name ends in .gz or .xz.
     """
-    if file is not None and out is not None:
-        raise click.UsageError("Give FILE or --out, not both.")
     if all_scopes and scope is not None:
         raise click.UsageError("Give --scope or --all-scopes, not both.")
-    target = out if file is None else file
 
     # An empty export of a mistyped store could replace a good backup.
     with common.open_memory(store, scope, if_missing="refuse") as memory:
-        if target is None or target == "-":
+        if file is None or file == "-":
             episodes = export_stream(memory, sys.stdout.buffer, all_scopes=all_scopes)
             sys.stdout.buffer.flush()
         else:
-            episodes = export_file(memory, target, all_scopes=all_scopes, progress=display.progress)
+            episodes = export_file(memory, file, all_scopes=all_scopes, progress=display.progress)
             if as_json:
-                common.echo_json({"path": target, "episodes": episodes})
+                common.echo_json({"path": file, "episodes": episodes})
             else:
-                click.echo(f"Wrote {counted(episodes, 'episode')} to {printable(target)}.")
+                click.echo(f"Wrote {counted(episodes, 'episode')} to {printable(file)}.")
         if not (episodes or all_scopes or memory.facts.list(state=None, limit=1)):
             common.warn(f"scope {memory.scope!r} is empty: check its name, or give --all-scopes")

@@ -46,10 +46,10 @@ def command(
         name: sum(getattr(file, name) for file in files)
         for name in ("episodes", "added", "updated", "steps", "facts", "without_outcome")
     }
-    errors = sum(file.error is not None for file in files)
+    errors = [file.error for file in files if file.error]
     if as_json:
         common.echo_json(totals | {"errors": errors, "files": files})
-    elif errors < len(files):
+    elif len(errors) < len(files):
         click.echo(f"Added {counted(totals['added'], 'episode')} and {counted(totals['steps'], 'step')}.")
         if totals["facts"]:
             click.echo(f"Added or updated {counted(totals['facts'], 'fact')}.")

@@ -10,6 +10,7 @@ import click
 from hardwon.cli import common
 from hardwon.connect.hooks import settings
 from hardwon.connect.hooks.agents import AGENTS
+from hardwon.engine import intake
 from hardwon.store.location import shown
 from hardwon.text.quoting import printable
 
@@ -39,6 +40,11 @@ def command(
     """Add hardwon's hooks to this project's settings for AGENT: claude-code, codex or gemini."""
     if user and path:
         raise click.UsageError("Give only one of --user and --settings.")
+    # A hook that cannot work says so only where nobody looks.
+    if store == "":
+        raise click.UsageError("--store cannot be empty.")
+    if scope is not None:
+        intake.scope("the scope", scope)
     if store and not undo and shown(store) != store:
         raise click.UsageError(
             "The password would be written into the settings: leave it out of the URL, and put it in"

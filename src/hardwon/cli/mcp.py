@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from hardwon.cli import common, listening
 from hardwon.errors import MissingExtraError
@@ -22,10 +21,7 @@ from hardwon.errors import MissingExtraError
 @common.store_options
 @common.inherit_option
 @common.embedder_option
-@click.pass_context
 def command(
-    ctx: click.Context,
-    /,
     http: bool,
     port: int,
     store: str | None,
@@ -35,9 +31,8 @@ def command(
     **rules: Any,
 ) -> None:
     """Serve tools to recall, remember, correct and report an outcome, over the Model Context Protocol."""
-    for name in ("port", *rules):
-        if not http and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+    if not http:
+        common.refuse(("port", *rules), "needs --http")
     try:
         from hardwon.connect import mcp
         from hardwon.connect.server import running

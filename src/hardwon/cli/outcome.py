@@ -14,7 +14,7 @@ _VERDICTS = {"success": True, "failure": False}
 @click.command("outcome")
 @click.argument("verdict", type=click.Choice(list(_VERDICTS)), required=False)
 @click.option("--episode", "id", metavar="ID", help="This episode. Default: the one that was last at work.")
-@click.option("--score", type=click.FloatRange(0, 1), help="How well it went, from 0 to 1.")
+@click.option("--score", type=common.Number(0, 1), help="How well it went, from 0 to 1.")
 @common.store_options
 @common.json_option
 def command(

@@ -11,7 +11,7 @@ import click
 
 from hardwon.cli import common, display
 from hardwon.cli.common import counted
-from hardwon.config import Config, default_store
+from hardwon.config import Config
 from hardwon.doctor.checkup import opened
 from hardwon.doctor.findings import in_bytes
 from hardwon.engine import intake
@@ -81,7 +81,7 @@ def command(
     scope = None if scope is None else intake.scope("the scope", scope)
     policy = Policy(older_than=older_than, max_size=max_size, idle_lessons=idle_lessons, scope=scope)
     config = Config.load()
-    with opened((config.store or str(default_store())) if store is None else store, config) as target:
+    with opened(common.locate(store, config), config) as target:
         pruned = prune(target, policy, dry_run=dry_run, progress=display.progress)
 
     fits = max_size is None or pruned.size <= max_size

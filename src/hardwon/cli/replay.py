@@ -43,6 +43,8 @@ def command(
     It reads the files and folders that import reads, a step at a time and with no sight of what comes next.
     No store is changed.
     """
+    if store is None:
+        common.refuse(["scope"], "needs --store")
     config = Config.load()
     config = config if scope is None else dataclasses.replace(config, scope=scope)
 
@@ -114,7 +116,7 @@ def _as_json(found: Replay) -> dict[str, object]:
     return {
         "runs": len(found.runs),
         **{name: getattr(found, name) for name in totals},
-        "failures": dict(found.faults),
+        "faults": dict(found.faults),
         "errors": found.errors,
         "reminders": found.reminders,
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from hardwon.errors import MissingExtraError
 @click.option(
     "--memory-timeout",
     metavar="SECONDS",
-    type=click.FloatRange(0, 3600, min_open=True),
+    type=common.Number(0, 3600, min_open=True),
     default=2.0,
     show_default=True,
     help="How long a proxied request waits for memory.",
@@ -71,8 +70,8 @@ def command(
     except ModuleNotFoundError as error:
         raise MissingExtraError.needed_for("hardwon serve", "serve") from error
     # All that can be refused comes before the store is created.
-    if math.isnan(memory_timeout):
-        raise click.BadParameter("must be a number", param_hint="--memory-timeout")
+    if upstream is None:
+        common.refuse(("memory_timeout", "episode"), "needs --upstream")
     access = listening.access(**rules)
     provider = None if upstream is None else checked_url(upstream)
 

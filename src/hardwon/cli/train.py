@@ -52,7 +52,7 @@ command.add_command(train_ranker.command)
 )
 @click.option(
     "--learning-rate",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=common.Number(0, 1, min_open=True),
     default=_DEFAULT.learning_rate,
     help="The peak of the schedule.",
 )
@@ -91,9 +91,13 @@ def strategy(
         )
     if "" in (out, export, data):
         raise click.UsageError("A path cannot be empty.")
+    if out is None:
+        common.refuse(
+            (*(name for name in options if name != "seed"), "device", "checkpoint_every"), "needs --out"
+        )
+        if export is None:
+            common.refuse(("count", "seed"), "needs --out or --export")
     settings = Settings(**options)
-    if math.isnan(settings.learning_rate):  # which passes for being in any range
-        raise click.UsageError("--learning-rate must be a number.")
     summary: dict[str, Any] = {}
 
     def say(line: str, **figures: object) -> None:

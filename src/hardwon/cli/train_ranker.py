@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import sys
 from dataclasses import asdict, replace
@@ -43,7 +42,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--updates", type=_COUNT, help="Of stage 2.")
 @click.option("--batch-size", "batch", type=_POSITIVE, help="Tasks in an update.")
 @click.option("--draws", type=_POSITIVE, help="Rankings tried for each of them.")
-@click.option("--learning-rate", "rate", type=click.FloatRange(0, 10, min_open=True), help="Of stage 2.")
+@click.option("--learning-rate", "rate", type=common.Number(0, 10, min_open=True), help="Of stage 2.")
 @click.option("--limit", type=_POSITIVE, help="Use at most this many runs of a split, or episodes.")
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For the samples and the training."
@@ -77,8 +76,6 @@ def command(
     if (data and not suite) or (actor is not None and not tasks):
         raise click.UsageError("--data needs --suite, and --actor needs --tasks.")
     settings = replace(PRESETS[preset], **{name: v for name, v in options.items() if v is not None})
-    if math.isnan(settings.rate):  # which passes for being in any range
-        raise click.UsageError("--learning-rate must be a number.")
     if settings.draws < 2 and settings.baseline == "task":
         raise click.UsageError("--draws must be at least 2: each is judged against the others.")
     target, config = _writable(out), Config.load()
