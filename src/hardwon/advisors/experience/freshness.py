@@ -1,4 +1,8 @@
-"""Keep past runs from passing on a value that the facts have since retired."""
+"""Keep our own advice fresh: no retired value from a past run, and no source that has since been revoked.
+
+In doubt a past action is withheld, which costs only a hint. `advisors/facts/stale_drafts.py` does the like
+for the agent's draft, and there a doubt leaves it alone. That is why they match by different rules.
+"""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
-from hardwon.advisors.facts.staleness import Stale, find_stale, uses
+from hardwon.advisors.facts.stale_drafts import Stale, find_stale, uses
 from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, ToolCall
 from hardwon.search.facts import FactIndex

@@ -1,4 +1,8 @@
-"""Find the revoked values in a draft action, and put the present ones in their place."""
+"""Find the revoked values in a draft action, and put the present ones in their place.
+
+The draft is the agent's own, so in doubt it is left alone. `experience/freshness.py` does the like for what
+we suggest from past runs, and there a doubt withholds the action. That is why they match by different rules.
+"""
 
 from __future__ import annotations
 
