@@ -13,10 +13,8 @@ from hardwon.text import actions
 from hardwon.text.quoting import enclose, quote
 from hardwon.text.words import count_tokens
 
-_SELF_PACED = {
-    "strategy",
-    "reminder",
-}  # they are written when their own trigger fires, and are paid for by then
+# Exempt from the cooldown: a model writes them when their own trigger fires, and they are paid for by then.
+_SELF_PACED = {"strategy", "reminder"}
 _FILLER = (
     "An earlier run watered the ferns on the landing, and found the can under the stairs. "
     "The kettle was descaled in spring. The choir meets in the hall, unless it is being painted. "

@@ -26,7 +26,7 @@ class Lottery:
         if self._config.shadow:
             return True
         whole = self._draw(Subject("episode"), self._config.holdout)
-        return whole or self._draw(subject_of(hint), self._config.hint_holdout)
+        return whole or self._draw(_subject_of(hint), self._config.hint_holdout)
 
     @cached_property
     def _drawn(self) -> dict[Subject, bool]:
@@ -43,7 +43,7 @@ class Lottery:
         return self._drawn.get(subject, False)
 
 
-def subject_of(hint: Hint) -> Subject:
+def _subject_of(hint: Hint) -> Subject:
     """The memory that a hint is credited to: its first source, or its kind if that is only a step."""
     source = hint.sources[0]
     if isinstance(source, FactSource):

@@ -27,7 +27,7 @@ class Rule:
     failures: int
     """So many failures revoke..."""
     window: int
-    """...among so many latest outcomes."""
+    """...among so many latest outcomes, once there are that many."""
     patient: bool = False
     """A belief that has often failed and then worked again is given one more try."""
     successes: int

@@ -80,6 +80,7 @@ def _without(events: Sequence[FactEvent], episode: str) -> list[FactEvent]:
 
 
 def replay(tx: Transaction, scope: str, key: str, wanted: FactEvent | None = None) -> StoredFact | None:
+    """Work a key's facts out again from its whole log, and return the one that `wanted` was about."""
     timeline = Timeline(scope, key)
     subject = None
     for event in tx.fact_log.events(scope, key):

@@ -1,4 +1,4 @@
-"""Let a user's message correct what is stored. It creates no key, and in doubt it changes nothing."""
+"""Let a user's message correct what is stored. It adds no new subject, and in doubt it changes nothing."""
 
 from __future__ import annotations
 

@@ -19,25 +19,12 @@ _SEPARATORS = regex(r"[./_:@-]+"), regex(r"[./:@]+")
 # A different opening word is a different request; a changed word says more than an added one.
 _OPENING_WEIGHT = 4
 _CHANGED_WEIGHT = 2
+# fmt: off
 _PREAMBLE = names.FUNCTION_WORDS | {
-    *(
-        "hi",
-        "hello",
-        "i",
-        "d",
-        "we",
-        "you",
-        "me",
-        "can",
-        "could",
-        "would",
-        "like",
-        "want",
-        "need",
-        "help",
-        "now",
-    )
+    "hi", "hello", "i", "d", "we", "you", "me", "can", "could", "would", "like", "want", "need", "help",
+    "now",
 }
+# fmt: on
 _REFUSAL = regex(r"(?i)^(?:please )?(?:do not|don.t|never)\b")
 _QUOTED = regex(r"""(?<!\w)(["'`])([^"'`\n]{1,200})\1(?!\w)""")
 

@@ -65,14 +65,7 @@ def find_remedies(tx: Transaction, situation: Situation, action: Action, error: 
         merged.setdefault(tuple(map(actions.identity, remedy.actions)), []).append(remedy)
     groups = sorted(merged.values(), key=lambda group: -_merit(group))
     return [
-        Remedy(
-            best.fix,
-            best.actions,
-            best.relevance,
-            best.lesson,
-            best.sources + tuple(r.sources[0] for r in rest[:2]),
-        )
-        for best, *rest in groups
+        best._replace(sources=best.sources + tuple(r.sources[0] for r in rest[:2])) for best, *rest in groups
     ]
 
 
