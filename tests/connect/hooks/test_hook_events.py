@@ -223,6 +223,16 @@ def test_the_user_hears_of_a_broken_store_at_the_prompt_and_not_at_each_call(hos
     assert "is not a hardwon store" in host.errors
 
 
+def test_spaces_around_an_events_name_change_nothing(claude):
+    claude.teach()
+    call = {"tool_name": "Bash", "tool_input": {"command": "python report.py"}}
+
+    answer = claude.send(" PostToolUseFailure\n", error="ModuleNotFoundError: No module named 'yaml'", **call)
+
+    assert answer["hookSpecificOutput"]["hookEventName"] == "PostToolUseFailure"
+    assert [step.ok for step in claude.steps()] == [False]
+
+
 @pytest.mark.parametrize("junk", [None, 7, "\0\ud800", [None], {"content": [[{}]], "error": [1]}])
 def test_a_field_of_the_wrong_shape_gets_no_answer_or_a_valid_one(host, junk):
     names = (
@@ -248,9 +258,10 @@ def test_a_field_of_the_wrong_shape_gets_no_answer_or_a_valid_one(host, junk):
         (["codex"], b"\xff{not json"),
         (["gemini"], b"[" * 100_000),
         (["claude-code"], b'{"hook_event_name": "Stop"}'),
+        (["claude-code"], b'{"session_id": "one"}'),
         (["cursor", "--store"], b""),
     ],
-    ids=["bytes", "deep", "no session", "arguments"],
+    ids=["bytes", "deep", "no session", "no name", "arguments"],
 )
 def test_the_process_exits_0_on_garbage(project, words, given):
     done = subprocess.run([*HOOK, *words], input=given, capture_output=True)

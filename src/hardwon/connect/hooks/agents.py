@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from hardwon.connect.hooks import results
-from hardwon.connect.hooks.events import Call, Event, Kind, Payload, text
+from hardwon.connect.hooks.events import Call, Event, Kind, Payload, event_name, text
 from hardwon.errors import InvalidInputError
 from hardwon.text.quoting import without_guidance
 
@@ -37,7 +37,7 @@ class Agent(NamedTuple):
 
     def read(self, payload: Payload) -> Event | None:
         """None for an event that means nothing to memory."""
-        name, session = text(payload, "hook_event_name"), text(payload, "session_id").strip()
+        name, session = event_name(payload), text(payload, "session_id").strip()
         hook = self.hooks.get(name)
         if hook is None or (hook.only and payload.get(hook.only[0]) != hook.only[1]):
             return None

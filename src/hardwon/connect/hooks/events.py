@@ -39,6 +39,12 @@ def text(payload: Payload, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def event_name(payload: Payload) -> str:
+    if not (name := text(payload, "hook_event_name").strip()):
+        raise InvalidInputError("the event has no hook_event_name: pass on the agent's own JSON, unchanged")
+    return name
+
+
 def tool_call(payload: Payload) -> ToolCall:
     if not (name := text(payload, "tool_name").strip()):
         raise InvalidInputError("the event has no tool_name: check that the hook names the right agent")

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hardwon.connect.hooks.events import Call, Payload, content, output, text, tool_call, verdict
+from hardwon.connect.hooks.events import Call, Payload, content, event_name, output, text, tool_call, verdict
 from hardwon.records import ToolCall
 
 _TAIL = 2**21  # bytes of a transcript in which the latest call is looked for
 
 
 def from_claude_code(payload: Payload) -> Iterator[Call]:
-    name = payload["hook_event_name"]
+    name = event_name(payload)
     if name == "PostToolBatch":  # its results are as the model sees them, with no word on how they went
         batch = payload.get("tool_calls")
         for each in filter(lambda each: isinstance(each, dict), batch if isinstance(batch, list) else ()):
