@@ -172,6 +172,33 @@ def test_the_episode_goes_on_from_the_providers_summary_and_is_reminded_again(pr
     assert ("user", "Start the server") not in only_story(memory)
 
 
+@pytest.mark.parametrize("headers", [{}, {"episode": "named"}])
+@pytest.mark.parametrize("between_turns", [False, True])
+def test_a_request_to_compact_is_recorded_unchanged_and_the_episode_goes_on(
+    proxy, memory, headers, between_turns
+):
+    teach_the_fix(memory)
+    kept = [user("Start the server"), user("Hurry")]
+    compacted = whole({"id": "c", "output": [*kept, {"type": "compaction", "encrypted_content": "gAAA"}]})
+    last, start = "It failed." if between_turns else calling("ls"), calling("python server.py")
+    provider, client = proxy(start, last, compacted, start, "Done")
+    agent = Agent(client, "responses", **headers)
+    agent.turn(ERROR)
+    agent.messages.append(kept[1])
+    assert agent.turn(*[] if between_turns else ["a"]) == "spoke"
+
+    response = client.post("/v1/responses/compact", json={"input": agent.messages}, headers=agent.headers)
+    assert provider.bodies[-1] == response.request.content
+    agent.messages = response.json()["output"] + [user("Try again")] * between_turns
+    agent.turn(ERROR)
+    agent.turn()
+
+    assert provider.bodies[-1].decode().count(FIX) == 1
+    failure = ("python server.py", ERROR)
+    middle = [("assistant", "It failed."), ("user", "Try again")] if between_turns else [("ls", "a")]
+    assert only_story(memory) == [failure, ("user", "Hurry"), *middle, failure, ("assistant", "Done")]
+
+
 @pytest.mark.parametrize(
     ("api", "first"),
     [

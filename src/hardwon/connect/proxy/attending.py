@@ -73,6 +73,8 @@ class Attendant:
             await _until(deadline, self._write(lambda: self._catch_up(visit, memory, dialect, episode)))
             if visit.follower and visit.follower.paused:
                 visit.status = "paused"
+            elif visit.follower and dialect.echoes:
+                visit.status = "silent"
             elif visit.follower:
                 advice = self._advisers.submit(self._advise, visit.follower, deadline)
                 guidance = await _until(deadline, advice)
@@ -81,7 +83,7 @@ class Attendant:
         except Exception as error:  # noqa: BLE001 - the request goes on without memory
             visit.status, fault = "failed", describe(error)
         try:
-            visit.body = _with_reminders(visit, dialect)
+            visit.body = body if dialect.echoes else _with_reminders(visit, dialect)
         except Exception as error:  # noqa: BLE001 - and so it does if it cannot be rewritten
             visit.status, fault = "failed", describe(error)
         self._monitor.attended(visit.status, fault, time.monotonic() - started)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from hardwon.connect.proxy.conversation import Conversation
 from hardwon.connect.proxy.exchanges import parts_of
-from hardwon.connect.proxy.replies import ChatReply, MessagesReply, Reply, ResponsesReply
+from hardwon.connect.proxy.replies import ChatReply, CompactionReply, MessagesReply, Reply, ResponsesReply
 
 Json: TypeAlias = dict[str, Any]
 _SERVERS = ("server_tool_use", "mcp_tool_use")
@@ -20,6 +20,7 @@ class Dialect:
     key: str  # of the messages, in a request
     remind: Callable[[list[Any], int, str], list[Json]]  # what replaces the message at this place
     reply: Callable[[], Reply]
+    echoes: bool = False  # its reply repeats the messages, so a reminder among them would reach the client
 
     def conversation(self, request: Json) -> Conversation:
         kept, thread = request.get("conversation"), request.get("thread")
@@ -92,5 +93,6 @@ def _blocks(message: Json) -> list[Any]:
 DIALECTS = {
     "/v1/chat/completions": Dialect("messages", _remind_chat, ChatReply),
     "/v1/responses": Dialect("input", _remind_responses, ResponsesReply),
+    "/v1/responses/compact": Dialect("input", _remind_responses, CompactionReply, echoes=True),
     "/v1/messages": Dialect("messages", _remind_messages, MessagesReply),
 }

@@ -168,6 +168,12 @@ class ResponsesReply(Reply):
                 self._pieces[event["output_index"]].append(str(event["delta"]))
 
 
+class CompactionReply(ResponsesReply):
+    def messages(self) -> list[Any]:
+        """Only the summary. What is kept beside it came in the request, and was recorded from there."""
+        return [item for item in super().messages() if item.get("type") == "compaction"]
+
+
 class MessagesReply(Reply):
     def __init__(self) -> None:
         super().__init__()
