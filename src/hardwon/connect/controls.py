@@ -1,4 +1,4 @@
-"""What the user has told every connector to leave alone: some tools and paths, or for a while everything."""
+"""What the user has told the connectors to leave alone: some tools and paths, or for a while everything."""
 
 from __future__ import annotations
 

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
-from urllib.parse import unquote
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -18,7 +17,7 @@ from hardwon.connect.controls import Controls
 from hardwon.connect.outcomes import latest_episode
 from hardwon.connect.recollection import recollect
 from hardwon.connect.server.access import Access
-from hardwon.connect.server.guard import SCOPE_HEADER, Guard, grant_of, headers_of
+from hardwon.connect.server.guard import Guard, chosen_scope
 from hardwon.engine.advising import describe
 from hardwon.errors import HardwonError, InvalidInputError
 from hardwon.memory import Memory
@@ -152,8 +151,7 @@ class _Tools:
         """Over HTTP, the scope that the client's header or token names. The model never chooses it."""
         if (request := ctx.request_context.request) is None:
             return self._memory
-        named = headers_of(request.scope).get(SCOPE_HEADER)
-        scope = grant_of(request.scope).choose(named and unquote(named), self._memory.scope)
+        scope = chosen_scope(request.scope, self._memory.scope)
         return self._memory.scoped(scope, inherit=self._memory._scopes[1:])
 
 

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 from hardwon.connect.server.access import Access, Grant
 from hardwon.connect.server.rate import Rate
@@ -125,6 +126,13 @@ def grant_of(scope: Message) -> Grant:
         raise LookupError("no Guard has admitted this request")
     assert isinstance(grant, Grant)
     return grant
+
+
+def chosen_scope(scope: Message, default: str, wanted: str | None = None) -> str:
+    """The memory's scope for a request: `wanted`, or else the header's, as far as the token allows."""
+    if wanted is None and (named := headers_of(scope).get(SCOPE_HEADER)) is not None:
+        wanted = unquote(named)
+    return grant_of(scope).choose(wanted, default)
 
 
 def is_admitted(scope: Message) -> bool:

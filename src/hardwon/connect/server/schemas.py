@@ -45,9 +45,7 @@ def _decoded(text: str) -> bytes:
 Deed: TypeAlias = Annotated[str | Call, AfterValidator(_action)]
 Picture: TypeAlias = Annotated[str, AfterValidator(_decoded), Field(description="Base64, or a data: URL.")]
 Time: TypeAlias = Annotated[AwareDatetime, Field(strict=False)]
-Segment: TypeAlias = Annotated[
-    str, AfterValidator(unquote)
-]  # of a path, which is routed before it is decoded
+Segment: TypeAlias = Annotated[str, AfterValidator(unquote)]  # a path is routed before it is decoded
 Limit: TypeAlias = Annotated[int, Query(ge=1, le=1000)]
 Offset: TypeAlias = Annotated[int, Query(ge=0)]
 
