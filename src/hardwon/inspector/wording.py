@@ -26,6 +26,7 @@ KINDS = {
     "loop": "The latest steps went round in a circle.",
     "requirement": "The agent claimed to be done, with something that was asked for left undone.",
     "failing_check": "The agent claimed to be done, while a check was still failing.",
+    "essential": "The agent's context had been cut, and the summary may have lost this.",
     "history": "The present step needs something that was seen earlier, and has left the agent's sight.",
     "fact": "The task or the latest step speaks of something that memory holds a fact about.",
     "stale_fact": "The agent was using a value that has been revoked.",
