@@ -96,7 +96,8 @@ def test_the_official_layout_is_read(require, tmp_path, path):
     assert scores(tmp_path, "on", path) == [1, 1]
 
 
-def test_another_kind_of_file_is_refused(tmp_path):
-    (tmp_path / "sets.json").write_text('[{"name": 1}]')
-    with pytest.raises(InvalidInputError, match="not in MemoryAgentBench's layout"):
+@pytest.mark.parametrize("content", ['[{"name": 1}]', '[{"context": "0. The download was cut'])
+def test_another_kind_of_file_is_refused(tmp_path, content):
+    (tmp_path / "sets.json").write_text(content)
+    with pytest.raises(InvalidInputError, match="cannot be read as MemoryAgentBench"):
         FactConsolidation(tmp_path / "sets.json", None)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from hardwon import Config, ConfigError, MissingExtraError
+from hardwon.config import expand
 from hardwon.evaluation.agents import Agent, Command, Function
 from hardwon.evaluation.controls import ARMS
 from hardwon.evaluation.study import RESERVED, anchored
@@ -132,7 +133,7 @@ def _agent(document: Document) -> tuple[Agent, Path | None, list[Path]]:
     if ("function" in given) == ("command" in given):
         raise document.error(("agent",), "must have either a function or a command")
     home = document.get(("agent", "home"), str, "the path of a folder")
-    if home is not None and not (home := document.folder / Path(home).expanduser()).is_dir():
+    if home is not None and not (home := document.folder / expand(home)).is_dir():
         raise document.error(("agent", "home"), f"must be a folder, and {home} is none")
     if "function" in given:
         if "upstream" in given:
@@ -177,9 +178,13 @@ def _command(document: Document) -> list[str]:
 
 def _included(document: Document) -> Iterator[Path]:
     patterns = document.data.get("include", [])
-    if not _are_texts(patterns) or any(not each or Path(each).is_absolute() for each in patterns):
+    if not _are_texts(patterns) or any(not Path(each).parts or Path(each).is_absolute() for each in patterns):
         raise document.error(("include",), "must be a list of relative paths, which may hold a *")
     for pattern in patterns:
+        if any("**" in part and part != "**" for part in Path(pattern).parts):
+            raise document.error(
+                ("include",), f"names {pattern}: write ** as a whole folder, as in **/*.toml"
+            )
         if not (files := sorted(document.path.parent.glob(pattern))):
             raise document.error(("include",), f"names {pattern}, which matches no file")
         yield from (file for file in files if not file.samefile(document.path))

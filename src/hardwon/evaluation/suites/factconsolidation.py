@@ -89,20 +89,15 @@ def _load(data: Path) -> dict[str, _Set]:
     files = (
         [data] if data.is_file() else [*data.rglob("Conflict_Resolution*.parquet")] or [*data.glob("*.json*")]
     )
-    try:
-        sets = {
-            source.removeprefix(_PREFIX): _Set(
-                tuple(re.findall(r"(?m)^\d+\. (.+?)\r?$", row["context"])),
-                list(zip(row["questions"], row["answers"], strict=True)),
-            )
-            for file in sorted(files)
-            for row in datafiles.rows(file)
-            if (source := row["metadata"]["source"]).startswith(_PREFIX)
-        }
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InvalidInputError(
-            f"{data} is not in MemoryAgentBench's layout ({error!r}): check --data"
-        ) from error
+    sets = {}
+    for file in sorted(files):
+        with datafiles.expecting("MemoryAgentBench", file):
+            for row in datafiles.rows(file):
+                if (source := row["metadata"]["source"]).startswith(_PREFIX):
+                    sets[source.removeprefix(_PREFIX)] = _Set(
+                        tuple(re.findall(r"(?m)^\d+\. (.+?)\r?$", row["context"])),
+                        list(zip(row["questions"], row["answers"], strict=True)),
+                    )
     if not sets or not all(each.sentences for each in sets.values()):
         raise InvalidInputError(f"{data} holds no numbered FactConsolidation sentences: check --data")
     return dict(sorted(sets.items(), key=lambda item: (len(item[1].sentences), item[0])))
