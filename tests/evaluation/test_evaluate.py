@@ -156,6 +156,19 @@ def test_arms_share_a_seed_repeats_do_not_and_the_task_is_the_unit():
     assert evaluate(agent, TASKS[:2], repeats=2, jobs=3) == report != evaluate(agent, TASKS[:2], seed=1)
 
 
+def test_numpy_is_seeded_though_the_agent_is_the_first_to_import_it():
+    script = """
+from hardwon import evaluate
+
+def agent(task, episode):
+    import numpy
+    return numpy.random.random()
+
+print(evaluate(agent, ["a"]).deltas["on"]["mean"])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0.0"
+
+
 def test_a_family_learns_from_its_own_lessons_and_from_those_for_all():
     def agent(task, episode):
         with Memory() as memory:
@@ -185,6 +198,12 @@ def test_checks_overrule_the_agent_and_what_it_spent_is_added_up():
     assert [run.score for run in report.outcomes["on"]] == [1, 0, 0.25]
     wanted = {"input_tokens": 100, "cost": 0.5, "steps": 1, "review": 1, "errors": 0}
     assert wanted.items() <= report.arms["on"].items()
+
+
+def test_of_a_score_and_an_answer_only_a_check_reads_the_answer():
+    tasks = ["Count", Task("Count", check=lambda answer: answer / 2)]
+    report = evaluate(lambda task, episode: {"score": 0, "answer": 1}, tasks, arms=["on"])
+    assert [run.score for run in report.outcomes["on"]] == [0, 0.5]
 
 
 @pytest.mark.heavy
@@ -270,6 +289,14 @@ def test_saved_runs_serve_the_same_agent_and_no_other(make, caplog):
     assert scores == [0, 0, 1]
     assert [record.message.split()[0] for record in caplog.records] == ["resuming", "starting"]
     assert json.loads(Path("out/runs.previous.jsonl").read_text())["score"] == 0
+
+
+def test_saved_runs_do_not_outlive_the_ranker_that_made_them(monkeypatch, caplog):
+    monkeypatch.setenv("HARDWON_RANKER", "ranker.npz")
+    for weights in ("first", "first", "trained again"):
+        Path("ranker.npz").write_text(weights)
+        evaluate(Steady(1), ["a"], arms=["off"], out="out")
+    assert [record.message.split()[0] for record in caplog.records] == ["resuming", "starting"]
 
 
 @pytest.mark.parametrize(

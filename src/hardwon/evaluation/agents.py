@@ -73,7 +73,7 @@ class Function:
         awaited = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         given = _Text.of(task) if task.id in self.plain else task
         value = function(given, AsyncEpisode(episode) if awaited else episode)
-        return _result(asyncio.run(_wait(value)) if inspect.isawaitable(value) else value)
+        return _result(task, asyncio.run(_wait(value)) if inspect.isawaitable(value) else value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ class Command:
         if status:
             raise ChildProcessError(f"the command {ending(status)}")
         try:
-            return _result(json.loads(report.read_bytes()) if report.exists() else None)
+            return _result(task, json.loads(report.read_bytes()) if report.exists() else None)
         except json.JSONDecodeError as error:
             raise InvalidInputError(f"what it wrote to HARDWON_RESULT is not JSON: {error}") from None
 
@@ -113,7 +113,7 @@ def score_of(value: Any, giver: str) -> float:
     return float(value)
 
 
-def _result(value: Any) -> Result:
+def _result(task: Task, value: Any) -> Result:
     """A mapping with a score or any of the counts is a report on the run. All else is the value itself."""
     if not (isinstance(value, Mapping) and value.keys() & {"score", "cost", *_COUNTS}):
         return Result(value)
@@ -122,7 +122,8 @@ def _result(value: Any) -> Result:
             raise InvalidInputError(f"the agent's {name} must be a number of at least 0, not {amount!r:.80}")
     cost = None if value.get("cost") is None else float(value["cost"])
     usage = Usage(cost=cost, **{name: int(value.get(name) or 0) for name in _COUNTS})
-    return Result(value.get("answer", value.get("score")), usage)
+    wanted, other = ("answer", "score") if task.check else ("score", "answer")
+    return Result(value.get(wanted, value.get(other)), usage)
 
 
 async def _wait(value: Awaitable[Any]) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
@@ -57,7 +58,9 @@ class LocalCrew:
 @contextmanager
 def local_crew(suite: Suite, watch: Callable[[], object] = lambda: None) -> Iterator[Crew]:
     """`watch` is called now and then during a wait, which it can end by raising."""
-    with Pool[Order](partial(_play, suite), fresh=isinstance(suite, Study)) as pool:
+    if fresh := isinstance(suite, Study):
+        import_module("numpy.random")  # once, and not in each fork that seeds it
+    with Pool[Order](partial(_play, suite), fresh=fresh) as pool:
         yield LocalCrew(pool, watch)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+from hardwon.config import Config, expand
 from hardwon.text.words import digest
 
 _PLAIN = str | bytes | int | float | Path | None
@@ -32,6 +33,12 @@ def files_in(paths: Iterable[Path], out: Path | None) -> list[Path]:
 def own_code() -> str:
     """A digest of hardwon as it is installed, since two clones can have one version number."""
     return contents(Path(__file__).parents[1].rglob("*.py"))
+
+
+def recall_of(config: Config) -> str:
+    """A digest of what ranks the steps. Training replaces a ranker in place, so its path tells nothing."""
+    rankers = [expand(config.ranker)] if config.ranker else []
+    return digest(config.embedder, config.image_encoder, contents(filter(Path.is_file, rankers)))
 
 
 def outline(value: Any, within: tuple[int, ...] = ()) -> object:

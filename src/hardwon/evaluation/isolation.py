@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
 from hardwon.evaluation.task import Task
@@ -47,8 +48,7 @@ def move_in(root: Path, variables: Mapping[str, str], seed: int, home: Path | No
     tempfile.tempdir = None
 
     random.seed(seed)
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed(seed)
+    import_module("numpy.random").seed(seed)  # the agent may be the first to use it
 
     log = os.open(root / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):

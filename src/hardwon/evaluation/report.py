@@ -11,12 +11,11 @@ from statistics import fmean
 from typing import Any
 
 from hardwon.evaluation import blame
+from hardwon.evaluation.blame import Runs
 from hardwon.evaluation.controls import CONTROLS, KNOCK_OUTS, ON_WINS
 from hardwon.evaluation.statistics import Delta, judge, mean_interval, paired_delta
 from hardwon.evaluation.suite import Outcome, Slot
 from hardwon.evaluation.usage import Usage
-
-Runs = Mapping[Slot, Outcome]
 
 
 @dataclass(frozen=True, repr=False)

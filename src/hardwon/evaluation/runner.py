@@ -11,8 +11,10 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hardwon.config import Config
 from hardwon.errors import InvalidInputError
 from hardwon.evaluation.crew import STORE, Crew, Order, local_crew
+from hardwon.evaluation.identity import recall_of
 from hardwon.evaluation.journal import Journal
 from hardwon.evaluation.page import write_page
 from hardwon.evaluation.report import Report
@@ -72,7 +74,10 @@ def compare(
             arms = suite.arrange(arms, tasks)
             suite = replace(suite, experience=snapshot, shelf=(out or scratch).absolute() / "stores")
         study = suite if isinstance(suite, Study) else None
-        journal = Journal(out, identity and digest(identity, arms, seed, timeout)) if out else None
+        if identity:
+            theirs = study.settings if study else Config.load() if "configured" in arms else Config()
+            identity = digest(identity, arms, seed, timeout, recall_of(theirs))
+        journal = Journal(out, identity) if out else None
         for old in (out / "report.json", out / "report.html") if out else ():
             old.unlink(missing_ok=True)
         session = _Session(stack.enter_context(hire(suite)), jobs, scratch, journal, study, seed, timeout)
