@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from run_logs import chat, mended, write_lines
+from run_logs import chat, mended, session, write_lines
 
 from hardwon import Memory
 from hardwon.cli import main
@@ -89,6 +89,43 @@ def test_only_the_flag_moves_an_export_to_another_scope(hardwon, filled, monkeyp
 
     lines = hardwon("export", "--store", "copy.db", "--all-scopes").stdout.splitlines()
     assert [json.loads(line)["scope"] for line in lines[1:-1]] == ["default", "flag"]
+
+
+def test_an_empty_scope_never_replaces_an_export(filled):
+    run("export", "backup.jsonl")
+    before = Path("backup.jsonl").read_bytes()
+
+    refused = run("export", "backup.jsonl", "--scope", "defualt")
+    assert (refused.exit_code, Path("backup.jsonl").read_bytes()) == (1, before)
+    assert "backup.jsonl was kept, since scope 'defualt' is empty" in refused.stderr
+    assert "is empty" in run("export", "new.jsonl", "--scope", "defualt").stderr
+    assert Path("new.jsonl").is_file()
+
+
+def test_an_import_leaves_out_the_calls_that_are_excluded(memory, path):
+    Path("hardwon.toml").write_text('exclude_paths = [".env"]')
+    log = write_lines(
+        Path("runs.jsonl"), [chat("Deploy", ("cat app/.env", "REGION=north"), ("make", "done"))]
+    )
+
+    assert "calls left out by exclude_tools or exclude_paths: 1" in run("import", log, "--store", path).stderr
+    [info] = memory.episodes()
+    assert [step.observation for step in memory.resume(info.id).steps()] == ["done"]
+
+
+def test_an_import_does_not_store_again_a_session_that_the_hooks_recorded(memory, path):
+    call = {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "call_1"}
+    for event in (
+        {"hook_event_name": "UserPromptSubmit", "prompt": "Build it"},
+        {"hook_event_name": "PostToolUse", "tool_response": {"stdout": "done"}, **call},
+    ):
+        words = ["hook", "claude-code", "--store", str(path)]
+        CliRunner().invoke(main, words, input=json.dumps(event | {"session_id": "s1"}))
+    calls = ("hardwon stats", "nothing yet"), ("make", "done")
+    logs = [write_lines(Path(f"{id}.jsonl"), session("Build it", *calls, id=id)) for id in ("s1", "s2")]
+
+    assert "sessions left as the hooks recorded them: 1" in run("import", *logs, "--store", path).stderr
+    assert {info.id: info.steps for info in memory.episodes()} == {"claude-code:s1": 1, "claude-code:s2": 2}
 
 
 def test_search_stays_in_its_scope_unless_told_to_inherit(hardwon, filled):

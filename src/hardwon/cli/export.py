@@ -8,6 +8,8 @@ import click
 
 from hardwon.cli import common, display
 from hardwon.cli.common import counted
+from hardwon.config import expand
+from hardwon.errors import NotFoundError
 from hardwon.text.quoting import printable
 from hardwon.transfer import export_file, export_stream
 
@@ -25,10 +27,15 @@ def command(file: str | None, all_scopes: bool, store: str | None, scope: str | 
     if all_scopes and scope is not None:
         raise click.UsageError("Give --scope or --all-scopes, not both.")
 
-    # An empty export of a mistyped store could replace a good backup.
+    # An empty export of a mistyped store or scope could replace a good backup.
     with common.open_memory(store, scope, if_missing="refuse") as memory:
+        if not (all_scopes or memory.episodes(limit=1) or memory.facts.list(state=None, limit=1)):
+            empty = f"scope {memory.scope!r} is empty: check its name, or give --all-scopes"
+            if file not in (None, "-") and expand(str(file)).is_file():
+                raise NotFoundError(f"{file} was kept, since {empty}")
+            common.warn(empty)
         if file is None or file == "-":
-            episodes = export_stream(memory, sys.stdout.buffer, all_scopes=all_scopes)
+            export_stream(memory, sys.stdout.buffer, all_scopes=all_scopes)
             sys.stdout.buffer.flush()
         else:
             episodes = export_file(memory, file, all_scopes=all_scopes, progress=display.progress)
@@ -36,5 +43,3 @@ def command(file: str | None, all_scopes: bool, store: str | None, scope: str | 
                 common.echo_json({"path": file, "episodes": episodes})
             else:
                 click.echo(f"Wrote {counted(episodes, 'episode')} to {printable(file)}.")
-        if not (episodes or all_scopes or memory.facts.list(state=None, limit=1)):
-            common.warn(f"scope {memory.scope!r} is empty: check its name, or give --all-scopes")

@@ -6,6 +6,7 @@ import click
 
 from hardwon.cli import common, display
 from hardwon.cli.common import counted
+from hardwon.connect.controls import Controls
 from hardwon.text.quoting import printable
 from hardwon.transfer import FileResult, import_files
 
@@ -32,7 +33,11 @@ def command(
     files = []
     with common.open_memory(store, scope, embedder=embedder, vectors=True, if_missing="create") as memory:
         for file in import_files(
-            memory, paths, success=success or None, rescope=scope is not None, progress=display.progress
+            *(memory, paths),
+            success=success or None,
+            rescope=scope is not None,
+            excludes=Controls.of(memory).excludes,
+            progress=display.progress,
         ):
             files.append(file)
             for note in file.notes:

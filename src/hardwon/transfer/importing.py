@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from hardwon.engine import Engine, intake
 from hardwon.errors import TraceError
 from hardwon.memory import Memory
-from hardwon.traces import TraceFile, scan
+from hardwon.records import Action
+from hardwon.traces import Call, TraceFile, scan
 from hardwon.traces.faults import Fault
 from hardwon.transfer.contents import Contents
 from hardwon.transfer.format import FORMAT, read_export
 from hardwon.transfer.merging import Merge
 from hardwon.transfer.progress import Progress, quiet
 from hardwon.transfer.runs import check_runs
+
+_HOOKED = ("claude-code", "codex", "gemini")  # formats whose runs have the ids that the hooks give them
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,24 +48,29 @@ def import_files(
     *,
     success: bool | None = None,
     rescope: bool = False,
+    excludes: Callable[[Action], bool] | None = None,
     progress: Progress | None = None,
 ) -> Iterator[FileResult]:
     """Import files and folders as the results are consumed. A bad file is a result; a bad store raises.
 
     `success` is the outcome of the recorded runs that carry none. Runs go to the memory's scope, and an
-    export to the scopes that it came from, unless `rescope`. Vectors are made after the last file.
+    export to the scopes that it came from, unless `rescope`. `excludes` tells which of a run's calls to
+    leave out; an export is restored whole. Vectors are made after the last file.
     """
     success = None if success is None else intake.flag("success", success)
     progress = progress or quiet
+    into = memory.scope if rescope else None
     written: set[str] = set()
     for file in scan(paths):
+        if excludes:
+            _leave_out(file, excludes)
         try:
             contents = check_file(file, memory.scope, memory._engine.config.max_text_chars, success, progress)
         except TraceError as error:
             yield FileResult(path=file.path, format=file.format, error=error)
             continue
 
-        merge = Merge(memory._engine.store, contents, memory.scope if rescope else None)
+        merge = Merge(memory._engine.store, contents, into, sessions=file.format in _HOOKED)
         with progress(f"Importing {file.path.name}", len(contents.episodes)) as advance:
             merge.run(advance)
         written.update(merge.scopes.values())
@@ -97,6 +105,16 @@ def check_file(
             return check_runs(file.runs, scope, limit, success, advance)
     except Fault as fault:
         raise fault.in_file(file.path) from None
+
+
+def _leave_out(file: TraceFile, excludes: Callable[[Action], bool]) -> None:
+    number = 0
+    for run in file.runs:
+        kept = [event for event in run.events if not (isinstance(event, Call) and excludes(event.action))]
+        number += len(run.events) - len(kept)
+        run.events = kept
+    if number:
+        file.note(f"calls left out by exclude_tools or exclude_paths: {number:,}")
 
 
 def _fill_vectors(engine: Engine, scopes: list[str], progress: Progress) -> None:

@@ -27,9 +27,12 @@ class _Place(NamedTuple):
 
 
 class Merge:
-    """One file's way into the store. With `into`, everything goes to that scope instead of its own."""
+    """One file's way into the store. With `into`, everything goes to that scope instead of its own.
 
-    def __init__(self, store: Store, contents: Contents, into: str | None) -> None:
+    With `sessions`, a run that was advised as it went is left alone: hooks record other steps than a log.
+    """
+
+    def __init__(self, store: Store, contents: Contents, into: str | None, *, sessions: bool = False) -> None:
         self.added: set[int] = set()  # refs of episodes
         self.changed: set[int] = set()
         self.steps = 0
@@ -42,6 +45,7 @@ class Merge:
         self.scopes = {scope: into or scope for scope in origins}
         self._store = store
         self._contents = contents
+        self._sessions = sessions
         self._places: dict[tuple[str | None, str], _Place] = {}  # by the scope and id in the file
 
     def run(self, advance: Advance) -> None:
@@ -60,6 +64,9 @@ class Merge:
 
     def _merge_episode(self, tx: Transaction, episode: WholeEpisode) -> None:
         info, scope = episode.info, self.scopes[episode.info.scope]
+        if self._sessions and (live := tx.episodes.find(scope, info.id)) and tx.ledger.latest(live.ref):
+            self.remarks["sessions left as the hooks recorded them"] += 1
+            return
         id, stored, known = find_place(tx, scope, episode)
         if stored is None:
             stored = journal.begin(tx, scope, id, info.task, info.observation, info.started_at)
