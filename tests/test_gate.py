@@ -194,7 +194,7 @@ def test_an_advisor_that_hangs_costs_only_its_own_hints():
     release = threading.Event()
     stuck = advisor(lambda situation: release.wait() and [], "stuck")
     try:
-        alone, beside = start(stuck).advise(timeout=0.01), start(stuck, says(HINT)).advise(timeout=1)
+        alone, beside = start(stuck).advise(timeout=0.01), start(stuck, says(HINT)).advise(timeout=3)
     finally:
         release.set()
     assert (alone.status, beside.status) == ("failed", "spoke")

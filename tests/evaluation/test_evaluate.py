@@ -291,6 +291,12 @@ def test_saved_runs_serve_the_same_agent_and_no_other(make, caplog):
     assert json.loads(Path("out/runs.previous.jsonl").read_text())["score"] == 0
 
 
+def test_a_folder_that_cannot_be_made_is_refused_before_any_run():
+    Path("file").touch()
+    with pytest.raises(InvalidInputError, match="the runs cannot be saved in file/out"):
+        evaluate(Steady(1), ["a"], out="file/out")
+
+
 def test_saved_runs_do_not_outlive_the_ranker_that_made_them(monkeypatch, caplog):
     monkeypatch.setenv("HARDWON_RANKER", "ranker.npz")
     for weights in ("first", "first", "trained again"):

@@ -57,6 +57,7 @@ def test_harm_fails_the_job_only_when_asked_and_a_second_command_resumes():
     assert gated.stdout == first.stdout
     assert "resuming from 13 runs" in gated.stderr
     assert "error: on harms" in gated.stderr
+    assert "put off first" in hardwon("eval.toml", "--arms", "on,off", "--fail-on-harm", status=1).stderr
 
     Path("bot.py").write_text("def act(task, episode): return 1")
     assert "starting afresh" in hardwon("eval.toml", "--out", "out", "--fail-on-harm", "--limit", 1).stderr

@@ -123,6 +123,8 @@ def command(
     if repeats > 1 and cache and (model or strategy_model) and not isinstance(suite, Study):
         raise InvalidInputError("a repeat would be answered from the saved replies: run again with --seed")
     chosen = [arm.strip() for arm in arms.split(",")]
+    if fail_on_harm and "off" in chosen and chosen[0] != "off":
+        raise InvalidInputError("--fail-on-harm judges arms against the first: put off first in --arms")
     tasks = runner.choose(suite, chosen, limit, seed)
     train = _train_split(suite, data, learn_model) if learn else None
     if isinstance(suite, Interactive):

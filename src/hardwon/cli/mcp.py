@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -52,6 +51,4 @@ def command(
             mcp.create_server(memory).run()
             return
         common.warn(f"{running.url_of(listener)}/mcp, for scope {memory.scope!r} by default", label="serving")
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is closed
-        with suppress(KeyboardInterrupt):
-            running.server_for(mcp.create_app(memory, access)).run([listener])
+        running.serve(mcp.create_app(memory, access), listener)

@@ -47,7 +47,7 @@ def _reminders(engine: Engine) -> Advisor:
 def _facts(engine: Engine) -> Advisor:
     from hardwon.advisors.facts.advisor import FactsAdvisor
 
-    return FactsAdvisor(engine.store, engine.config)
+    return FactsAdvisor(engine.store)
 
 
 def _history(engine: Engine) -> Advisor:

@@ -23,10 +23,16 @@ class Journal:
     """Saved runs are used again only under the same `identity`, and by the same code."""
 
     def __init__(self, folder: Path, identity: str | None) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         self._file, stamp = folder / "runs.jsonl", folder / "runs.id"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stamp.touch()
+        except OSError as error:
+            raise InvalidInputError(
+                f"the runs cannot be saved in {folder} ({error.strerror}): choose another folder"
+            ) from error
         ours = "" if identity is None else digest(identity, own_code())
-        same = bool(ours) and stamp.is_file() and stamp.read_text(errors="replace") == ours
+        same = bool(ours) and stamp.read_text(errors="replace") == ours
         if not same and self._file.is_file() and self._file.stat().st_size:
             aside = self._file.replace(folder / "runs.previous.jsonl")
             _log.warning("starting afresh, as the saved runs are of another comparison: see %s", aside)

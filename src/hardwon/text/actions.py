@@ -26,6 +26,8 @@ _WRITING_PROGRAMS = frozenset({"cp", "ln", "mkdir", "mv", "rm", "rmdir", "tee", 
 _IDLE = frozenset({"heartbeat", "keepalive", "noop", "think", "todowrite"})
 # fmt: on
 _COMMAND_ARGUMENTS = ("command", "cmd", "keystrokes")
+_SHELL = re.compile(r"(?i)(?:^|[/\\])(?:[a-z]{0,2}sh|powershell)(?:\.exe)?$")
+_RUNS_SCRIPT = re.compile(r"-[a-z]*c[a-z]*|-Command")
 _HARMLESS_REDIRECT = re.compile(r"[12&]?>\s?(?:/dev/null|&[12])")
 _WRITES = re.compile(r">|-delete\b|-exec\b")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:e[+-]?[0-9]{1,3})?")
@@ -60,10 +62,16 @@ def command(action: Action) -> str | None:
     for name in _COMMAND_ARGUMENTS:
         value = action.arguments.get(name)
         if isinstance(value, list) and value:
-            return str(value[-1]) if str(value[0]).endswith("sh") else " ".join(map(str, value))
+            return _line_of([str(word) for word in value])
         if isinstance(value, str):
             return value
     return None
+
+
+def _line_of(arguments: list[str]) -> str:
+    """The script of ["bash", "-lc", script], and any other list as it would be typed."""
+    wrapped = len(arguments) > 2 and _SHELL.search(arguments[0]) and _RUNS_SCRIPT.fullmatch(arguments[-2])
+    return arguments[-1] if wrapped else " ".join(arguments)
 
 
 def values(value: Any) -> Iterator[str]:

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from hardwon.advisors.facts.stale_drafts import Stale, find_stale, uses
-from hardwon.config import Config
 from hardwon.records import Action, Hint, Situation, ToolCall
 from hardwon.search.facts import FactIndex
 from hardwon.search.sentences import concerning
@@ -29,7 +28,7 @@ _BELOW_A_CORRECTION = 0.9
 class FactsAdvisor:
     name = "facts"
 
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
 
     def propose(self, situation: Situation) -> list[Hint]:

@@ -1,0 +1,23 @@
+import pytest
+
+from hardwon import ToolCall
+from hardwon.text import actions
+
+
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        (["bash", "-lc", "make test"], "make test"),
+        (["/bin/zsh", "-l", "-c", "make test"], "make test"),
+        (["pwsh.exe", "-NoProfile", "-Command", "make test"], "make test"),
+        (["bash", "deploy.sh", "staging"], "bash deploy.sh staging"),
+        (["./deploy.sh", "-c", "staging"], "./deploy.sh -c staging"),
+        (["publish", "-c", "staging"], "publish -c staging"),
+    ],
+)
+def test_only_a_shell_that_is_given_a_script_is_unwrapped(words, line):
+    assert actions.command(ToolCall("shell", {"command": words})) == line
+
+
+def test_a_script_is_not_judged_by_its_last_argument():
+    assert not actions.only_reads(ToolCall("shell", {"command": ["./wipe.sh", "--force", "logs"]}))
