@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from hardwon.records import Status
-from hardwon.store.database import Connection, decode_time, marks
+from hardwon.store.database import Connection, decode_json, decode_time, marks
 from hardwon.store.ledger import FAULTY
 from hardwon.store.passages import Passages
 
@@ -207,7 +206,9 @@ class Browsing:
     def remedy(self, lesson: int, episode: int, step: int) -> list[int]:
         """The steps that mended a failure."""
         sql = "SELECT remedy FROM evidence WHERE lesson = ? AND episode = ? AND step = ?"
-        return [n for (remedy,) in self._db.execute(sql, lesson, episode, step) for n in json.loads(remedy)]
+        return [
+            n for (remedy,) in self._db.execute(sql, lesson, episode, step) for n in decode_json(remedy, list)
+        ]
 
     def restored(self) -> set[tuple[str, str]]:
         """The scope and id of each lesson that was ever restored."""

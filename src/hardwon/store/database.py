@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -122,6 +123,13 @@ def decode_text(stored: bytes) -> str:
 
 def decode_time(microseconds: int) -> datetime:
     return _EPOCH + microseconds * _MICROSECOND
+
+
+def decode_json(stored: str, *kinds: type) -> Any:
+    """JSON of another kind is damage too, which the store reports as it does JSON that cannot be read."""
+    if not isinstance(value := json.loads(stored), kinds):
+        raise json.JSONDecodeError("Unexpected kind of value", stored, 0)
+    return value
 
 
 def marks(values: Sequence[object]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hardwon.records import Action, EpisodeInfo, Image, Step
-from hardwon.store.database import Connection, Row, decode_time, in_batches, marks
+from hardwon.store.database import Connection, Row, decode_json, decode_time, in_batches, marks
 from hardwon.text import actions
 
 _EPISODE = (
@@ -156,11 +156,11 @@ def dump_action(action: Action | None) -> str | None:
 
 
 def load_action(stored: str | None) -> Action | None:
-    return None if stored is None else actions.from_json(json.loads(stored))
+    return None if stored is None else actions.from_json(decode_json(stored, str, dict))
 
 
 def load_signals(stored: str | None) -> dict[str, str]:
-    return json.loads(stored) if stored else {}
+    return decode_json(stored, dict) if stored else {}
 
 
 def _episode(row: Row) -> StoredEpisode:
@@ -203,5 +203,5 @@ def _step(row: Row) -> Step:
         decode_time(at),
         page,
         load_signals(signals),
-        tuple(Image(*image) for image in json.loads(images)) if images else (),
+        tuple(Image(*image) for image in decode_json(images, list)) if images else (),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 from hardwon.records import Fact, FactSource, FactState, StepSource
-from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.database import Connection, Row, decode_json, decode_time, marks
 from hardwon.store.stored_fact import StoredFact, dump_value
 
 LONGEST_TOKEN = 200  # characters; a longer value is not looked for in actions
@@ -276,7 +275,7 @@ def _changing(f: StoredFact) -> Row:
 def _fact(row: Row) -> StoredFact:
     scope, key, id, value, sentence, created, stated, active, expires, ended = row[:10]
     reason, replaced_by, successes, failures, recent, sources, terms, ref = row[10:]
-    origins = json.loads(sources) if sources else ()
+    origins = decode_json(sources, list) if sources else ()
     return StoredFact(
         scope=scope,
         key=key,
@@ -296,6 +295,6 @@ def _fact(row: Row) -> StoredFact:
         sources=tuple(
             each if isinstance(each, str) else StepSource(each[0], each[1], scope) for each in origins
         ),
-        terms=tuple(json.loads(terms)) if terms else (),
+        terms=tuple(decode_json(terms, list)) if terms else (),
         ref=ref,
     )

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from hardwon.records import Action, FactSource, Hint, Source, Status, StepSource
-from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.database import Connection, Row, decode_json, decode_time, marks
 from hardwon.store.episodes import dump_action, load_action
 from hardwon.text import actions
 
@@ -232,4 +232,4 @@ def load_source(row: Row) -> Source:
 
 
 def _actions(stored: str) -> tuple[Action, ...]:
-    return tuple(map(actions.from_json, json.loads(stored)))
+    return tuple(map(actions.from_json, decode_json(stored, list)))

@@ -10,7 +10,7 @@ from itertools import accumulate, chain, zip_longest
 from typing import Literal, NamedTuple, TypeAlias
 
 from hardwon.records import LessonKind, LessonState
-from hardwon.store.database import Connection, decode_time, marks
+from hardwon.store.database import Connection, decode_json, decode_time, marks
 
 EventName: TypeAlias = Literal["revoked", "restored", "helped", "failed"]
 
@@ -202,7 +202,7 @@ class LessonTable:
             " ORDER BY episode DESC, step DESC LIMIT ?",
             *(lesson, limit),
         )
-        return [Evidence(episode, step, tuple(json.loads(remedy))) for episode, step, remedy in rows]
+        return [Evidence(episode, step, tuple(decode_json(remedy, list))) for episode, step, remedy in rows]
 
     def log(self, lesson: int, event: LessonEvent) -> None:
         """Record what happened to a lesson. A second verdict on one hint corrects the first."""

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
 from hardwon.records import Source
-from hardwon.store.database import Connection, Row, decode_time, marks
+from hardwon.store.database import Connection, Row, decode_json, decode_time, marks
 from hardwon.store.ledger import CITATION, dump_source, load_source
 
 NoteKind: TypeAlias = Literal["status", "knowledge", "procedure", "reminder", "strategy"]
@@ -88,7 +88,7 @@ class Notes:
             kind=kind,
             text=text,
             sources=tuple(map(load_source, cited)),
-            detail=json.loads(detail),
+            detail=decode_json(detail, dict),
             step=step,
             at=decode_time(at),
             revoked_step=revoked_step,

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from datetime import datetime
 from typing import NamedTuple
 
-from hardwon.store.database import Connection, decode_time
+from hardwon.store.database import Connection, decode_json, decode_time
 from hardwon.store.ledger import SAID
 
 _ROW = 100  # bytes that a row and its entries in indexes take beside their text, roughly
@@ -73,7 +72,7 @@ class Retention:
             *(most, episode),
         )
         return [
-            Teaching(lesson, state == "active", newer, (step, *json.loads(remedy)))
+            Teaching(lesson, state == "active", newer, (step, *decode_json(remedy, list)))
             for lesson, state, step, remedy, newer in rows
         ]
 
@@ -90,7 +89,7 @@ class Retention:
         return [
             (scope, source, None) if isinstance(source, str) else (scope, source[0], source[1])
             for scope, sources in rows
-            for source in json.loads(sources)
+            for source in decode_json(sources, list)
         ]
 
     def cited_since(self, scope: str, id: str, since: datetime) -> list[int | None]:
