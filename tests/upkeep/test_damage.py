@@ -150,8 +150,9 @@ def test_damage_to_the_truth_is_named_and_not_papered_over(filled, damage):
         assert "of scope" in failures(memory)["rows"]
 
 
-def test_a_row_with_bad_json_fails_clearly_and_can_be_erased(filled):
-    sql(filled, TRUTH[0])
+@pytest.mark.parametrize("stored", ['{"name', "5"])
+def test_a_row_with_bad_json_fails_clearly_and_can_be_erased(filled, stored):
+    sql(filled, f"UPDATE steps SET action = '{stored}' WHERE episode = 2 AND step = 1")
     with Memory(filled) as memory:
         with pytest.raises(StoreError, match=r"damaged row.*hardwon doctor"):
             memory.resume("run1").steps()

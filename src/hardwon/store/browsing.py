@@ -206,9 +206,8 @@ class Browsing:
     def remedy(self, lesson: int, episode: int, step: int) -> list[int]:
         """The steps that mended a failure."""
         sql = "SELECT remedy FROM evidence WHERE lesson = ? AND episode = ? AND step = ?"
-        return [
-            n for (remedy,) in self._db.execute(sql, lesson, episode, step) for n in decode_json(remedy, list)
-        ]
+        rows = self._db.execute(sql, lesson, episode, step)
+        return [n for (remedy,) in rows for n in decode_json(remedy, list)]
 
     def restored(self) -> set[tuple[str, str]]:
         """The scope and id of each lesson that was ever restored."""
