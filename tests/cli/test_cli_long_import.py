@@ -1,14 +1,36 @@
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from run_logs import chat, write_lines
 
 from hardwon import Memory
 
-RUNS, STEPS = 1000, 10
+RUNS, STEPS, STORED = 300, 10, 20
+# The program, with a transaction for each episode. It stalls inside the one that follows the first STORED.
+STALLING = f"""
+import signal, sys
+from hardwon.__main__ import main
+from hardwon.store import turns
+from hardwon.transfer.merging import Merge
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background hands it down as ignored
+turns.HOLD_SECONDS, merge, merged = 0, Merge._merge_episode, []
+
+def stalling(*arguments):
+    merged.append(merge(*arguments))
+    if len(merged) > {STORED}:
+        print("stalled", flush=True)
+        sys.stdin.read()
+
+Merge._merge_episode = stalling
+main()
+"""
 
 
 @pytest.fixture
@@ -19,10 +41,13 @@ def log(tmp_path):
     )
 
 
-def wait_for_first_episode(memory, importer):
-    while not memory.episodes(limit=1):
-        assert importer.poll() is None, importer.stderr.read()
-        time.sleep(0.005)
+@contextmanager
+def stalled_import(log, path):
+    command = [sys.executable, "-c", STALLING, "import", log, "--store", path]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as importer:
+        assert importer.stdout.readline() == "stalled\n", importer.stderr.read()
+        yield importer
 
 
 def test_case_13_others_use_the_store_during_an_import_that_is_killed_and_redone(hardwon, log, memory, path):
@@ -34,34 +59,29 @@ def test_case_13_others_use_the_store_during_an_import_that_is_killed_and_redone
                 reader.search("built")
                 assert all((info.steps, info.success) == (STEPS, True) for info in reader.episodes())
 
-    with ThreadPoolExecutor(4) as pool, hardwon.start("import", log, "--store", path) as importer:
+    with ThreadPoolExecutor(4) as pool:
         readers = [pool.submit(read) for _ in range(4)]
         try:
-            wait_for_first_episode(memory, importer)
-            importer.kill()
-            importer.wait()
+            with stalled_import(log, path) as importer:
+                assert memory.search("built") and len(memory.episodes()) == STORED
+                importer.kill()
         finally:
             stop.set()
     assert [reader.exception() for reader in readers] == [None] * 4
-    stored = len(memory.episodes(limit=RUNS))
-    assert 0 < stored < RUNS
+    assert len(memory.episodes()) == STORED
 
     with hardwon.start("import", log, "--store", path) as importer:
         while importer.poll() is None:
             memory.scoped("agent").episode("Meanwhile")
             time.sleep(0.05)
 
-        assert f"{stored:,} already stored" in importer.stdout.read()
+        assert f"{STORED} already stored" in importer.stdout.read()
     stats = hardwon.json("stats", "--store", path)
     assert (stats["episodes"], stats["successes"], stats["steps"]) == (RUNS, RUNS, RUNS * STEPS)
 
 
-def test_ctrl_c_gives_no_traceback(hardwon, log, memory, path):
-    def heed_interrupts():  # which a test run in the background would hand down as ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with hardwon.start("import", log, "--store", path, preexec_fn=heed_interrupts) as importer:
-        wait_for_first_episode(memory, importer)
+def test_ctrl_c_gives_no_traceback(log, path):
+    with stalled_import(log, path) as importer:
         importer.send_signal(signal.SIGINT)
 
         assert importer.communicate()[1].strip() == ""
