@@ -22,9 +22,9 @@ FIX = "pip install pyyaml"
 
 
 @contextmanager
-def serving(memory, **options):
-    """Yields a client of the server, whose `app` is there to be looked at."""
-    app = create_app(memory, **options)
+def serving(memory, memory_timeout=60, **options):
+    """Yields a client of the server, whose `app` is there to be looked at. It bears with a slow machine."""
+    app = create_app(memory, memory_timeout=memory_timeout, **options)
     server = running.server_for(app)
     with running.listen("127.0.0.1", 0) as listener:
         url = running.url_of(listener)

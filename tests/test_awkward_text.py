@@ -189,7 +189,7 @@ def test_in_an_error_it_is_one_line():
 
 def test_in_headers_and_metrics_it_starts_no_line(memory):
     encoded = quote(TYPABLE, safe="")
-    with Provider("Hello") as provider, serving(memory, upstream=provider.url, memory_timeout=60) as client:
+    with Provider("Hello") as provider, serving(memory, upstream=provider.url) as client:
         response = Agent(client, task=EVERY, episode=encoded, scope=encoded).post().raise_for_status()
         assert unquote(response.headers["x-hardwon-episode"]) == TYPABLE and "x-zed" not in response.headers
         stored = client.get(f"/api/v1/episodes/{encoded}?scope={encoded}").json()

@@ -16,7 +16,8 @@ def test_it_proxies_until_it_is_terminated(path, monkeypatch):
     monkeypatch.setenv("HARDWON_EPISODE", "given")
     with Provider(calling("ls")) as provider:
         command = [sys.executable, "-m", "hardwon", "serve", "--port", "0", "--store", path]
-        with subprocess.Popen([*command, "--upstream", provider.url], stderr=subprocess.PIPE) as server:
+        command += ["--upstream", provider.url, "--memory-timeout", "60"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
             try:
                 url = re.search(r"http://127.0.0.1:\d+", server.stderr.readline().decode())[0]
                 with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:

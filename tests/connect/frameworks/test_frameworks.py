@@ -34,7 +34,7 @@ def decide(messages):
 class Agent:
     def __init__(self, memory, **options):
         self.requests, self.installed, self.raises = [], False, False
-        self.build(memory, options)
+        self.build(memory, {"timeout": 60} | options)
 
     def think(self, messages):
         self.requests.append(messages)

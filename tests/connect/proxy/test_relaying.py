@@ -205,7 +205,7 @@ def test_a_slow_advisor_does_not_hold_the_request(proxy, path):
             return []
 
     with Memory(path, advisors=[Slow()]) as memory:
-        _, client = proxy("Hello", memory=memory, memory_timeout=0.2)
+        _, client = proxy("Hello", memory=memory, memory_timeout=1)
         assert Agent(client).turn() == "failed"
         done.set()
         assert eventually(lambda: [episode for episode in memory.episodes() if episode.steps == 1])

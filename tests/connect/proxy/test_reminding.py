@@ -48,7 +48,7 @@ def test_case_22_twenty_turns_each_begin_with_the_last_whichever_server_takes_th
     options = {"advisors": [Counter()], "config": Config(cooldown=0)}
     with Memory(path, **options) as one, Memory(path, **options) as two:
         provider, first = proxy(calling("ls"), memory=one)
-        with serving(two, upstream=provider.url, memory_timeout=60) as second:
+        with serving(two, upstream=provider.url) as second:
             agent = Agent(first, api)
             for n, agent.client in enumerate([first, second] * 10):
                 agent.turn(f"file {n}")

@@ -99,7 +99,7 @@ def test_a_real_model_server_is_given_the_reminder(model_server, memory):
     request = {"model": name, "messages": question, "max_tokens": 8, "temperature": 0}
     direct = OpenAI(base_url=url, api_key="none").chat.completions.create(**request)
 
-    with serving(memory, upstream=url, memory_timeout=60) as client:
+    with serving(memory, upstream=url) as client:
         completions = OpenAI(base_url=f"{client.base_url}/v1", api_key="none").chat.completions
         whole = completions.with_raw_response.create(**request)
         chunks = list(completions.create(**request, stream=True))

@@ -50,7 +50,7 @@ def test_no_caller_uses_up_the_rate_of_another(memory):
 def test_past_the_rate_the_proxy_relays_without_memory_and_catches_up_later(memory, clock):
     with (
         Provider(calling("ls"), calling("pwd"), "Done") as provider,
-        serving(memory, upstream=provider.url, memory_timeout=60, access=Access(max_rate=1)) as client,
+        serving(memory, upstream=provider.url, access=Access(max_rate=1)) as client,
     ):
         agent = Agent(client, episode="e")
         assert agent.turn("a.txt") == "silent"
@@ -96,7 +96,7 @@ def test_the_proxy_relays_such_a_body_as_it_came(memory):
     packed = gzip.compress(json.dumps({"messages": [{"role": "user", "content": "Go"}]}).encode())
     with (
         Provider("Hello", "Hello") as provider,
-        serving(memory, upstream=provider.url, memory_timeout=60) as client,
+        serving(memory, upstream=provider.url) as client,
     ):
         for body in packed, b"[" * 100_000:
             response = client.post("/v1/chat/completions", content=body)
