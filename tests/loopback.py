@@ -7,7 +7,9 @@ Its replies are given in order and the last repeats. One may be a function of th
 """
 
 import json
+import socket
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -71,6 +73,14 @@ class Upstream(ThreadingHTTPServer):
         self.stopping.set()
         self.shutdown()
         self.server_close()
+
+
+@contextmanager
+def deaf_url():
+    """Of a port that refuses connections. It is held, since a port that was let go may be anyone's."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
-from loopback import Answer, Hang, Raw, Refusal, Upstream
+from loopback import Answer, Hang, Raw, Refusal, Upstream, deaf_url
 from proxying import shape
 
 from hardwon import Config, Memory, ModelError, ModelRequest, Tool, ToolCall
@@ -177,10 +177,8 @@ def test_a_server_that_hangs_times_out(provider):
 
 @both
 def test_a_server_that_has_stopped_is_tried_again_and_then_named(provider, pauses):
-    with Upstream("Hello") as upstream:
-        pass
-    with pytest.raises(ModelError, match=f"{upstream.url}.* cannot be reached"):
-        ask(upstream, provider)
+    with deaf_url() as url, pytest.raises(ModelError, match=f"{url}.* cannot be reached"):
+        open_model(f"{provider}:test-model@{url}/v1").complete(REQUEST)
     assert len(pauses) == 2
 
 

@@ -12,6 +12,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from loopback import deaf_url
 from proxying import ERROR, FIX, PATHS, Agent, Chunks, calling, events, serving, shape, story, teach_the_fix
 
 from hardwon import ConfigError, Memory
@@ -19,7 +20,6 @@ from hardwon.connect.controls import Controls
 from hardwon.connect.proxy.dialects import DIALECTS
 from hardwon.connect.proxy.follower import Follower
 from hardwon.connect.proxy.upstream import checked_url
-from hardwon.connect.server import running
 from hardwon.connect.server.access import Access, Grant
 
 
@@ -143,9 +143,7 @@ def test_keys_are_forwarded_and_never_kept_while_our_token_is_not_forwarded(prox
 
 
 def test_an_upstream_that_is_down_gives_a_502(memory):
-    with running.listen("127.0.0.1", 0) as listener:
-        url = running.url_of(listener)
-    with serving(memory, upstream=url) as client:
+    with deaf_url() as url, serving(memory, upstream=url) as client:
         agent = Agent(client)
         assert [agent.post().status_code for _ in range(2)] == [502, 502]
     assert "--upstream" in agent.response.json()["error"]["message"]
