@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -39,9 +39,9 @@ def open_memory(path):
 
 @pytest.fixture
 def wait(monkeypatch):
-    """Moves the clock on."""
-    waited = []
-    clock = SimpleNamespace(now=lambda zone: datetime.now(zone) + timedelta(seconds=sum(waited)))
+    """Moves the clock on. Otherwise it stands at noon, so that no day ends during a test."""
+    waited, noon = [], datetime(2025, 1, 6, 12, tzinfo=UTC)
+    clock = SimpleNamespace(now=lambda zone: noon + timedelta(seconds=sum(waited)))
     monkeypatch.setattr("hardwon.models.meter.datetime", clock)
     return waited.append
 
