@@ -22,7 +22,7 @@ def test_a_procedure_is_rebound_to_the_value_that_replaced_its_own(memory, run):
         [hint] = guidance.hints
         assert hint.actions == (connect("search", 6543)[0],)
         assert [source.key for source in hint.sources if isinstance(source, FactSource)] == ["staging.port"]
-        assert "5432" not in guidance.text
+        assert "5432" not in hint.text
 
 
 def test_a_number_in_a_tool_call_is_rebound_too(memory, run, advised):

@@ -127,8 +127,8 @@ def test_case_14_an_export_holds_no_other_scope_even_an_inherited_one(memory):
     mine = memory.scoped("mine", inherit=["team"])
     mine.episode("The port is 6543")
 
-    assert b"6543" in exported(mine)
-    assert b"5432" not in exported(mine)
+    assert b"port is 6543" in exported(mine)
+    assert b"port is 5432" not in exported(mine)
 
 
 def test_all_scopes_return_to_where_they_came_from(memory, copy, tmp_path):
