@@ -3,9 +3,12 @@
 import base64
 import io
 import json
+import re
+from datetime import timedelta
 
 from pictures import png
 from proxying import PATHS, calling, events, results, shape
+from stores import MONDAY
 from traces import trace_samples as logs
 from traces.test_browser_use import entry
 from transfer.test_export import live
@@ -42,8 +45,8 @@ def traces():
 
 def exports():
     with Memory(":memory:") as memory, Memory(":memory:") as facts:
-        live(memory).episode("Look").record("look", "", images=[png()], signals={"url": "/"})
-        facts.facts.set("port", 1)
+        live(memory).episode("Look", id="look").record("look", "", images=[png()], signals={"url": "/"})
+        facts.facts.set("port", 1, at=MONDAY)  # its id is made from its time
         facts.facts.propose("port", 2)
         facts.facts.report("port", ok=False)
         facts.facts.learn("The docs are built with Sphinx.")
@@ -51,7 +54,14 @@ def exports():
         facts.erase(episode=facts.episode("Forget").id)
         for each in (memory, facts):
             export_stream(each, stream := io.BytesIO())
-            yield stream.getvalue()
+            yield _timeless(stream.getvalue())
+
+
+def _timeless(export):
+    """With fixed times in the same order, so that a seed gives the same mutants on every run."""
+    for n, time in enumerate(sorted(set(re.findall(rb'"\d{4}-[^"]*\+00:00"', export)))):
+        export = export.replace(time, b'"%b"' % (MONDAY + timedelta(seconds=n)).isoformat().encode())
+    return re.sub(rb'("(?:seconds|age)": )[\d.e-]+', rb"\g<1>0.25", export)
 
 
 def _reply(api):
