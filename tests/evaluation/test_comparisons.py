@@ -5,6 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from evaluation.endless import Endless
 
 from hardwon import InvalidInputError
 from hardwon.evaluation import runner
@@ -56,7 +57,7 @@ def test_a_crashed_run_is_kept_and_scores_nothing():
 
 
 def test_a_worker_that_is_stopped_costs_one_run_and_is_replaced():
-    report = runner.compare(chore_suite(), ["sort/x"], ["off", "on"], timeout=1e-6)
+    report = runner.compare(Interactive(Endless()), ["sort/x"], ["off", "on"], timeout=0.01)
     assert [(arm["n"], arm["hung"]) for arm in report.arms.values()] == [(1, 1), (1, 1)]
 
 

@@ -15,6 +15,13 @@ from hardwon.training.run import Settings
 
 pytestmark = pytest.mark.heavy
 REPLY = "- Next: `make build` [1]"
+KILLED_MIDWAY = """
+import signal
+from hardwon.cli import common, main
+
+common.warn = lambda said, **_: said.startswith("update 6 of 24") and signal.raise_signal(signal.SIGKILL)
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +52,9 @@ def test_a_killed_run_resumes_to_the_same_weights(base, deploy, train):
     args = ["--model", base, "--epochs", 6, "--batch-size", 3, "--device", "cpu", "--json"]
     whole = json.loads(train(*args, "--out", "whole").stdout)["training"]
 
-    command = [sys.executable, "-m", "hardwon", "train", "strategy", *map(str, args)]
+    command = [sys.executable, "-c", KILLED_MIDWAY, "train", "strategy", *map(str, args)]
     command += ["--out", "cut", "--checkpoint-every", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "update 6 of 24" in line)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert subprocess.run(command).returncode == -signal.SIGKILL
     assert "--rank 32" in train(*args, "--out", "cut", "--rank", 4, status=1).stderr
     deploy()
     assert "--data cut/rows.jsonl" in train(*args, "--out", "cut", status=1).stderr
