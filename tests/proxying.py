@@ -2,9 +2,7 @@
 
 import json
 import os
-import struct
 import threading
-import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
@@ -46,14 +44,6 @@ def teach_the_fix(memory):
 
 def run(command):
     return ToolCall("shell", {"command": command})
-
-
-def png():
-    def chunk(name, body):
-        return struct.pack(">I4s", len(body), name) + body + struct.pack(">I", zlib.crc32(name + body))
-
-    head = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + head + chunk(b"IDAT", zlib.compress(b"\0\0")) + chunk(b"IEND", b"")
 
 
 def calling(*commands, text=None):

@@ -10,7 +10,8 @@ from urllib.parse import quote
 import pytest
 from conftest import unavailable
 from loopback import Upstream
-from proxying import ERROR, FIX, png, run
+from pictures import png
+from proxying import ERROR, FIX, run
 
 from hardwon import NotFoundError, ToolCall, evaluate
 
@@ -146,7 +147,7 @@ def test_a_running_episode_updates_live(page, expect, memory, fix):
     episode.record(run("python site.py"), ERROR, images=png())
     episode.advise()
     expect(page.locator("#step-1 .hint")).to_contain_text(FIX)
-    expect(page.get_by_alt_text("Screenshot of step 0")).to_have_js_property("naturalWidth", 1)
+    expect(page.get_by_alt_text("Screenshot of step 0")).to_have_js_property("naturalWidth", 4)
     for n in range(40):  # more than a page, between two looks
         episode.record(f"echo {n}", "")
     episode.finish(success=True)

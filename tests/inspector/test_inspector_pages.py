@@ -6,7 +6,8 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from proxying import ERROR, FIX, png, serving, teach_the_fix
+from pictures import png
+from proxying import ERROR, FIX, serving, teach_the_fix
 
 from hardwon import Config, Hint, Memory, StepSource, inspector
 from hardwon.connect.server.access import Access, Grant

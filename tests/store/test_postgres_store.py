@@ -8,7 +8,8 @@ from contextlib import closing
 
 import postgres
 import pytest
-from proxying import png, teach_the_fix
+from pictures import png
+from proxying import teach_the_fix
 
 from hardwon import Config, ConfigError, Memory, MissingExtraError, StoreError
 from hardwon.store import Store, migrations

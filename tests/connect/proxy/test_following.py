@@ -4,7 +4,8 @@ import base64
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from proxying import Agent, Chunks, calling, png, results, serving, story
+from pictures import png
+from proxying import Agent, Chunks, calling, results, serving, story
 
 from hardwon import Config, Memory
 from hardwon.connect.controls import Controls

@@ -3,7 +3,8 @@ import inspect
 import json
 
 import pytest
-from proxying import ERROR, FIX, png, serving, teach_the_fix
+from pictures import png
+from proxying import ERROR, FIX, serving, teach_the_fix
 
 from hardwon import Config, Episode, Memory
 from hardwon.connect.controls import Controls
