@@ -7,13 +7,13 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import ray_cluster
 from loopback import Upstream
+from waiting import is_gone, until
 
 import hardwon
 
@@ -115,20 +115,6 @@ def finish(process, status=0):
     report, said = process.communicate(timeout=600)
     assert process.returncode == status, said
     return report and json.loads(report) | {"timing": None}, said
-
-
-def until(condition):
-    deadline = time.monotonic() + 600
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return value
-
-
-def is_gone(pid):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    return True
 
 
 def test_a_task_file_gives_the_local_report_and_leaves_nothing_on_the_nodes(driver, nodes):

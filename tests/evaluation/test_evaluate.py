@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from waiting import is_gone, until
 
 from hardwon import InvalidInputError, Memory, Task, evaluate
 
@@ -32,18 +33,6 @@ def deployer(task, episode, right="carol", guess=None):
         if ok:
             return 1
     return 0
-
-
-def alive(pid):
-    stat = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False)
-    return bool(stat.stdout.strip()) and not stat.stdout.strip().startswith("Z")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_gain_is_found_traced_to_its_lesson_and_gone_without_it():
@@ -227,13 +216,13 @@ def test_a_run_that_crashes_or_hangs_stays_in_its_arm_and_leaves_no_process(tmp_
     assert all(cause in error for cause, error in zip(causes, report.errors(), strict=True))
     hung = report.outcomes["on"][0]
     assert (hung.transcript[0].action, hung.output) == ("begin", "token=[REDACTED]")
-    wait_for(lambda: not alive((tmp_path / "pid").read_text()))
+    until(lambda: is_gone((tmp_path / "pid").read_text()))
 
 
 SCRIPT = """
 import os, signal, sys
 from hardwon import evaluate
-from test_evaluate import LESSON, TASKS, Path, deployer
+from evaluation.test_evaluate import LESSON, TASKS, Path, deployer
 
 def agent(task, episode):
     with open(os.environ["CALLS"], "a") as calls:
@@ -253,11 +242,11 @@ def test_a_run_that_is_killed_and_resumed_gives_the_report_of_an_unbroken_one(tm
     calls = tmp_path / "calls"
     variables = os.environ | {
         "CALLS": str(calls),
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": str(ROOT / "tests"),
         "TMPDIR": str(tmp_path),
     }
     assert subprocess.run([sys.executable, "script.py"], env=variables, check=False).returncode == -9
-    wait_for(lambda: not alive(calls.read_text().split()[-1]))
+    until(lambda: is_gone(calls.read_text().split()[-1]))
     with Path("out/runs.jsonl").open("a") as runs:
         runs.write('{"task": "task-2", "rep')
     subprocess.run([sys.executable, "script.py"], env=variables, check=True)

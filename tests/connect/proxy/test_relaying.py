@@ -5,7 +5,6 @@ import json
 import logging
 import sqlite3
 import threading
-import time
 from contextlib import closing
 
 import httpx
@@ -14,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from loopback import deaf_url
 from proxying import ERROR, FIX, PATHS, Agent, Chunks, calling, events, serving, shape, story, teach_the_fix
+from waiting import until
 
 from hardwon import ConfigError, Memory
 from hardwon.connect.controls import Controls
@@ -26,14 +26,6 @@ from hardwon.connect.server.access import Access, Grant
 def streaming(agent):
     body = {agent.key: agent.messages, "stream": True}
     return agent.client.stream("POST", PATHS[agent.api], json=body)
-
-
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
 
 
 def test_case_19_interleaved_calls_stream_unbuffered_and_are_recorded_once(proxy, memory, api):
@@ -85,7 +77,7 @@ def test_a_client_that_leaves_stops_the_upstream_and_leaves_a_partial_step(proxy
     with streaming(Agent(client)) as response:
         next(response.iter_raw())
     assert provider.hung_up.wait(60)
-    steps = eventually(memory.resume(response.headers["x-hardwon-episode"]).steps)
+    steps = until(memory.resume(response.headers["x-hardwon-episode"]).steps)
     assert steps[-1].partial and steps[-1].action.name == "shell"
 
 
@@ -206,7 +198,7 @@ def test_a_slow_advisor_does_not_hold_the_request(proxy, path):
         _, client = proxy("Hello", memory=memory, memory_timeout=1)
         assert Agent(client).turn() == "failed"
         done.set()
-        assert eventually(lambda: [episode for episode in memory.episodes() if episode.steps == 1])
+        assert until(lambda: [episode for episode in memory.episodes() if episode.steps == 1])
 
 
 VOCABULARY = """role content type tool_calls function name arguments id tool_call_id tool_use_id call_id
