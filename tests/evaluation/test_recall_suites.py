@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from conftest import unavailable
 
 from hardwon.cli import main
 from hardwon.errors import InvalidInputError
@@ -159,10 +158,10 @@ def test_miniwob_holds_out_seeds_and_families():
 
 
 @pytest.mark.heavy
-def test_miniwob_in_chromium(require, tmp_path):
+def test_miniwob_in_chromium(require, missing, tmp_path):
     require("miniwob", "miniwob")
     if not shutil.which("chromedriver"):
-        unavailable("needs Chromium and its driver")
+        missing("needs Chromium and its driver")
     families = "click-tab-2-hard", "find-greatest", "click-shades"
     suite = MiniWoB(tmp_path, Split(families, range(3), (40,), 1))
     run = suite.run(task := suite.tasks()[0])

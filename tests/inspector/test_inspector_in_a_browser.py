@@ -8,7 +8,6 @@ import sys
 from urllib.parse import quote
 
 import pytest
-from conftest import unavailable
 from loopback import Upstream
 from pictures import png
 from proxying import ERROR, FIX, run
@@ -21,10 +20,10 @@ MARKUP = """"'></textarea></title><img src=x id=loose onerror=alert(1)><script>a
 
 
 @pytest.fixture(scope="module")
-def browser(require):
+def browser(require, missing):
     require("playwright", "dev-heavy")
     if (chromium := shutil.which("chromium")) is None:
-        unavailable("needs chromium on PATH")
+        missing("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -142,13 +142,11 @@ class Trial:
 
 
 @pytest.fixture(scope="module")
-def bench(require, tmp_path_factory):
+def bench(require, missing, tmp_path_factory):
     require("harbor", "harbor")
     sandbox = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "/usr/bin/tmux", "-V"]
     if not shutil.which("bwrap") or subprocess.run(sandbox, capture_output=True).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "needs tmux, and bubblewrap with user namespaces"
-        )
+        missing("needs tmux, and bubblewrap with user namespaces")
     with Loopback() as model, pytest.MonkeyPatch.context() as patch:
         for name, value in OFFLINE.items():
             patch.setenv(name, value)
