@@ -2,6 +2,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from stores import stumble
 
 from hardwon import Config, Hint, InvalidInputError, Memory, NotFoundError, StepSource, StoreError
 
@@ -20,12 +21,6 @@ def mend(memory, id, *, package="yaml", detail="", flags=""):
     episode.record("python report.py", "Done")
     episode.finish(success=True)
     return episode
-
-
-def stumble(memory):
-    episode = memory.episode("Build the site")
-    episode.record("python report.py", "ModuleNotFoundError: No module named 'yaml'")
-    return episode.advise()
 
 
 def test_an_erased_episode_leaves_no_bytes_though_another_connection_is_open(memory, path):

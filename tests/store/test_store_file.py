@@ -6,16 +6,12 @@ import stat
 from contextlib import closing
 
 import pytest
+from stores import sql
 
 from hardwon import Memory, StoreError
 from hardwon.store import Store, migrations
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
-
-
-def sql(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
 
 
 def refused_untouched(path, why):

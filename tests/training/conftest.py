@@ -1,10 +1,10 @@
 import itertools
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
+from stores import hardwon
 
 from hardwon import Config, Memory
-from hardwon.cli import main
 
 
 @pytest.fixture
@@ -38,10 +38,4 @@ def deploy(memory):
 def train(monkeypatch, path):
     """`hardwon train strategy`, on the test's store."""
     monkeypatch.setenv("HARDWON_STORE", str(path))
-
-    def run(*args, status=0):
-        result = CliRunner().invoke(main, ["train", "strategy", *map(str, args)], catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
+    return partial(hardwon, "train", "strategy")

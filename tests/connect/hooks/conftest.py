@@ -7,10 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from stores import hardwon
 
 from hardwon import Memory
-from hardwon.cli import main
 from hardwon.connect.hooks import process
 
 AGENTS = ["claude-code", "codex", "gemini"]
@@ -116,9 +115,4 @@ def claude(project, capsys, monkeypatch):
 
 @pytest.fixture
 def cli():
-    def run(*words, status=0):
-        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
+    return hardwon
