@@ -10,10 +10,12 @@ import numpy as np
 from click.testing import CliRunner
 from pictures import png
 
+from hardwon import ToolCall
 from hardwon.cli import main
 from hardwon.doctor.checkup import examine
 from hardwon.store.sqlite import vectors, words
 
+ERROR = "ModuleNotFoundError: No module named 'yaml'"
 MONDAY = datetime(2020, 1, 6, tzinfo=UTC)
 # So that a few dozen steps fill several segments of the word index, and blocks of the vector index.
 SMALL_PARTS = [(words, "SEGMENT", 16), (words, "_LOOK_EVERY", 2), (vectors, "BLOCK", 8)]
@@ -65,6 +67,26 @@ def fill(memory, runs=7):
     memory.facts.set("staging.port", 6543, source="the ticket")
     memory.facts.learn("The billing service runs on Postgres")
     mend(memory.scoped("other"), "run0", detail="日本語のテキスト \0 \ud800")
+
+
+def live(memory):
+    """Leave something of every kind that a scope can hold."""
+    first = memory.episode("Run the report", observation="a shell", id="first")
+    first.message("Use the staging data", role="user")
+    first.record(ToolCall("bash", {"command": "python report.py"}), ERROR, call_id="c1")
+    first.record(ToolCall("bash", {"command": "pip install pyyaml"}), "installed", batch="b")
+    first.record(ToolCall("bash", {"command": "python report.py"}), "wrote report.html")
+    first.finish(success=True, score=0.75)
+
+    second = memory.episode("Chart the sales", id="second")
+    second.record(ToolCall("bash", {"command": "python chart.py"}), ERROR)
+    memory.feedback(second.advise().hints[0].id, ok=True)
+    second.compacted()
+    second.advise(draft="ls")
+    second.record("tail -f log", "so far", partial=True)
+    [procedure] = memory.lessons.list(kind="procedure")
+    memory.lessons.revoke(procedure.id, reason="out of date")
+    return memory
 
 
 def view(memory):

@@ -12,8 +12,7 @@ import pytest
 from click.testing import CliRunner
 from pictures import png
 from proxying import Agent, Provider, run, serving
-from traces.test_browser_use import history
-from traces.trace_samples import answers, asks, save, user
+from traces.trace_samples import answers, asks, history, save, user
 
 from hardwon import Config, Memory, Task, evaluate, inspector
 from hardwon.cli import COMMANDS, main

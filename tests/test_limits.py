@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 from pictures import png
-from traces.test_browser_use import history
+from traces.trace_samples import history
 
 from hardwon import InvalidInputError, Memory, ToolCall
 from hardwon.engine import intake

@@ -8,10 +8,8 @@ from datetime import timedelta
 
 from pictures import png
 from proxying import PATHS, calling, events, results, shape
-from stores import MONDAY
+from stores import MONDAY, live
 from traces import trace_samples as logs
-from traces.test_browser_use import entry
-from transfer.test_export import live
 
 from hardwon import Memory
 from hardwon.transfer import export_stream
@@ -26,7 +24,7 @@ def lines(*values):
 def traces():
     link = {"node_name": "A", "attributes": {"title": "Tea"}}
     clicked = [{"click": {"index": 3}}], [{"extracted_content": "Clicked"}]
-    page = entry("/", "[3]<a />Tea", *clicked, screenshot=IMAGE, interacted_element=[link])
+    page = logs.entry("/", "[3]<a />Tea", *clicked, screenshot=IMAGE, interacted_element=[link])
     typed = logs.atif_step(
         [{"keystrokes": "ls\n"}, {"keystrokes": "pwd\n"}], [{"content": "$ ls\na\n$ pwd\n/"}]
     )

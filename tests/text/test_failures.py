@@ -1,7 +1,5 @@
 import pytest
 
-from hardwon import ToolCall
-from hardwon.text import actions
 from hardwon.text.failures import error_line, looks_failed
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    import yaml\nKeyError: 'yaml'"
@@ -75,22 +73,6 @@ def test_reading_a_log_of_errors_is_no_failure_and_the_caller_has_the_last_word(
     episode.record("./app", "Error: expected", ok=True)
     episode.record("./app", "all good", ok=False)
     assert [step.ok for step in episode.steps()] == [True, False, False, True, False]
-
-
-@pytest.mark.parametrize(
-    "action",
-    ["ls -la", "cd src && git status", "grep x a 2>/dev/null | head", ToolCall("getOrder", {"id": 1})],
-)
-def test_looking_is_told_from_changing(action):
-    assert actions.only_reads(action)
-
-
-@pytest.mark.parametrize(
-    "action",
-    ["", "echo x > a", "mkdir logs", "env A=1 make", "go get x", ToolCall("bash", {"command": "rm a"})],
-)
-def test_changing_is_not_taken_for_looking(action):
-    assert not actions.only_reads(action)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,28 @@ def openhands(code=0):
     ]
 
 
+def entry(url, page, actions, results, **state):
+    message = f"<user_request>\nFind the price\n</user_request>\n<browser_state>\n{page}\n</browser_state>"
+    return {
+        "model_output": {"memory": "private notes", "action": actions},
+        "result": results,
+        "state": {"url": url, "title": "Shop", "interacted_element": [], **state},
+        "metadata": {"step_start_time": 1772062641.5},
+        "state_message": message,
+    }
+
+
+def history(path, **screenshot):
+    link = {"node_name": "A", "attributes": {}, "ax_name": "Tea"}
+    clicks = [{"click": {"index": 3}}, {"click": {"index": 4}}]
+    entries = [
+        entry("/", "[3]<a />\n\tTea", clicks, [{"extracted_content": "Clicked"}], interacted_element=[link]),
+        entry("/tea", "*[9]<div />\n\tPrice: 4.50", [{"scroll": {}}], [{"error": "Timed out"}], **screenshot),
+    ]
+    path.write_text(json.dumps({"history": entries}))
+    return path
+
+
 CHAT = [{"role": "system", "content": "SYSTEM"}, user(TASK), asks("c"), answers("c", "3 crates")]
 ATIF_TASK = {"source": "user", "message": TASK, "timestamp": AT}
 ATIF_CALL = atif_step([{"command": "ls"}], [{"source_call_id": "c0", "content": "3 crates"}])

@@ -8,11 +8,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from run_logs import write_lines
+from stores import live
 
 from hardwon import InvalidInputError, Memory, ToolCall
 from hardwon.transfer import export_file, export_stream, import_files
-
-ERROR = "ModuleNotFoundError: No module named 'yaml'"
 
 
 def exported(memory, **options):
@@ -27,26 +26,6 @@ def records(memory, **options):
 def sources(memory):
     decisions = [decision for record in records(memory) for decision in record.get("decisions", ())]
     return {(s["scope"], s["episode"]) for d in decisions for hint in d["hints"] for s in hint["sources"]}
-
-
-def live(memory):
-    """Leave something of every kind that a scope can hold."""
-    first = memory.episode("Run the report", observation="a shell", id="first")
-    first.message("Use the staging data", role="user")
-    first.record(ToolCall("bash", {"command": "python report.py"}), ERROR, call_id="c1")
-    first.record(ToolCall("bash", {"command": "pip install pyyaml"}), "installed", batch="b")
-    first.record(ToolCall("bash", {"command": "python report.py"}), "wrote report.html")
-    first.finish(success=True, score=0.75)
-
-    second = memory.episode("Chart the sales", id="second")
-    second.record(ToolCall("bash", {"command": "python chart.py"}), ERROR)
-    memory.feedback(second.advise().hints[0].id, ok=True)
-    second.compacted()
-    second.advise(draft="ls")
-    second.record("tail -f log", "so far", partial=True)
-    [procedure] = memory.lessons.list(kind="procedure")
-    memory.lessons.revoke(procedure.id, reason="out of date")
-    return memory
 
 
 @pytest.fixture
