@@ -69,4 +69,3 @@ def test_both_phases_run_on_a_small_real_model_behind_a_real_server(path, model_
     assert [call.purpose for call in calls] == ["bank", "reminder"]
     assert all(call.input_tokens > 100 and call.output_tokens > 0 for call in calls)
     assert bool(guidance.reason and guidance.status != "silent") == any(call.error for call in calls)
-    print(guidance, calls)

@@ -235,7 +235,7 @@ GRAMMAR = "the a is was does not no longer of to from changed we if 80 Ann Ann's
 PIECES = st.sampled_from(GRAMMAR.split()) | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=3)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150)
 @given(st.lists(PIECES, min_size=1, max_size=8).map(" ".join).filter(str.strip))
 def test_any_text_has_a_key_and_is_recognised_when_repeated(text):
     with Memory(":memory:") as memory:

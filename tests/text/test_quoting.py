@@ -21,7 +21,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=40).map("".join))
 def test_quoted_text_can_close_neither_its_span_nor_its_block(text):
     quoted = quote("x" + text)

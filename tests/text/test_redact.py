@@ -116,7 +116,7 @@ def test_hashes_code_and_prose_survive(text):
     assert redact(text) == text
 
 
-@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from([*NAMED, *HARMLESS, *KEYS, PEM]), max_size=6))
 def test_redacting_twice_changes_nothing_more(lines):
     once = redact("\n".join(lines).replace("§", BODY))

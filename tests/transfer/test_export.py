@@ -75,7 +75,7 @@ def test_an_old_export_does_not_undo_later_corrections(memory, backup):
     assert exported(memory) == before
 
 
-@settings(max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(text=st.text(st.characters(exclude_categories=()), max_size=20))
 @example(text="\x00 \ud800 \udfff \ud83d\ude00 😀 \\ud800 \ufdd0 \u2028 \x85 \r\n \ufeff")
 def test_any_string_survives(tmp_path_factory, text):

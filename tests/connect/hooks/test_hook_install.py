@@ -98,7 +98,7 @@ def test_settings_that_cannot_be_understood_are_left_alone(project, cli, text):
     assert file.read_text() == text
 
 
-@settings(max_examples=40, deadline=None, database=None)
+@settings(max_examples=40)
 @given(
     st.dictionaries(st.text(), st.text() | st.lists(st.integers()), min_size=1),
     st.dictionaries(st.sampled_from(["Stop", "Other"]), st.just([THEIRS])),

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import httpx
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from loopback import deaf_url
 from proxying import ERROR, FIX, PATHS, Agent, Chunks, calling, events, serving, shape, story, teach_the_fix
@@ -214,7 +214,7 @@ ROLES = st.sampled_from(["user", "assistant", "tool"])
 MESSAGES = st.lists(JUNK | st.fixed_dictionaries({"role": ROLES, "content": JUNK}), max_size=5)
 
 
-@settings(deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60)
 @given(messages=MESSAGES, reply=JUNK, dialect=st.sampled_from(list(DIALECTS.values())))
 def test_junk_in_a_request_or_a_reply_is_no_fault_of_memory(memory, messages, reply, dialect):
     conversation = dialect.conversation({dialect.key: messages})
