@@ -105,6 +105,7 @@ $(HARBOR)/installed: pyproject.toml constraints-harbor.txt | $(HARBOR)/bin/pip
 	@touch $@
 
 $(AGENTS)/installed: | $(BIN)/pip
+	@command -v npm >/dev/null || { echo "The coding agents for the tests come from npm: install Node.js" >&2; exit 1; }
 	npm install --silent --no-fund --no-audit --prefix $(AGENTS) \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 	@touch $@
