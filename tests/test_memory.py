@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -147,3 +148,12 @@ def test_nul_and_lone_surrogates_pass_through_every_call(memory, odd):
     memory.feedback(guidance.hints[0].id, ok=True)
     memory.lessons.revoke(memory.lessons.list()[0].id, reason=odd)
     assert memory.lessons.list(state="revoked")[0].reason == odd
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [({"codes": {404: "gone"}}, "keys are text, not 404"), ([datetime(2026, 1, 5, tzinfo=UTC)], "isoformat")],
+)
+def test_a_value_that_is_not_json_is_refused_with_its_cause(value, cause):
+    with Memory(":memory:") as memory, pytest.raises(InvalidInputError, match=cause):
+        memory.facts.set("status", value)

@@ -278,3 +278,7 @@ def test_a_closed_pipe_ends_a_command_quietly(hardwon, filled, command):
         process.stdout.close()
 
         assert process.stderr.read() == ""
+
+
+def test_the_stats_of_a_missing_store_name_the_one_that_was_asked_for():
+    assert json.loads(run("stats", "--store", "typo.db", "--json").stdout)["store"] == "typo.db"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
@@ -14,6 +14,8 @@ from hardwon.memory import Memory
 from hardwon.proof import Proof
 from hardwon.sequential import Effect
 from hardwon.stats import ModelStats, collect
+from hardwon.store.location import shown
+from hardwon.store.sqlite import IN_MEMORY
 from hardwon.text.quoting import printable, shorten
 
 
@@ -33,6 +35,8 @@ def command(guidance: int | None, store: str | None, scope: str | None, as_json:
             _list_guidance(memory, guidance, as_json)
             return
         stats, paused, shadow = collect(memory), Controls.of(memory).paused, memory._engine.config.shadow
+        if stats.store == IN_MEMORY:  # it stands in for a missing store
+            stats = replace(stats, store=shown(common.locate(store, memory._engine.config)))
     if as_json:
         common.echo_json({**asdict(stats), "paused": paused, "shadow": shadow})
         return

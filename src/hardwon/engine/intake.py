@@ -109,7 +109,11 @@ def json_value(what: str, value: object, limit: int, depth: int = 0) -> Any:
         return value if len(value) <= limit else text(what, value, limit)
     if value is None or (isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER):
         return value
-    raise InvalidInputError(f"{what} must be JSON, which cannot hold {_show(value)}")
+    if isinstance(value, Mapping):
+        key = next(key for key in value if not isinstance(key, str))
+        raise InvalidInputError(f"{what} must be JSON, whose keys are text, not {_show(key)}")
+    shown = "a datetime: give its isoformat()" if isinstance(value, datetime) else _show(value)
+    raise InvalidInputError(f"{what} must be JSON, which cannot hold {shown}")
 
 
 def action(what: str, value: object, limit: int) -> Action:
