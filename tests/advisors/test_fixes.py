@@ -300,3 +300,13 @@ def test_revoking_a_fix_silences_its_copies_from_the_runs_that_followed_it(memor
 def test_a_step_can_follow_a_failed_action_that_has_no_words(memory, run, failed, worked):
     run("Reach the exit", (failed, "A wall", False), (worked, "Done"))
     assert memory.episodes()[0].steps == 2
+
+
+def test_a_folder_that_was_wiped_is_never_rebound_to_another(run, advised):
+    def exists(folder):
+        return f"mkdir {folder}", f"mkdir: cannot create directory '{folder}': File exists"
+
+    run("Build the site", exists("build"), ("rm -rf build", ""), ("mkdir build", ""))
+    assert advised(run("Start a project", exists("src"))) == []
+    [hint] = run("Build the docs", exists("build")).advise().hints
+    assert hint.actions == ("rm -rf build", "mkdir build") and "adapted" not in hint.text

@@ -71,6 +71,14 @@ def test_a_past_run_guides_each_step_of_a_new_task_and_then_falls_silent(run, ad
             "Add an index on orders.created_at",
             "index orders (created_at)",
         ),
+        ("Delete the user alice", "users rm alice", "Remove the user carol", "users rm carol"),
+        ("東京の天気を調べて", "weather --city 東京", "大阪の天気を調べて", "weather --city 大阪"),
+        (
+            "Book a flight from Paris to New York",
+            "book --from Paris --to 'New York'",
+            "Book a flight from Rome to Paris",
+            "book --from Rome --to 'Paris'",
+        ),
         ("Restart service A now", "svc restart A", "Restart service B now", "svc restart B"),
         (
             "Close ticket T-100 as a duplicate",
@@ -108,6 +116,17 @@ def test_a_past_run_guides_each_step_of_a_new_task_and_then_falls_silent(run, ad
 def test_what_differs_between_the_tasks_is_rebound(run, advised, past, did, task, expected):
     run(past, (did, "ok"), success=True)
     assert advised(run(task)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("past", "task"),
+    [("Delete", "Export"), ("Start", "Stop"), ("Enable", "Disable"), ("Switch on", "Switch off")],
+)
+def test_another_deed_gets_silence_however_much_else_is_the_same(run, advised, past, task):
+    rest = "the account {} in the staging database of the billing service"
+    run(f"{past} {rest.format('alice')}", ("./accounts.sh apply alice", "ok"), success=True)
+    assert advised(run(f"{past} {rest.format('carol')}")) == ["./accounts.sh apply carol"]
+    assert advised(run(f"{task} {rest.format('carol')}")) == []
 
 
 @pytest.mark.parametrize(

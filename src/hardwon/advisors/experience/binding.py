@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from hardwon.advisors.caching import remembered_if_short
-from hardwon.advisors.experience import names
+from hardwon.advisors.experience import deeds, names
 from hardwon.records import Action
 from hardwon.text import actions
 from hardwon.text.patterns import regex
 from hardwon.text.words import UNSPACED
 
 _MOST_TOKENS = 300
+_ORDER = 40  # tokens; a longer request tends to open with its scene, and not with its verb
 _SEPARATORS = regex(r"[./_:@-]+"), regex(r"[./:@]+")
 # A different opening word is a different request; a changed word says more than an added one.
 _OPENING_WEIGHT = 4
@@ -65,6 +67,7 @@ class Comparison:
     pairs: dict[str, str] = field(default_factory=dict)
     lost: list[str] = field(default_factory=list)  # past tokens with no counterpart
     gained: list[str] = field(default_factory=list)
+    other_deed: bool = False  # as "Stop nginx" is to "Start nginx", however much else is shared
 
     @property
     def explained(self) -> float:
@@ -75,6 +78,8 @@ class Comparison:
     @property
     def fit(self) -> float:
         """As `explained`, but any two texts are the same if everything is rebound, so that counts less."""
+        if self.other_deed:
+            return 0.0
         literal = self.shared / (self.shared + self.rebound) if self.shared else 0.0
         return self.explained * min(1.0, literal / 0.3) * (0.9 + 0.1 * literal)
 
@@ -117,6 +122,8 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
     old_spans, new_spans = (names.token_spans(text[:8000])[:_MOST_TOKENS] for text in (past, present))
     old, new = [span[0] for span in old_spans], [span[0] for span in new_spans]
     first_old, first_new = _first_content(old), _first_content(new)
+    if request and old and new and deeds.are_synonyms(old[first_old], new[first_new]):
+        new[first_new] = old[first_old]
     left_old: dict[int, int] = {}  # position of an unmatched token -> how heavily it counts
     left_new: dict[int, int] = {}
 
@@ -174,6 +181,9 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
                 opening = request and n == first
                 result.unexplained += weight(tokens[n]) * (_OPENING_WEIGHT if opening else heaviness)
                 missing.append(tokens[n])
+    if request and result.lost and result.gained and max(len(old), len(new)) <= _ORDER:
+        other_verb = old[first_old] in result.lost and new[first_new] in result.gained
+        result.other_deed = other_verb or deeds.are_opposed(result.lost, result.gained)
     return result
 
 
@@ -189,7 +199,10 @@ def _pair_quotations(past: str, present: str, used: str, result: Comparison) -> 
 
 
 def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, range]]:
-    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    # A name that has changed sides, "from Paris" to "to Paris", is no landmark between the texts.
+    before, after = ({b: a for a, b in pairwise(side) if a in ("from", "to")} for side in (old, new))
+    moved = {word for word, side in before.items() if after.get(word, side) != side} - names.FUNCTION_WORDS
+    matcher = SequenceMatcher(None, [None if word in moved else word for word in old], new, autojunk=False)
     in_place = [a == b for a, b in zip(old, new, strict=False)]
     matched = sum(block.size for block in matcher.get_matching_blocks())
     spaced = all(len(token) > 1 or token.isascii() for token in old)
@@ -262,7 +275,10 @@ def _edges(name: str) -> tuple[str, str]:
 
 def _is_object(word: str, used: str) -> bool:
     ends_an_action = any(line.rstrip().lower().endswith(f" {word.lower()}") for line in used.splitlines())
-    return names.is_identifier(word) or (ends_an_action and word.islower())
+    unspaced = (
+        not word.isascii() and len(word) > 1 and re.match(f"[{UNSPACED}]", word)
+    )  # its verb may come last
+    return bool(unspaced) or names.is_identifier(word) or (ends_an_action and word.islower())
 
 
 @remembered_if_short

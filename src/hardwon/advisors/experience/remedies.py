@@ -28,6 +28,7 @@ _VAGUE = 14  # an error with less shared text than this could come from anything
 _INCIDENTAL = regex(
     r"[\d.:,TZ+-]+(?:m?s|[kKMG]i?B)?|(?:0x)?[\da-f-]{7,}|.*/tmp\w*/.*|/tmp/.*|.*:\d+(?::\d+)?"
 )
+_RECURSIVE = regex(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
 _STATUS = regex(r"(?i)\b(?:http|status|code|errno|error)\W{1,3}(\d{1,5})\b|^([45]\d\d)\b")
 
 
@@ -169,6 +170,8 @@ def _adapt(
     if any(old.isalnum() and old in programs for old in renamed):
         return None  # nor is "pip install" one for a "pytest install"
     pairs |= renamed
+    if not pairs.keys().isdisjoint(_wiped(fix.preparation)):
+        return None  # "rm -rf build" is no pattern for a "rm -rf src"
     binding = Binding(pairs)
     remedy = [binding.action(step) for step in fix.preparation]
     if fix.confirmed:
@@ -208,6 +211,14 @@ def _is_same_error(
 def _is_part_of_a_file(name: str, text: str) -> bool:
     files = (thing.rpartition("/")[2] for thing in names.things(text) if names.form(thing).startswith("."))
     return any(name in stem and name != stem for stem in (file.rpartition(".")[0] for file in files))
+
+
+def _wiped(steps: Iterable[Action]) -> Iterator[str]:
+    """The folders that these steps delete with all that is in them."""
+    for step in steps:
+        for program, *words in shell.commands(shell.command_line(step)):
+            if program == "rm" and any(map(_RECURSIVE.fullmatch, words)):
+                yield from (name for word in words for name in (word, word.removeprefix("./").rstrip("/*")))
 
 
 def _is_bulky(action: Action) -> bool:

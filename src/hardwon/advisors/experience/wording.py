@@ -38,6 +38,8 @@ def remedy(best: Remedy, others: Sequence[Remedy], *, foreseen: bool) -> str:
     error = quote(best.fix.error or "no output", 120)
     text = f"This action failed before with {error}." if foreseen else f"The error {error} was met before."
     worked = "What got past it" if best.fix.confirmed else "What was done about it"
+    if best.actions != best.fix.actions:
+        worked += ", adapted"
     text += f" {worked}: {sequence(best.actions, 300 // len(best.actions))}."
     return text + "".join(f" Otherwise: {quote(other.actions[0], 120)}." for other in others)
 

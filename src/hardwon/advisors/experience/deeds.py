@@ -1,0 +1,36 @@
+"""Tell whether two requests ask for the same thing to be done. The lists are everyday English."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+_ALIKE = (
+    "begin launch start",
+    "build compile",
+    "buy purchase",
+    "book reserve",
+    "change edit modify",
+    "create make",
+    "delete erase remove",
+    "deploy ship",
+    "display show",
+    "execute run",
+    "fetch get retrieve",
+    "find locate",
+    "fix mend repair",
+    "halt stop",
+    "place put",
+    "check validate verify",
+)
+_FAMILY = {verb: family for family in _ALIKE for verb in family.split()}
+_OPPOSITES = (("on", "off"), ("up", "down"), ("in", "out"), ("with", "without"))
+
+
+def are_synonyms(one: str, other: str) -> bool:
+    one, other = one.lower(), other.lower()
+    return _FAMILY.get(one, one) == _FAMILY.get(other, other)
+
+
+def are_opposed(lost: Collection[str], gained: Collection[str]) -> bool:
+    """Whether a small word has turned a request round, as in "turn on" and "turn off"."""
+    return any((a in lost and b in gained) or (b in lost and a in gained) for a, b in _OPPOSITES)
