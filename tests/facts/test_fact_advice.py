@@ -219,3 +219,22 @@ def test_retired_values_are_those_that_no_key_holds(moved):
         ("gone", "c", None),
         ("5432", "staging.port", "6543"),
     ]
+
+
+def test_a_small_count_is_corrected_only_where_its_attribute_is_named(memory):
+    memory.facts.set("api.retries", 3)
+    memory.facts.set("api.retries", 5)
+    assert correction(memory, "head -n 3 api.py") is None
+    assert correction(memory, "./api --retries 3").actions == ("./api --retries 5",)
+
+
+@pytest.mark.parametrize(
+    ("said", "stated"),
+    [("Actually, the deploy branch is release.", False), ("Check the deploy branch.", True)],
+)
+def test_a_plain_word_that_the_user_has_just_disputed_stays_but_is_not_stated(memory, said, stated):
+    memory.facts.set("deploy.branch", "main")
+    episode = memory.episode("Tidy up")
+    episode.message(said, role="user")
+    assert ("deploy.branch = main" in episode.advise().text) is stated
+    assert memory.facts.get("deploy.branch").value == "main"

@@ -9,20 +9,24 @@ from itertools import islice
 from hardwon.advisors.facts.stale_drafts import Stale, find_stale, uses
 from hardwon.records import Action, Hint, Situation, ToolCall
 from hardwon.search.facts import FactIndex
-from hardwon.search.sentences import concerning
+from hardwon.search.sentences import concerning, is_plain, restated
 from hardwon.store import Store
 from hardwon.store.facts import Retired
 from hardwon.store.stored_fact import StoredFact
 from hardwon.text import actions
+from hardwon.text.chunks import sentences
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote, without_guidance
 from hardwon.text.words import digest
 
 _MESSAGES = 2
 _MOST_CHARACTERS = 4000
+_MOST_SENTENCES = 8
 _MOST_FACTS = 4
 _MOST_CORRECTIONS = 3
 _MOST_CONFLICTS = 2
 _BELOW_A_CORRECTION = 0.9
+_INTERJECTION = regex(r"^\w+, ")
 
 
 class FactsAdvisor:
@@ -54,6 +58,8 @@ def _statements(
     for text in texts:
         for fact, score in concerning(text, index):
             relevance[fact.key] = max(score, relevance.get(fact.key, 0))
+    if relevance:
+        settled = settled | set(_disputed(requests[1:], index))
     for key in sorted(relevance, key=lambda key: (-relevance[key], key))[:_MOST_FACTS]:
         newest, *older = index.table.active(index.scopes, key, index.at)[: 1 + _MOST_CONFLICTS]
         # There is no news in a value that the agent has just been given, or is about to use.
@@ -66,6 +72,18 @@ def _statements(
                 sources=tuple(fact.cite(index.at) for fact in (newest, *older)),
                 score=max(0.5, _BELOW_A_CORRECTION * relevance[key]),
             )
+
+
+def _disputed(messages: Sequence[str], index: FactIndex) -> Iterator[str]:
+    """The keys to which the user has just given another plain word.
+
+    "The branch is release" may be as "the branch is broken", so it corrects nothing. Nor is it contradicted.
+    """
+    for sentence in islice((each for text in messages for each in sentences(text)), _MOST_SENTENCES):
+        if not sentence.endswith("?") and (found := restated(_INTERJECTION.sub("", sentence), index)):
+            fact, said = found
+            if is_plain(fact.value) and said.lower() != fact.value.lower():
+                yield fact.key
 
 
 def _statement(newest: StoredFact, older: Sequence[StoredFact]) -> str:

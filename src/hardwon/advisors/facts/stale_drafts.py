@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hardwon.records import Action
 from hardwon.search.facts import FactIndex
-from hardwon.search.sentences import is_plain, topic_words
+from hardwon.search.sentences import attribute, is_plain, topic_words
 from hardwon.store.facts import Retired
 from hardwon.store.stored_fact import StoredFact
 from hardwon.text import actions
@@ -25,6 +25,7 @@ _MOST_PARTS = 8
 _LETTER = r"(?:(?=[\x00-\u0dff])\w)"
 # A value is never a piece of one of these: "3.11" is not in "3.11.2", nor "main" in "main.py".
 _PART = rf"(?P<lead>[-/.~$@#]*+)(?P<body>{_LETTER}+(?:[.-]{_LETTER}+)*|\w)(?P<tail>[/+%]*)"
+_SMALL_COUNT = regex(r"1?\d")
 _ROUND_NUMBER = regex(r"[\d.]*000")
 
 
@@ -50,6 +51,9 @@ def find_stale(draft: Action, request: str, index: FactIndex) -> Stale:
         rivals = [fit(holder) for holder in index.table.holders(index.scopes, each.value, index.at)]
         # A value that could be anything must come with its key's words, and one in use elsewhere with more.
         meant = fit(each.fact) >= 0.5 or _is_distinctive(each.value) or [each.value] == program
+        # Small counts are everywhere: the 3 of "head -n 3 api.py" is not that of "api.retries".
+        if _SMALL_COUNT.fullmatch(each.value) and not attribute(each.fact) <= in_draft | in_request:
+            continue
         # A draft that has the new value as well knows of the change, unless that is just a part of the old.
         aware = uses(draft, each.present) and (each.present or "") not in each.value
         if meant and not aware and fit(each.fact) > max(rivals, default=-1):

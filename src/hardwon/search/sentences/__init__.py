@@ -1,7 +1,7 @@
 """Facts from sentences, with no model: their keys, search along their links, and what a task concerns."""
 
 from hardwon.search.sentences.concern import concerning
-from hardwon.search.sentences.given import is_plain, restated, topic_words
+from hardwon.search.sentences.given import attribute, is_plain, restated, topic_words
 from hardwon.search.sentences.index import COUNT_CAP, Index, Indexed
 from hardwon.search.sentences.keys import Reading, find_key
 from hardwon.search.sentences.outline import index_terms
@@ -14,6 +14,7 @@ __all__ = [
     "Index",
     "Indexed",
     "Reading",
+    "attribute",
     "concerning",
     "drop_caches",
     "find_key",

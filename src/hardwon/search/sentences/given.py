@@ -28,6 +28,11 @@ def topic_words(fact: Indexed) -> set[str]:
     return {*parts.subject, *parts.relation}
 
 
+def attribute(fact: Indexed) -> set[str]:
+    """The last word of a key that was given, such as "port". A sentence has no such word."""
+    return set() if fact.guessed else set(outline(fact.key, fact.text, fact.value).subject[-1:])
+
+
 def is_plain(value: str) -> bool:
     """Whether a value is ordinary words, with nothing that marks it as a name, an address or a number."""
     return not any(token.marked for token in tokenize(value[:200]))
