@@ -44,6 +44,10 @@ NAMED = [
     "https://api.example/v1?access_token=§&page=2",
     "curl -u admin:§ https://api.example",
     "mysql -u root -p§ shop",
+    "docker login -u ann -p § registry.example",
+    '{"auths": {"registry.example": {"auth": "§"}}}',
+    "page.fill('input[name=password]', '§')",
+    'fill(selector="#password", value="§")',
     "deploy --token § --force",
     "deploy --password=§ --force",
 ]
@@ -72,6 +76,9 @@ HARMLESS = [
     "token: ${{ secrets.TOKEN }}",
     "API_KEY=<your-key>",
     "PWD=/home/app",
+    "docker login -u ann -p $TOKEN",
+    '{"auth": "oauth2"}',
+    "fill('#search', 'reset my password')",
     f"CACHE_KEY={GIT_HASH}",
     "usage: deploy --token TOKEN",
     "invalid password: please try again",
@@ -98,6 +105,20 @@ def test_a_value_beside_a_secret_name_is_masked_and_the_rest_stays(frame):
 def test_punctuation_does_not_save_any_part_of_a_password(value):
     assert redact(f"DB_PASSWORD={value}\nPORT=80") == f"DB_PASSWORD={MASK}\nPORT=80"
     assert json.loads(redact(json.dumps({"password": value + '"tail'}))) == {"password": MASK}
+
+
+@pytest.mark.parametrize(
+    ("call", "masked"),
+    [
+        ({"selector": "#password", "value": "hunter2"}, {"value": MASK}),
+        ({"element": "Password input", "ref": "e7", "text": "hunter2"}, {"text": MASK}),
+        ({"name": "DB_PASSWORD", "value": "hunter2"}, {"value": MASK}),
+        ({"selector": "#search", "value": "password"}, {}),
+        ({"name": "Password policy", "text": "At least twelve letters"}, {}),
+    ],
+)
+def test_what_is_put_into_a_field_for_a_password_is_masked(call, masked):
+    assert redact_json(call) == call | masked
 
 
 def test_cookies_are_masked():

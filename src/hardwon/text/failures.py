@@ -24,7 +24,8 @@ _ANNOUNCED = regex(
     r"|^(?:ERROR|FATAL|FAILED|FAIL)\b|^npm (?:ERR!|error) |^E: |^make(?:\[\d+\])?: \*\*\*"
     r"|^Traceback \(most recent|^Segmentation fault|^Exception in thread|^Error (?:from|response|while)\b"
     r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$"
-    r"|^curl: \(\d+\)"
+    r"|^curl: \(\d+\)|^CONFLICT \(|^(?:\[INFO\] )?BUILD FAIL(?:URE|ED)\b|^An error occurred \("
+    r"|^[\w./-]{1,200}\.go:\d+:\d+: "
     r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
 )
 # The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
@@ -39,6 +40,7 @@ _SYSTEM = regex(
 _VAGUE = regex(
     r"(?i)^Traceback|^make(?:\[\d+\])?: \*\*\* \[|^=*\s?\d+ (?:failed|errors?)\b|^FAILED \(|^\W*error\W*$"
     r"|exit(?:ed|ing)? (?:with |now|status)|returned \d+ exit|not recoverable|complete log of this run"
+    r"|\bBUILD FAIL(?:URE|ED)\b"
 )
 _PROMPT = regex(r"(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\s#$]*[#$](?: |$)")
 _COLOUR = regex(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")

@@ -24,6 +24,9 @@ _HARMLESS_NAME = regex(
     r"(?i)(?:page|next|continuation|sync|eos|bos|pad|unk|sep|cls|mask|max|unexpected|invalid)[_ -]?token$"
 )
 _SECRET_KEY = regex(rf"(?i)(?:{_SECRET_NAME}|^pass|^authorization|^cookie)$")
+_LOCATORS = ("selector", "locator", "element", "field", "label", "name", "target")
+_FILLED = ("value", "text")
+_PASSWORD = regex(r"(?i)passw(?:or)?d(?:\W{0,4}(?:input|field|(?:text)?box))?\W{0,4}$")
 _PLACEHOLDER = regex(
     r"(?i)\$[{(]?[A-Z_]\w*[)}]?|<[\w -]*>?|\$?\{[{ ]*(?:[\w.]+[ }]*)?|\*+|true|false|none|null|str|string"
     r"|\[REDACTED\]?"
@@ -56,6 +59,17 @@ _RULES = [
     (("curl",), r"\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)"),
     (("mysql",), r"\bmysql\w{0,8} (?:[^\n|;&]{0,200}? )?-p[\"']?(?P<secret>[^\s\"']{3,})"),
     (("sshpass",), r"\bsshpass -p ?[\"']?(?P<secret>[^\s\"']+)"),
+    (
+        ("login",),
+        r"\b(?:docker|podman|az) login (?:[^\n|;&]{0,200}? )?-p ?[\"']?(?![-$])(?P<secret>[^\s\"']{3,})",
+    ),
+    (('"auth"',), r'"auth": ?"(?P<secret>[\w+/]{12,}={0,2})"'),
+    # What is typed into a form: fill("#password", "...").
+    (
+        ("passw",),
+        r"(?i)\b(?:fill|type)\((?:\w+=)?([\"'])(?:(?!\1)[^\n]){0,100}?passw(?:or)?d(?:(?!\1)[^\n]){0,100}+\1,"
+        r" ?(?:\w+=)?([\"'])(?P<secret>(?:(?!\2)[^\n]){1,256}+)\2",
+    ),
     # Not the placeholder in a usage line, as in "--token TOKEN".
     (("--",), rf" --(?:[a-z]+-){{0,3}}{_SECRET_NAME} [\"']?(?![-<$]|[A-Z_]+\b)(?P<secret>[^\s\"']{{4,}})"),
     (
@@ -105,7 +119,11 @@ def redact(text: str) -> str:
 def redact_json(value: Any, name: str = "") -> Any:
     """Redact every string in a JSON value, and the whole of any that is filed under a secret's name."""
     if isinstance(value, Mapping):
-        return {redact(key): redact_json(item, key) for key, item in value.items()}
+        filled = _FILLED if _is_a_password_field(value) else ()
+        return {
+            redact(key): redact_json(item, "password" if key in filled else key)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         # In a command given as a list, an option names the item after it.
         return [
@@ -120,6 +138,13 @@ def redact_json(value: Any, name: str = "") -> Any:
 
 def names_a_secret(name: str) -> bool:
     return bool(_SECRET_KEY.search(name)) and not _HARMLESS_NAME.search(name)
+
+
+def _is_a_password_field(value: Mapping[str, Any]) -> bool:
+    """As in {"selector": "#password", "value": ...}."""
+    if value.keys().isdisjoint(_FILLED):
+        return False
+    return any(isinstance(said := value.get(key), str) and _PASSWORD.search(said[:200]) for key in _LOCATORS)
 
 
 def _mask(match: re.Match[str], group: str = "secret") -> str:
