@@ -15,13 +15,12 @@ from functools import cache
 from itertools import count, islice
 from pathlib import Path
 
-from common import DATA, RESULTS, TRAJECTORIES
+from common import DATA, RESULTS, SCHEMA, TRAJECTORIES
 
 from hardwon import Config, Hint, Memory, Step, StepSource
 from hardwon.advisors.experience.remedies import load_fix
 from hardwon.advisors.experience.routes import task_cue
 from hardwon.store.ledger import Decision, Entry
-from hardwon.store.migrations import MIGRATIONS
 from hardwon.text import actions
 from hardwon.text.words import digest
 from hardwon.traces import scan
@@ -95,7 +94,7 @@ def mixture(first_copy: int = 0) -> Iterator[tuple[str, int, int]]:
 
 def store_of(size: int) -> Path:
     """It is kept in results/ for as long as the schema stays the same. Measure a copy."""
-    path = RESULTS / f"growth_{size}_{digest(*MIGRATIONS)[:6]}.db"
+    path = RESULTS / f"growth_{size}_{SCHEMA}.db"
     if not path.exists():
         RESULTS.mkdir(exist_ok=True)
         for stale in RESULTS.glob(f"growth_{size}_*"):

@@ -9,8 +9,10 @@ fourth, a model's call at every tenth, two trials in every episode, and a key fo
 
 import itertools
 import random
+import shutil
 import statistics
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -127,7 +129,8 @@ def main(trajectories: Path) -> dict[str, object]:
                 (unfinished := path.with_suffix(".part")).unlink(missing_ok=True)
                 build(unfinished, size, trajectories)
                 unfinished.rename(path)
-            memory = stack.enter_context(Memory(path, config=Config()))
+            copy = shutil.copy(path, stack.enter_context(tempfile.TemporaryDirectory()))  # some views write
+            memory = stack.enter_context(Memory(copy, config=Config()))
             inspector.mount(app := create_app(memory))
             client = stack.enter_context(TestClient(app, base_url="http://localhost/inspector/"))
             with memory._engine.store.read() as tx:

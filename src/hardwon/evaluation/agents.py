@@ -135,7 +135,8 @@ def _proxy(upstream: str) -> Iterator[None]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         host, port = free.getsockname()
     command = [sys.executable, "-m", "hardwon", "serve", "--port", str(port), "--upstream", upstream]
-    with subprocess.Popen(command) as server:
+    # On a busy machine, advice that came too late would be left out, and the arm would score too low.
+    with subprocess.Popen([*command, "--memory-timeout", "600"]) as server:
         try:
             while not _listens(host, port):  # the task's timeout bounds this
                 if (status := server.poll()) is not None:
