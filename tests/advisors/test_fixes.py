@@ -310,3 +310,43 @@ def test_a_folder_that_was_wiped_is_never_rebound_to_another(run, advised):
     assert advised(run("Start a project", exists("src"))) == []
     [hint] = run("Build the docs", exists("build")).advise().hints
     assert hint.actions == ("rm -rf build", "mkdir build") and "adapted" not in hint.text
+
+
+@pytest.mark.parametrize(
+    "fix",
+    [
+        ['rm -rf "build"', "mkdir build"],
+        ["/bin/rm -r /app/build", "mkdir build"],
+        ["rm -rf $PWD/build", "mkdir build"],
+        ["rm -rf build && mkdir build"],
+    ],
+)
+def test_a_wiped_folder_is_known_however_it_is_written(run, advised, fix):
+    error = "mkdir: cannot create directory '{}': File exists".format
+    run("Build the site", ("mkdir build", error("build")), *((step, "") for step in fix))
+    assert advised(run("Start a project", ("mkdir src", error("src")))) == []
+    assert advised(run("Build the docs", ("mkdir build", error("build")))) == fix
+
+
+def test_a_folder_that_the_agent_set_out_to_delete_is_rebound(run, advised):
+    error = "rm: cannot remove '{}': Is a directory".format
+    run("Tidy the site", ("rm build", error("build")), ("rm -r build", ""))
+    assert advised(run("Free some space", ("rm cache", error("cache")))) == ["rm -r cache"]
+
+
+@pytest.mark.parametrize("option", ["--force", "-f", "--force-with-lease"])
+def test_a_forced_push_is_never_rebound_to_another_branch(run, advised, option):
+    def rejected(branch):
+        return f"git push origin {branch}", "error: failed to push some refs"
+
+    forced = f"git push {option} origin feat-a"
+    run("Tidy the commits", rejected("feat-a"), (forced, "forced update"))
+    assert advised(run("Release the app", rejected("main"))) == []
+    assert advised(run("Reword a commit", rejected("feat-a"))) == [forced]
+
+
+@pytest.mark.parametrize("install", ["pip install requests==2.31.0", "poetry add requests@^2.31"])
+def test_a_pinned_version_is_not_carried_to_another_package(run, advised, install):
+    run("Fetch the feed", missing("a.py", "requests"), (install, "ok"), ("python a.py", "ok"))
+    assert advised(run("Serve the site", missing("b.py", "flask"))) == []
+    assert advised(run("Call the shop", missing("b.py", "requests"))) == [install, "python b.py"]

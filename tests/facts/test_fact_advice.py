@@ -221,6 +221,13 @@ def test_retired_values_are_those_that_no_key_holds(moved):
     ]
 
 
+def test_a_small_version_is_corrected_where_it_is_tagged_on_to_its_subject(memory):
+    memory.facts.set("postgres.version", 14)
+    memory.facts.set("postgres.version", 16)
+    assert correction(memory, "docker run postgres:14").actions == ("docker run postgres:16",)
+    assert correction(memory, "head -n 14 postgres.log") is None
+
+
 def test_a_small_count_is_corrected_only_where_its_attribute_is_named(memory):
     memory.facts.set("api.retries", 3)
     memory.facts.set("api.retries", 5)

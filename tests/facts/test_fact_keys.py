@@ -170,10 +170,15 @@ def test_case_04_a_change_that_is_too_unsure_to_revoke_is_shown_first(memory, le
     assert [hit.text for hit in memory.facts.search(query)] == [new, PORT]
 
 
-def test_case_04_an_attribute_in_capitals_may_come_before_its_owner(memory):
-    key = memory.facts.learn("The cache TTL is 60 seconds").key
-    assert memory.facts.learn("The TTL of the cache is 180 seconds", replace=True).key == key
-    assert active(memory) == ["The TTL of the cache is 180 seconds"]
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("The cache TTL is 60 seconds", "The TTL of the cache is 180 seconds"),
+        ("Acme's CEO is Ann Roy", "The CEO of Acme is Dana Reyes"),
+    ],
+)
+def test_case_04_an_attribute_in_capitals_may_come_before_its_owner(learned, old, new):
+    assert learned(old, new, replace=True) == [new]
 
 
 def test_a_newer_number_for_something_else_is_not_shown_first(memory, learned):

@@ -234,9 +234,8 @@ def test_a_report_opens_in_the_same_look(page, expect, tmp_path):
     page.goto("reports")
     follow(page, "evaluate")
     expect(page.get_by_role("heading", level=1)).to_have_text("Did memory help?")
-    expect(page.locator("main")).to_have_css(
-        "max-width", "1056px"
-    )  # so the policy lets its stylesheet through
+    # So the policy lets its stylesheet through.
+    expect(page.locator("main")).to_have_css("max-width", "1056px")
     follow(page, "Reports")
 
 

@@ -17,6 +17,9 @@ TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    im
         "npm ERR! missing script: build",
         "Auto-merging a.py\nCONFLICT (content): Merge conflict in a.py",
         "[INFO] BUILD FAILURE",
+        "src/a.ts(3,4): error TS2322: Type 'string' is not assignable to type 'number'.",
+        "src/a.ts:3:4 - error TS2304: Cannot find name 'x'.",
+        "Tests:       1 failed, 3 passed, 4 total\nSnapshots:   0 total\nTime:        1.2 s",
         "An error occurred (AccessDenied) when calling the ListBuckets operation",
         "main.go:5:2: no required module provides package example.org/x",
         "HTTP/1.1 503 Service Unavailable",
@@ -77,6 +80,13 @@ def test_reading_a_log_of_errors_is_no_failure_and_the_caller_has_the_last_word(
     episode.record("./app", "Error: expected", ok=True)
     episode.record("./app", "all good", ok=False)
     assert [step.ok for step in episode.steps()] == [True, False, False, True, False]
+
+
+def test_a_match_in_a_go_file_is_no_compiler_error(memory):
+    episode = memory.episode("find the callers")
+    episode.record("rg --vimgrep Load", "pkg/a.go:12:5:    Load()")
+    episode.record("go build ./...", "pkg/a.go:12:5: undefined: Load")
+    assert [step.ok for step in episode.steps()] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,8 @@ HARMLESS = [
     "PWD=/home/app",
     "docker login -u ann -p $TOKEN",
     '{"auth": "oauth2"}',
+    '{"auth": "client_credentials"}',
+    '{"auth": "internal/auth/handler"}',
     "fill('#search', 'reset my password')",
     f"CACHE_KEY={GIT_HASH}",
     "usage: deploy --token TOKEN",

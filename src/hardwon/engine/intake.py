@@ -52,9 +52,8 @@ def text(what: str, value: object, limit: int, *, required: bool = False) -> str
     edge = limit + _MARGIN
     if len(value) > 4 * edge:  # what is kept of a huge text depends on its ends alone
         head, tail = redact(value[:edge]), redact(value[-edge:])
-        unbroken = (
-            len(value[-edge:-limit].split(maxsplit=1)) < 2
-        )  # perhaps the rest of a secret that is named earlier
+        # A tail that is one word may be the rest of a secret that is named earlier.
+        unbroken = len(value[-edge:-limit].split(maxsplit=1)) < 2
         if not unbroken and min(len(head), len(tail)) > edge - _MARGIN // 2:
             return cut(head + tail, limit, lost=len(value) - 2 * edge)
     return cut(redact(value), limit)

@@ -192,9 +192,8 @@ def _openai(provider: str, model: str, options: dict[str, Any]) -> Model:
         return OpenRouterModel(model, provider=source, profile=profile)
     chat = OpenAIChatModel(model, provider=source, profile=profile)
     if provider == "openai" and _needs_responses(model, chat.profile):
-        unkept = OpenAIResponsesModelSettings(
-            openai_store=False
-        )  # this API keeps what it is sent, by default
+        # By default this API keeps what it is sent.
+        unkept = OpenAIResponsesModelSettings(openai_store=False)
         return OpenAIResponsesModel(model, provider=source, profile=profile, settings=unkept)
     return chat
 

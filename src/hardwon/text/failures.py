@@ -26,6 +26,8 @@ _ANNOUNCED = regex(
     r"|^HTTP(?:/[\d.]+)? [45]\d\d\b|^[45]\d\d [A-Z][a-z]+(?: [A-Z][a-z]+){0,3}$"
     r"|^curl: \(\d+\)|^CONFLICT \(|^(?:\[INFO\] )?BUILD FAIL(?:URE|ED)\b|^An error occurred \("
     r"|^[\w./-]{1,200}\.go:\d+:\d+: "
+    r"|^[\w./@-]{1,200}(?:\(\d+,\d+\):|:\d+:\d+ -) error [A-Z]{2}\d+: "
+    r"|^Test(?:s| Suites): +[1-9]\d* failed\b"
     r"|^=*\s?[1-9]\d* (?:failed|errors?)\b|^(?:Failed|Unable) to |^(?:Could not|Cannot) "
 )
 # The system's own wording. It counts after a colon, as in "cat: x: ...", or when it opens a line.
@@ -40,8 +42,9 @@ _SYSTEM = regex(
 _VAGUE = regex(
     r"(?i)^Traceback|^make(?:\[\d+\])?: \*\*\* \[|^=*\s?\d+ (?:failed|errors?)\b|^FAILED \(|^\W*error\W*$"
     r"|exit(?:ed|ing)? (?:with |now|status)|returned \d+ exit|not recoverable|complete log of this run"
-    r"|\bBUILD FAIL(?:URE|ED)\b"
+    r"|\bBUILD FAIL(?:URE|ED)\b|^Test(?:s| Suites): +\d+ failed"
 )
+_GO_POSITION = regex(r"^[\w./-]{1,200}\.go:\d+:\d+:")
 _PROMPT = regex(r"(?:\(\S+\) )?[\w.-]+@[\w.-]+:[^\s#$]*[#$](?: |$)")
 _COLOUR = regex(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 
@@ -97,7 +100,10 @@ def _failures_on_screen(lines: list[str]) -> list[list[str]]:
 
 
 def _announces(lines: list[str], head_only: bool) -> bool:
-    return any(map(_is_error, lines[:1] if head_only else _ends(lines)))
+    if head_only:
+        # A search that gives columns opens its lines as Go's compiler does.
+        return any(_is_error(_GO_POSITION.sub("", line)) for line in lines[:1])
+    return any(map(_is_error, _ends(lines)))
 
 
 def _ends(lines: list[str]) -> list[str]:

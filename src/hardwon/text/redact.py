@@ -63,7 +63,7 @@ _RULES = [
         ("login",),
         r"\b(?:docker|podman|az) login (?:[^\n|;&]{0,200}? )?-p ?[\"']?(?![-$])(?P<secret>[^\s\"']{3,})",
     ),
-    (('"auth"',), r'"auth": ?"(?P<secret>[\w+/]{12,}={0,2})"'),
+    (('"auth"',), r'"auth": ?"(?![A-Z]?[a-z_/]+")(?P<secret>[\w+/]{12,}={0,2})"'),
     # What is typed into a form: fill("#password", "...").
     (
         ("passw",),

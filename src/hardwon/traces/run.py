@@ -21,9 +21,8 @@ class Call:
     at: datetime | None = None
     page: str = ""  # its text
     signals: dict[str, str] = field(default_factory=dict)
-    images: list[str | bytes] = field(
-        default_factory=list
-    )  # a reader may give a file's name; `scan` never does
+    # A reader may give a file's name; `scan` never does.
+    images: list[str | bytes] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -275,9 +275,8 @@ def _edges(name: str) -> tuple[str, str]:
 
 def _is_object(word: str, used: str) -> bool:
     ends_an_action = any(line.rstrip().lower().endswith(f" {word.lower()}") for line in used.splitlines())
-    unspaced = (
-        not word.isascii() and len(word) > 1 and re.match(f"[{UNSPACED}]", word)
-    )  # its verb may come last
+    # In these scripts the verb may come last.
+    unspaced = not word.isascii() and len(word) > 1 and re.match(f"[{UNSPACED}]", word)
     return bool(unspaced) or names.is_identifier(word) or (ends_an_action and word.islower())
 
 

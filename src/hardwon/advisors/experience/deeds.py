@@ -20,10 +20,14 @@ _ALIKE = (
     "fix mend repair",
     "halt stop",
     "place put",
+    "update upgrade",
     "check validate verify",
 )
 _FAMILY = {verb: family for family in _ALIKE for verb in family.split()}
-_OPPOSITES = (("on", "off"), ("up", "down"), ("in", "out"), ("with", "without"))
+_OPPOSITES = (
+    *(("on", "off"), ("up", "down"), ("in", "out"), ("with", "without")),
+    *(("before", "after"), ("above", "below"), ("older", "newer"), ("more", "less"), ("first", "last")),
+)
 
 
 def are_synonyms(one: str, other: str) -> bool:
@@ -32,5 +36,5 @@ def are_synonyms(one: str, other: str) -> bool:
 
 
 def are_opposed(lost: Collection[str], gained: Collection[str]) -> bool:
-    """Whether a small word has turned a request round, as in "turn on" and "turn off"."""
+    """Whether one word has turned a request round, as in "turn on" and "turn off"."""
     return any((a in lost and b in gained) or (b in lost and a in gained) for a, b in _OPPOSITES)

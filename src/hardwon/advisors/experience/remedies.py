@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hardwon.advisors.experience import names
+from hardwon.advisors.experience import hazards, names
 from hardwon.advisors.experience.binding import Binding, Comparison, arguments, compare, mentions
 from hardwon.advisors.experience.credit import is_banned
 from hardwon.advisors.experience.edits import transplant
@@ -28,7 +28,6 @@ _VAGUE = 14  # an error with less shared text than this could come from anything
 _INCIDENTAL = regex(
     r"[\d.:,TZ+-]+(?:m?s|[kKMG]i?B)?|(?:0x)?[\da-f-]{7,}|.*/tmp\w*/.*|/tmp/.*|.*:\d+(?::\d+)?"
 )
-_RECURSIVE = regex(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
 _STATUS = regex(r"(?i)\b(?:http|status|code|errno|error)\W{1,3}(\d{1,5})\b|^([45]\d\d)\b")
 
 
@@ -170,8 +169,8 @@ def _adapt(
     if any(old.isalnum() and old in programs for old in renamed):
         return None  # nor is "pip install" one for a "pytest install"
     pairs |= renamed
-    if not pairs.keys().isdisjoint(_wiped(fix.preparation)):
-        return None  # "rm -rf build" is no pattern for a "rm -rf src"
+    if hazards.wipes_another_folder(fix, pairs) or hazards.pins_another_package(fix, renamed, pairs):
+        return None
     binding = Binding(pairs)
     remedy = [binding.action(step) for step in fix.preparation]
     if fix.confirmed:
@@ -180,6 +179,8 @@ def _adapt(
         if not remedy and (retry is None or (retry is not action and actions.same(retry, action))):
             return None  # the correction has no counterpart here
         remedy.append(action if retry is None else retry)
+    if hazards.forces_another_branch(fix, remedy, action):
+        return None
 
     # What the past task or command was about, and this one is not, must not be dragged along.
     past = {thing for thing in names.things(f"{past_line} {past_task[:1500]}") if names.is_identifier(thing)}
@@ -211,14 +212,6 @@ def _is_same_error(
 def _is_part_of_a_file(name: str, text: str) -> bool:
     files = (thing.rpartition("/")[2] for thing in names.things(text) if names.form(thing).startswith("."))
     return any(name in stem and name != stem for stem in (file.rpartition(".")[0] for file in files))
-
-
-def _wiped(steps: Iterable[Action]) -> Iterator[str]:
-    """The folders that these steps delete with all that is in them."""
-    for step in steps:
-        for program, *words in shell.commands(shell.command_line(step)):
-            if program == "rm" and any(map(_RECURSIVE.fullmatch, words)):
-                yield from (name for word in words for name in (word, word.removeprefix("./").rstrip("/*")))
 
 
 def _is_bulky(action: Action) -> bool:

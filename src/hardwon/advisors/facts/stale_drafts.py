@@ -26,6 +26,7 @@ _LETTER = r"(?:(?=[\x00-\u0dff])\w)"
 # A value is never a piece of one of these: "3.11" is not in "3.11.2", nor "main" in "main.py".
 _PART = rf"(?P<lead>[-/.~$@#]*+)(?P<body>{_LETTER}+(?:[.-]{_LETTER}+)*|\w)(?P<tail>[/+%]*)"
 _SMALL_COUNT = regex(r"1?\d")
+_TAGGED = regex(r"\b(\w++)[:@](\d+)")
 _ROUND_NUMBER = regex(r"[\d.]*000")
 
 
@@ -36,7 +37,8 @@ class Stale(NamedTuple):
 
 def find_stale(draft: Action, request: str, index: FactIndex) -> Stale:
     """The revoked values that the draft uses in the sense of their keys, each under its likeliest key."""
-    in_draft = set(terms(str(draft)[:_MOST_CHARACTERS].replace("\\n", " ")))
+    written = str(draft)[:_MOST_CHARACTERS].replace("\\n", " ")
+    in_draft = set(terms(written))
     in_request = set(terms(request)) - in_draft
     program = (actions.command(draft) or "").split()[:1]
 
@@ -53,7 +55,10 @@ def find_stale(draft: Action, request: str, index: FactIndex) -> Stale:
         meant = fit(each.fact) >= 0.5 or _is_distinctive(each.value) or [each.value] == program
         # Small counts are everywhere: the 3 of "head -n 3 api.py" is not that of "api.retries".
         if _SMALL_COUNT.fullmatch(each.value) and not attribute(each.fact) <= in_draft | in_request:
-            continue
+            # A version needs no such word where it is tagged on to its subject, as in "node:18".
+            tagged = set(terms(" ".join(n for n, tag in _TAGGED.findall(written) if tag == each.value)))
+            if attribute(each.fact) != {"version"} or tagged.isdisjoint(topic_words(each.fact)):
+                continue
         # A draft that has the new value as well knows of the change, unless that is just a part of the old.
         aware = uses(draft, each.present) and (each.present or "") not in each.value
         if meant and not aware and fit(each.fact) > max(rivals, default=-1):

@@ -166,9 +166,10 @@ def _verbs_before(clause: Clause, span: Span) -> list[Token]:
 def _owner_first(subject: list[Token]) -> list[Token]:
     """Put "the port of X" in the order of "X's port"."""
     for i, token in enumerate(subject[1:], 1):
-        # Between two names it is part of a longer one: "Bank of Ireland", but "the TTL of the cache".
-        common = any(each.kind is Kind.WORD for each in (subject[i - 1], subject[-1]))
-        if token.among({"for"}) or (token.among({"of"}) and common):
+        # Between two names it is part of a longer one: "Bank of Ireland", but "the CEO of Acme".
+        before = subject[i - 1]
+        attribute = Kind.WORD in (before.kind, subject[-1].kind) or (i > 1 and len(before.text) <= 3)
+        if token.among({"for"}) or (token.among({"of"}) and attribute):
             return [*subject[i + 1 :], *subject[:i]]
     return subject
 
