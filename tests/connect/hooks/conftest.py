@@ -95,7 +95,7 @@ def home(tmp_path, monkeypatch, clean_surroundings):
     """No test sees or changes the settings of whoever runs it."""
     for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("COPILOT_HOME", "COPILOT_PROJECT_DIR"):
+    for name in ("COPILOT_HOME", "COPILOT_PROJECT_DIR", "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HARDWON_LEARN_RULES", "quiet")  # the request for rules has tests of its own
     for name in ("HOME", "USERPROFILE"):

@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -162,6 +165,29 @@ def test_a_teammate_without_hardwon_is_not_disturbed(mine, cli):
     ]
     assert ended and all((line["exit_code"], line["output"]) == (0, "") for line in ended)
     assert (mine.project / "marker").exists() and not (mine.project / ".hardwon").exists()
+
+
+@pytest.mark.parametrize("agent", [*PROGRAMS, "copilot"])
+def test_a_prompt_that_met_a_locked_store_is_taken_from_the_transcript(mine, cli, agent):
+    def release():
+        while not (mine.project / "begun").exists():
+            time.sleep(0.05)
+        other.close()
+
+    cli("init", "--yes")
+    Memory().close()
+    other = sqlite3.connect(
+        mine.project / ".hardwon/memory.db", isolation_level=None, check_same_thread=False
+    )
+    other.execute("BEGIN IMMEDIATE")
+    threading.Thread(target=release, daemon=True).start()
+    script = ["touch begun; sleep 1"], 'Done.\nRemember: Always use tabs. (you said: "always use tabs")'
+    settings = {"HARDWON_LEARN_RULES": "quiet", "HARDWON_BUSY_TIMEOUT": "0.2"}
+    mine.talk(agent, "Fix it, and always use tabs", *script, **settings)
+
+    with Memory() as memory:
+        assert [episode.task for episode in memory.episodes()] == ["Fix it, and always use tabs"]
+        assert [rule.text for rule in memory.rules.list()] == ["Always use tabs."]
 
 
 def test_copilot_records_hears_a_fix_saves_a_rule_and_is_sent_back(mine, cli):

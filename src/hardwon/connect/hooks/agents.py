@@ -49,6 +49,7 @@ class Agent(NamedTuple):
     ticks: int = 1  # the units of its timeouts in a second
     afterwards: str = ""  # what the user has yet to do after installing
     missed: Callable[[Payload], Missed] = lambda payload: Missed()
+    transcript: Callable[[str], str] = lambda session: ""  # its path, where an event does not give it
 
     def first_episode(self, event: Event) -> str:
         return "/".join(filter(None, (f"{self.name}:{event.session}", event.subagent)))
@@ -78,6 +79,7 @@ class Agent(NamedTuple):
             cleared=source == "clear",
             subagent_type=text(payload, "agent_type"),
             headless=headless.in_ci() or self.is_headless(payload),
+            transcript=text(payload, "transcript_path") or self.transcript(session),
         )
 
 
@@ -179,7 +181,11 @@ AGENTS = {
 }
 # It runs the project's hooks for Claude Code, so nothing is installed for it.
 COPILOT = AGENTS["claude-code"]._replace(
-    name="copilot", title="Copilot CLI", is_headless=headless.copilot, missed=lambda payload: Missed()
+    name="copilot",
+    title="Copilot CLI",
+    is_headless=headless.copilot,
+    missed=lambda payload: Missed(),
+    transcript=transcript.of_copilot,
 )
 
 

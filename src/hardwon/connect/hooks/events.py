@@ -50,6 +50,7 @@ class Event(NamedTuple):
     cleared: bool = False  # it starts with an empty context, though the session may be an old one
     subagent_type: str = ""
     headless: bool = False
+    transcript: str = ""  # its path
 
     @property
     def greets(self) -> bool:

@@ -22,10 +22,11 @@ from hardwon.connect.hooks.agents import (
     sender,
 )
 from hardwon.connect.hooks.events import Event, Payload, text
+from hardwon.connect.hooks.unrecorded import Unrecorded
 from hardwon.core import glance
 from hardwon.core.controls import Controls
 from hardwon.core.project import project_root, project_scope
-from hardwon.errors import InvalidInputError
+from hardwon.errors import InvalidInputError, StoreError
 from hardwon.memories.rules.sharing.files import RuleFiles
 from hardwon.text.location import is_url, shown
 
@@ -154,10 +155,11 @@ def _handle(
     config = replace(_for_hooks(config, event), store=store)
     if on_disk and event.draft and glance.lets_pass(store, scopes, config, event.draft, folder):
         return "", []
+    unrecorded = Unrecorded(agent.first_episode(event), os.path.realpath(store), scopes[0])
     if (
         on_disk
         and len(event.calls) == 1
-        and not (config.model or config.strategy_model or event.calls[0].reason)
+        and not (config.model or config.strategy_model or event.calls[0].reason or unrecorded)
     ):
         from hardwon.connect.hooks.recording import as_step, wanted
 
@@ -173,32 +175,43 @@ def _handle(
     from hardwon.core.memory import Memory
     from hardwon.core.opening import briefly
 
-    with (
-        briefly(),
-        Memory(
-            store,
-            scope=scopes[0],
-            inherit=scopes[1:],
-            # What is left undone is a reason to send the agent back. A fact or a suggestion is not.
-            advisors=["reminders"] if event.kind == "stop" else None,
-            config=config,
-        ) as memory,
-    ):
-        core = Internal(memory)
-        warnings += core.take_file_problems()
-        core.serve_one_draft() if event.kind == "before" else core.serve_one_event()
-        # The hooks of parallel calls take turns, so that each is advised on its own step.
-        with core.lock(ascii((event.session, event.subagent))):
-            if is_url(store) and Controls.of(memory).paused:
-                return "", _paused(event)
-            # The user's own shell may lack what the agent's settings give to its hooks.
-            given = {"--store": os.environ.get("HARDWON_STORE"), "--scope": os.environ.get("HARDWON_SCOPE")}
-            flags.pop("--from", None)
-            given |= flags | ({"--store": shown(store)} if named or given["--store"] else {})
-            session = Session(
-                agent, event, memory, [w for pair in given.items() if pair[1] for w in pair if w]
-            )
-            return session.handle(folder), session.notices
+    is_unpaused = not is_url(store)  # for certain. A database that is down may hold a pause
+    try:
+        with (
+            briefly(),
+            Memory(
+                store,
+                scope=scopes[0],
+                inherit=scopes[1:],
+                # What is left undone is a reason to send the agent back. A fact or a suggestion is not.
+                advisors=["reminders"] if event.kind == "stop" else None,
+                config=config,
+            ) as memory,
+        ):
+            core = Internal(memory)
+            warnings += core.take_file_problems()
+            core.serve_one_draft() if event.kind == "before" else core.serve_one_event()
+            # The hooks of parallel calls take turns, so that each is advised on its own step.
+            with core.lock(ascii((event.session, event.subagent))):
+                if is_url(store) and Controls.of(memory).paused:
+                    return "", _paused(event)
+                is_unpaused = True
+                # The user's own shell may lack what the agent's settings give to its hooks.
+                given = {
+                    "--store": os.environ.get("HARDWON_STORE"),
+                    "--scope": os.environ.get("HARDWON_SCOPE"),
+                }
+                flags.pop("--from", None)
+                given |= flags | ({"--store": shown(store)} if named or given["--store"] else {})
+                session = Session(
+                    agent, event, memory, [w for pair in given.items() if pair[1] for w in pair if w]
+                )
+                return session.handle(folder, unrecorded.take(event)), session.notices
+    except StoreError:
+        # A headless run's prompt must not pass for a person's when the session is resumed.
+        if is_unpaused and not (event.headless and config.learn_rules == "off"):
+            unrecorded.note(event)
+        raise
 
 
 def _states_a_rule(event: Event) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from hardwon.connect.hooks import recording
@@ -42,8 +42,14 @@ class Session:
         self._episodes: list[Episode] = []  # the session's, oldest first
         self._open, self._next_id = self._find()
 
-    def handle(self, folder: str) -> str:
-        """The guidance for the agent, if any. `folder` is where its tools run."""
+    def handle(self, folder: str, unrecorded: Iterable[str]) -> str:
+        """The guidance for the agent, if any. `folder` is where its tools run.
+
+        `unrecorded` is what the user typed at earlier events, which could not be stored.
+        """
+        for typed in unrecorded:
+            if not self._erased:
+                self._take_prompt(harness.Sent(typed, ""))
         if self._event.kind == "before":  # an erased session is not recorded, but the user's rules still hold
             return self._hold(self._event.draft, folder) or self._foresee(self._event.draft, folder)
         if self._erased:
@@ -63,7 +69,8 @@ class Session:
             case "prompt":
                 if not (self._episodes or self._event.headless or self._event.subagent):
                     self._mention_upgrade()
-                return self._prompt(self._event.prompt)
+                episode = self._take_prompt(self._event.prompt)
+                return self._advise(episode) if episode else ""
             case "calls":
                 return self._record(self._wanted(self._event.calls, folder))
             case "compacted":
@@ -147,7 +154,7 @@ class Session:
         if not self._open:
             self._core.untell_rules(self._next_id)
 
-    def _prompt(self, sent: harness.Sent) -> str:
+    def _take_prompt(self, sent: harness.Sent) -> Episode | None:
         person, program = sent
         scheduled = (self._core.was_scheduled(each, person) for each in self._episodes)
         if person and (self._event.subagent or any(scheduled)):
@@ -161,7 +168,7 @@ class Session:
             episode.message(person, role="user", author=self._author)
         elif person:
             episode = self._begin(person, self._author)
-        return self._advise(episode) if episode and (person or program) else ""
+        return episode if person or program else None
 
     def _wanted(self, calls: Sequence[ReportedCall], folder: str) -> list[ReportedCall]:
         return recording.wanted(calls, Controls.of(self._memory), folder)

@@ -13,8 +13,8 @@ from typing import Any
 
 from hardwon.connect.hooks.events import Missed, Payload, ReportedCall, content, text, tool_call
 from hardwon.records import ToolCall
-from hardwon.text import harness
-from hardwon.text.refusals import read_denial, stop_of
+from hardwon.text import actions, harness
+from hardwon.text.refusals import ASK, answers_in, read_denial, stop_of
 
 _TAIL = 2**21  # bytes of a transcript in which recent calls are looked for
 _BLOCK = 2**16
@@ -29,17 +29,23 @@ _UNSEEN = (
 )
 
 
-def recent_lines(transcript: Path) -> Iterator[bytes]:
+def recent_lines(transcript: Path, tail: int = _TAIL) -> Iterator[bytes]:
     """Newest first. There are none if it cannot be read."""
     with suppress(OSError, ValueError):
         if transcript.is_file():
             with transcript.open("rb") as file:
                 size, rest = os.fstat(file.fileno()).st_size, b""
-                for end in range(size, max(0, size - _TAIL), -_BLOCK):
+                for end in range(size, max(0, size - tail), -_BLOCK):
                     start = file.seek(max(0, end - _BLOCK))
                     rest, *lines = (file.read(end - start) + rest).split(b"\n")
                     yield from filter(bytes.strip, reversed(lines))
                 yield from filter(bytes.strip, [rest])
+
+
+def of_copilot(session: str) -> str:
+    return (
+        f"{os.environ.get('COPILOT_HOME') or Path.home() / '.copilot'}/session-state/{session}/events.jsonl"
+    )
 
 
 def _lags(transcript: Path) -> bool:
@@ -67,6 +73,19 @@ def final_reply(payload: Payload) -> str:
         if line.get("type") == "assistant" and not (line.get("isSidechain") or line.get("isApiErrorMessage")):
             said[:0] = (text(block, "text") for block in _blocks(line))
     return "\n".join(filter(None, said)).strip()
+
+
+def user_texts(transcript: Path) -> Iterator[str]:
+    """Newest first, each text that could be a prompt or an answer, in any agent's format. Few are."""
+    for raw in recent_lines(transcript, 16 * _TAIL):
+        if b'"user' in raw and (b'"tool_use_id"' not in raw or b'"answers"' in raw):
+            asked = (line := _parse(raw)).get("toolUseResult")
+            for each in actions.values(line):
+                yield (
+                    answers_in(ToolCall(ASK, asked), each)
+                    if isinstance(asked, dict)
+                    else harness.split(each).person
+                )
 
 
 def stopped_calls(payload: Payload) -> Missed:
