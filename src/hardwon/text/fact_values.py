@@ -20,13 +20,22 @@ _SYNTAX = regex(r"[^\w./:@%+~=,-]")  # what may mean something to a shell
 def candidates(texts: Sequence[str]) -> Iterator[str]:
     """Whatever in the texts could be a value, the shortest first."""
     yield from texts
-    split = [(text, list(_PART.finditer(text))) for text in texts]
+    split = [(text, [*map(_bounds, _PART.finditer(text))]) for text in texts]
     for length in range(_MOST_PARTS):
-        for text, parts in split:
-            for first, last in zip(parts, parts[length:], strict=False):
-                starts = {first.start(), first.start("body")}
-                ends = {last.end("body"), last.end()}
-                yield from (text[start:end] for start in sorted(starts) for end in sorted(ends))
+        split = [(text, parts) for text, parts in split if len(parts) > length]
+        yield from (
+            text[start:end]
+            for text, parts in split
+            for (starts, _), (_, ends) in zip(parts, parts[length:], strict=False)
+            for start in starts
+            for end in ends
+        )
+
+
+def _bounds(part: re.Match[str]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Where a value may start in it, and where one may end."""
+    (lead, tail), (start, end) = part.span(), part.span("body")
+    return (lead, start) if lead < start else (start,), (end, tail) if end < tail else (end,)
 
 
 def uses(action: Action, value: str | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Literal
 
 from hardwon.classes import NamedTuple
@@ -55,16 +56,15 @@ class Example(NamedTuple):
 
 def cue(views: Iterable[View], asked: set[str], renames: dict[str, str] | None = None) -> frozenset[str]:
     """A state's features. Labelled things are scenery, unless the task is about them."""
-    features = set()
+    features, renames = set(), renames or {}
     for view in views:
         features.add(_AFTER + view.source)
-        for thing in view.things:
-            word = names.kind(thing)
-            word = renames.get(word, word) if renames else word
-            if word in asked or not names.label(thing):
-                features.add(word)
-            elif view.source != OPENING and len(view.things) < 4:  # "status 503" is no scenery
-                features.add(thing.lower())
+        plain = set(map(names.kind, filterfalse(names.label, view.things)))
+        kinds = set(map(names.kind, view.things))
+        features.update(map(renames.get, plain, plain), asked.intersection(map(renames.get, kinds, kinds)))
+        if view.source != OPENING and len(view.things) < 4:  # "status 503" is no scenery
+            labelled = ((thing, names.kind(thing)) for thing in view.things if names.label(thing))
+            features.update(t.lower() for t, kind in labelled if renames.get(kind, kind) not in asked)
     return frozenset(features - names.FUNCTION_WORDS)
 
 
@@ -76,11 +76,11 @@ def stages(marks: Sequence[Milestone | None]) -> list[Stage]:
         if mark:
             counts[mark] += 1
         reached.append((mark, counts[mark]) if mark else None)
-    found = []
-    done: frozenset[tuple[Milestone, int]] = frozenset()
-    for n, here in enumerate(reached):
-        found.append(Stage(done, next(filter(None, reached[n:]), None)))
-        done = done | {here} if here else done
+    goals = filter(None, reached)
+    found, stage = [], Stage(frozenset(), next(goals, None))
+    for here in reached:
+        found.append(stage)
+        stage = Stage(stage.done | {here}, next(goals, None)) if here else stage
     return found
 
 
@@ -105,6 +105,8 @@ class _Reading:
         self._stages = stages(self._marks)
         self._renames = {old.lower(): new.lower() for old, new in similar.substitution.pairs.items()}
         self._cues = [cue(step.before, asked, self._renames) for step in self._trajectory.steps]
+        words = dict.fromkeys([*self._renames, *map(str.lower, names.things(self._trajectory.task))])
+        self._wanted = [word for word in words if self._renames.get(word, word) in asked]
         first: dict[Stage, frozenset[str]] = {}
         self._outsets = [(s, first.setdefault(s, c)) for s, c in zip(self._stages, self._cues, strict=True)]
 
@@ -115,22 +117,26 @@ class _Reading:
         return legs
 
     def examples(self, needed: dict[object, set[object]], compared: bool) -> Iterator[Example]:
+        patterns: dict[int, Pattern] = {}
         for n, step in enumerate(self._trajectory.steps):
             probe, mark = self._searches.probes.get(n), self._marks[n]
             detour = n in self._searches.detours
-            if not step.ok or self._similar.is_aside(step):
+            if not step.ok or step.number in self._similar.asides:
                 continue
             if detour and probe and not (probe.opens or any(map(names.is_identifier, step.shown))):
                 continue
-            if step.reads and not probe and not (mark and compared) and not self._informs(n):
+            if not probe and not (mark and compared) and step.reads and not self._informs(n):
                 continue
             dispensable = not (mark or probe or self._prepares(n)) and (
                 self._similar.shapes[n] not in needed[self._outsets[n]]
             )
+            position = probe.found_at if probe and probe.opens else n
+            if position not in patterns:  # each wrong place is taught by the look into the right one
+                patterns[position] = self._pattern(position)
             yield Example(
                 similar=self._similar,
-                position=probe.found_at if probe and probe.opens else n,
-                pattern=self._pattern(probe.found_at if probe and probe.opens else n),
+                position=position,
+                pattern=patterns[position],
                 stage=self._stages[n],
                 cue=self._cues[n],
                 weight=self._similar.weight * (_DISPENSABLE if dispensable else 1.0),
@@ -221,10 +227,8 @@ class _Reading:
         rivals = [
             r for r in records if thing not in r.things and names.form(thing) in map(names.form, r.things)
         ]
-        own = next((record.text for record in records if thing in record.things), "")
-        for word in dict.fromkeys([*self._renames, *map(str.lower, names.things(self._trajectory.task))]):
-            substituted = self._renames.get(word, word)
-            distinctive = substituted in self._asked and mentions(own if rivals else thing, word)
-            if distinctive and not any(mentions(rival.text, word) for rival in rivals):
-                return substituted
+        own = next((record.text for record in records if thing in record.things), "") if rivals else thing
+        for word in self._wanted:
+            if mentions(own, word) and not any(mentions(rival.text, word) for rival in rivals):
+                return self._renames.get(word, word)
         return ""

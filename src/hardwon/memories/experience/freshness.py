@@ -50,7 +50,7 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
     updates, past = Updates(), list(used)
 
     def text() -> str:
-        return "\n".join(dict.fromkeys(value[:1000] for action in past for value in actions.values(action)))
+        return "\n".join(dict.fromkeys(value[:1000] for value in actions.values(past)))
 
     retired = [each for memory in kinds() for each in memory.replaced(tx, scopes, lambda: _values(text()))]
     context = set(terms(f"{task[:2000]}\n{text()}")) if retired else set()
@@ -71,8 +71,7 @@ def find_updates(tx: Transaction, scopes: tuple[str, ...], used: Iterable[Action
 
 
 def _values(text: str) -> Iterable[str]:
-    tokens = (span[0] for span in names.token_spans(text))
-    return chain(tokens, _PIECE.findall(text), candidates(text.splitlines()))
+    return chain(names.tokens(text), _PIECE.findall(text), candidates(text.splitlines()))
 
 
 def _uses(action: Action, values: Iterable[str]) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from hardwon.classes import NamedTuple
+from hardwon.memories.caching import remembered
 from hardwon.memories.experience import names
 from hardwon.memories.experience.similar_runs import SimilarRun
 
@@ -23,7 +24,8 @@ class Milestones:
         self._shared = _shared_features(similar_runs, self._asked)
         self._by_verb: dict[str, set[Milestone]] = defaultdict(set)
         self._verbs = {phrase.verb for similar in similar_runs for phrase in similar.phrases}
-        counts = [Counter(filter(None, self._candidates(similar))) for similar in similar_runs]
+        self._possible = {id(similar): self._candidates(similar) for similar in similar_runs}
+        counts = [Counter(filter(None, marks)) for marks in self._possible.values()]
         marks = dict.fromkeys(mark for each in counts for mark in each)
         # A run that dropped something and fetched it again has no more milestones than the others.
         usual = {mark: sorted(each[mark] for each in counts)[len(counts) // 2] for mark in marks}
@@ -33,20 +35,24 @@ class Milestones:
 
     def along(self, similar: SimilarRun) -> list[Milestone | None]:
         """The milestone that each step of a past run reached."""
-        left = self.total.copy()
+        left = dict(self.total)
         marks: list[Milestone | None] = []
-        for mark in self._candidates(similar):
-            marks.append(mark if mark and left[mark] > 0 else None)
-            left.subtract(filter(None, marks[-1:]))
+        for mark in self._possible[id(similar)]:
+            if mark and left.get(mark):
+                left[mark] -= 1
+                marks.append(mark)
+            else:
+                marks.append(None)
         return marks
 
-    def _candidates(self, similar: SimilarRun) -> Iterator[Milestone | None]:
-        for n, (step, (verb, *named)) in enumerate(
-            zip(similar.run.trajectory.steps, similar.shapes, strict=True)
-        ):
-            words = frozenset(word for word in named if (verb, word) in self._shared)
-            counts = step.ok and n not in similar.run.searches.probes and not similar.is_aside(step)
-            yield Milestone(verb, words) if counts and (words or (verb, "") in self._shared) else None
+    def _candidates(self, similar: SimilarRun) -> list[Milestone | None]:
+        marks: list[Milestone | None] = [None] * len(similar.shapes)
+        for n in _useful(similar):
+            if n not in similar.run.searches.probes:
+                verb, *named = similar.shapes[n]
+                words = frozenset(word for word in named if (verb, word) in self._shared)
+                marks[n] = Milestone(verb, words) if words or (verb, "") in self._shared else None
+        return marks
 
     def reached_by(self, phrase: names.Phrase, done: Counter[Milestone]) -> Milestone | None:
         """The milestone that a present action amounts to, though it may be worded otherwise."""
@@ -76,19 +82,16 @@ def _shared_features(similar_runs: Sequence[SimilarRun], asked: set[str]) -> set
     tallies: Counter[tuple[tuple[str, str], int]] = Counter()
     for similar in similar_runs:
         trajectory, searches = similar.run.trajectory, similar.run.searches
-        counts: Counter[tuple[str, str]] = Counter()
-        incidental: set[tuple[str, str]] = set()
-        for n, (step, (verb, things)) in enumerate(zip(trajectory.steps, similar.phrases, strict=True)):
-            if not step.ok or similar.is_aside(step):
-                continue
-            features = {(verb, word) for word in {"", *_words(things)}}
-            counts.update(features)
-            if n in searches.probes:
-                incidental |= features
-            # What the run copied from an observation will be something else next time.
+        useful = _useful(similar)
+        counts = Counter(feature for n in useful for feature in _features(similar.shapes[n]))
+        looks = {similar.shapes[n] for n in useful if n in searches.probes}
+        incidental = {feature for shape in looks for feature in _features(shape)}
+        # What the run copied from an observation will be something else next time.
+        for n in useful if len(similar_runs) == 1 else searches.found.keys() & useful:
+            verb, things = similar.phrases[n]
             copied = [
                 new
-                for old, new in zip(step.things, things, strict=True)
+                for old, new in zip(trajectory.steps[n].things, things, strict=True)
                 if (
                     trajectory.seen_at.get(old, n + 1) <= n
                     and not names.label(old)
@@ -99,6 +102,16 @@ def _shared_features(similar_runs: Sequence[SimilarRun], asked: set[str]) -> set
             incidental.update((verb, word) for word in _words(copied) - asked)
         tallies.update((feature, count) for feature, count in counts.items() if feature not in incidental)
     return {feature for (feature, _), runs in tallies.items() if runs >= _AGREEMENT * len(similar_runs)}
+
+
+def _useful(similar: SimilarRun) -> list[int]:
+    steps = enumerate(similar.run.trajectory.steps)
+    return [n for n, step in steps if step.ok and step.number not in similar.asides]
+
+
+@remembered(2**10)
+def _features(shape: tuple[str, ...]) -> frozenset[tuple[str, str]]:
+    return frozenset((shape[0], word) for word in ("", *shape[1:]))
 
 
 def _words(things: Iterable[str]) -> set[str]:

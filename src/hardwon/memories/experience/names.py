@@ -29,10 +29,8 @@ _LETTER = rf"(?![{UNSPACED}])[\w/~#@+%{MARKS}-]"
 _MIXED_TOKEN = regex(rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+")
 _IDENTIFIER = regex(r"\d|\w[._/@-]\w|^[/~]")
 _WORDS, _LABEL = r"[^\W\d_]{2,}+(?:[_-][^\W\d_]{2,}+(?!\d))*+", r"[^\W_]*?\d[^\W_]*+|[^\W_]"
-_LABELLED = (
-    regex(rf"(?P<kind>{_WORDS})(?:[ _#:-]+|\.(?=\d+$)|(?=\d+$))(?P<label>{_LABEL})"),
-    regex(rf"(?P<label>\d+)[_-](?P<kind>{_WORDS})"),
-)
+_LABEL_LAST = regex(rf"(?P<kind>{_WORDS})(?:[ _#:-]+|\.(?=\d+$)|(?=\d+$))(?P<label>{_LABEL})")
+_LABEL_FIRST = regex(rf"(?P<label>\d+)[_-](?P<kind>{_WORDS})")
 
 _LONGEST_VALUE = 120
 _MOST_ARGUMENTS = 24
@@ -54,6 +52,10 @@ class Phrase(NamedTuple):
 def token_spans(text: str) -> list[re.Match[str]]:
     """A script without spaces gives one token for each character."""
     return list((_ASCII_TOKEN if text.isascii() else _MIXED_TOKEN).finditer(text))
+
+
+def tokens(text: str) -> list[str]:
+    return (_ASCII_TOKEN if text.isascii() else _MIXED_TOKEN).findall(text)
 
 
 def things(text: str) -> list[str]:
@@ -101,7 +103,7 @@ def label(thing: str) -> str:
 
 
 def _parts(thing: str) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(thing) for pattern in _LABELLED)), None)
+    return None if thing.isalpha() else _LABEL_LAST.fullmatch(thing) or _LABEL_FIRST.fullmatch(thing)
 
 
 @remembered(2**14)

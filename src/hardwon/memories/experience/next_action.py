@@ -77,7 +77,7 @@ class Predictor:
         states = {example.cue for example in self.examples if example.cue}
         spread = Counter(feature for state in states for feature in state)
         self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
-        self._mass = {state: sum(self._rarity[feature] for feature in state) for state in states}
+        self._mass = {state: math.fsum(self._rarity[feature] for feature in state) for state in states}
         self._outdated = _outdated(neighbours.successes)
         self._won, self._lost = (
             Counter(
@@ -142,11 +142,11 @@ class Predictor:
     def _tally(self, checked: bool) -> dict[Pattern, _Tally]:
         done = self.present.done
         state = cue(self.present.trajectory.latest, self._asked).intersection(self._rarity)
-        mass = sum(self._rarity[feature] for feature in state)
+        mass = math.fsum(self._rarity[feature] for feature in state)
 
         @functools.cache
         def likeness(past: frozenset[str]) -> float:
-            shared = sum(map(self._rarity.__getitem__, past & state))
+            shared = math.fsum(map(self._rarity.__getitem__, past & state))
             return math.exp(_SHARPNESS * (shared / (math.sqrt(mass * self._mass.get(past, 0)) or 1.0) - 1))
 
         unfinished = any(stage.goal and stage.goal not in done for stage in self._by_stage)

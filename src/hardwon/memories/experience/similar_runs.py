@@ -15,7 +15,7 @@ from hardwon.memories.experience.guard import Past
 from hardwon.memories.experience.searches import Searches, find_searches
 from hardwon.memories.experience.substitution import Comparison, Substitution, arguments, mentions
 from hardwon.memories.experience.table import StoredLesson
-from hardwon.memories.experience.trajectory import OPENING, USER, ActionStep, Trajectory
+from hardwon.memories.experience.trajectory import OPENING, USER, Trajectory
 from hardwon.records import StepSource
 from hardwon.store.episodes import StoredEpisode
 from hardwon.text.quoting import without_guidance
@@ -91,12 +91,14 @@ class SimilarRun:
             word = thing.removesuffix(label)
             return substitute(word) + label if word.isalpha() else substitute(thing)
 
+        steps = self.run.trajectory.steps
+        things = {thing: renamed(thing) for thing in {thing for step in steps for thing in step.things}}
         return [
             names.Phrase(
                 step.verb if step.verb.isalpha() else substitute(step.verb),
-                tuple(map(renamed, step.things)),
+                tuple(map(things.__getitem__, step.things)),
             )
-            for step in self.run.trajectory.steps
+            for step in steps
         ]
 
     @cached_property
@@ -108,20 +110,20 @@ class SimilarRun:
         return reliability(self.lesson) ** 3 * math.sqrt(self.lesson.support)
 
     @cached_property
-    def _lost(self) -> list[tuple[str, bool]]:
-        """Words of the past task that this one has nothing in place of, and whether each opened it."""
-        opening = names.things(self.run.trajectory.task)[:1]
-        lost = (word for word in self.comparison.lost if word.lower() not in names.FUNCTION_WORDS)
-        return [(word, [word] == opening) for word in lost if names.is_identifier(word) or len(word) > 2]
+    def asides(self) -> frozenset[int]:
+        """The steps that were wasted, or about something in the past task that this one does not have."""
+        steps, opening = self.run.trajectory.steps, names.things(self.run.trajectory.task)[:1]
+        lost = {word for word in self.comparison.lost if word.lower() not in names.FUNCTION_WORDS}
+        lost = {word for word in lost if names.is_identifier(word) or len(word) > 2}
 
-    def is_aside(self, step: ActionStep) -> bool:
-        """Whether the step was wasted, or about something in the past task that this one does not have."""
-        if step.number in self.run.wasted_steps:
-            return True
+        def naming(texts: set[str], words: set[str]) -> set[str]:
+            return {text for word in words for text in texts if mentions(text, word)}
+
+        verbs = naming({step.verb for step in steps}, lost)
         # The opening word may have been reworded, unless the action is named after it.
-        return any(
-            mentions(step.verb, word) or (not opens and any(mentions(thing, word) for thing in step.things))
-            for word, opens in self._lost
+        things = naming({thing for step in steps for thing in step.things}, lost.difference(opening))
+        return self.run.wasted_steps.union(
+            step.number for step in steps if step.verb in verbs or not things.isdisjoint(step.things)
         )
 
     @property

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from hardwon.classes import dataclass, field
-from hardwon.memories.caching import remembered_if_short
+from hardwon.memories.caching import remembered, remembered_if_short
 from hardwon.memories.experience import intent, names
 from hardwon.records import Action
 from hardwon.text import actions
@@ -93,7 +93,7 @@ def mentions(text: str, name: str) -> bool:
     name, text = name.lower(), text.lower()
     if (start := text.find(name)) < 0:
         return False
-    before, after = map(re.compile, _edges(name))
+    before, after = _edge_patterns(name)
     while start >= 0 and not (before.match(text, start) and after.match(text, start + len(name))):
         start = text.find(name, start + 1)
     return start >= 0
@@ -266,6 +266,11 @@ def _whole(name: str) -> str:
     return re.escape(name).join(_edges(name))
 
 
+@remembered(2**10)
+def _edge_patterns(name: str) -> tuple[re.Pattern[str], ...]:
+    return tuple(map(re.compile, _edges(name)))
+
+
 def _edges(name: str) -> tuple[str, str]:
     """Patterns that keep a name from matching inside a longer word, and a short one in an option."""
     if not name.isascii() and re.search(f"[{UNSPACED}]", name):
@@ -288,7 +293,7 @@ def _is_object(word: str, used: str) -> bool:
 @remembered_if_short
 def opening_word(request: str) -> str:
     """What is wanted, past any greeting."""
-    tokens = [span[0].lower() for span in names.token_spans(request[:200])]
+    tokens = [token.lower() for token in names.tokens(request[:200])]
     return tokens[_first_content(tokens)] if tokens else ""
 
 

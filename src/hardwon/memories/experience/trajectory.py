@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from hardwon.classes import NamedTuple, dataclass, field
-from hardwon.memories.caching import remembered_if_short
+from hardwon.memories.caching import remembered, remembered_if_short
 from hardwon.memories.experience import names
 from hardwon.records import Action, Step
 from hardwon.text import actions
@@ -42,10 +42,11 @@ class View(NamedTuple):
         text = shorten(without_guidance(text), _READ_CHARS)
         return cls(source, text, _things(text))
 
-    def records(self) -> list[View]:
+    @remembered(2**7)
+    def records(self) -> tuple[View, ...]:
         """The objects of a JSON list, or else the lines."""
         parts = self.text.split("}") if self.text.count("}") > 1 else self.text.splitlines()
-        return [View.of(self.source, part) for part in parts]
+        return (self,) if parts == [self.text] else tuple(View.of(self.source, part) for part in parts)
 
     def context(self, place: int) -> tuple[str, str, str]:
         """The two things before this one and the one after, by which its counterpart is known elsewhere."""
@@ -63,10 +64,13 @@ class ActionStep(NamedTuple):
     things: tuple[str, ...]
     ok: bool
     error: str
-    reads: bool
     before: tuple[View, ...]  # what was seen since the step before
     result: View
     shown: frozenset[str]  # things in the result that the action itself did not name
+
+    @property
+    def reads(self) -> bool:
+        return _only_reads(self.action)
 
 
 @dataclass(slots=True)
@@ -112,9 +116,8 @@ class Trajectory:
         result = View.of(verb, step.observation)
         shown = frozenset(result.things).difference(things)
         error = "" if step.ok else error_line(step.observation)
-        reads = _only_reads(action)
         self.steps.append(
-            ActionStep(step.index, action, verb, things, step.ok, error, reads, self.latest, result, shown)
+            ActionStep(step.index, action, verb, things, step.ok, error, self.latest, result, shown)
         )
         self.latest = ()
         self._see(result)

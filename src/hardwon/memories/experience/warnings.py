@@ -65,25 +65,25 @@ def find_mistakes(predictor: Predictor) -> list[Mistake]:
 
 def _along(similar: SimilarRun, predictor: Predictor, sound: set[object]) -> Iterator[Mistake]:
     steps = similar.run.trajectory.steps
-    counts: Counter[Milestone] = Counter()
-    marks = []
-    for step, phrase in zip(steps, similar.phrases, strict=True):
-        marks.append(predictor.milestones.reached_by(phrase, counts) if step.ok else None)
-        counts.update(filter(None, marks[-1:]))
-
     blamed = [n for n in range(len(steps)) if _would_fail_again(steps, n)]
     if similar.lesson.kind == "warning" and steps and steps[-1].ok:
         # Only a step that destroys something can have lost a run without an error of its own.
         unusual = [
             n
             for n, step in enumerate(steps)
-            if step.ok and not step.reads and similar.shapes[n] not in sound and harms(step.action)
+            if step.ok and similar.shapes[n] not in sound and not step.reads and harms(step.action)
         ]
         # Beside successful runs, the first departure is the suspect. Alone, only the run's last change is.
         blamed += unusual[:1] if sound else [n for n in unusual if all(s.reads for s in steps[n + 1 :])]
+    blamed = [n for n in blamed if steps[n].number not in similar.asides]
+    counts: Counter[Milestone] = Counter()
+    marks = []
+    for n in range(max(blamed, default=-1) + 1):
+        marks.append(predictor.milestones.reached_by(similar.phrases[n], counts) if steps[n].ok else None)
+        counts.update(filter(None, marks[-1:]))
     along = stages(marks)
     for n in blamed:
-        if not (similar.is_aside(steps[n]) or actions.interrupts(steps[n].action)):
+        if not actions.interrupts(steps[n].action):
             yield Mistake(similar, steps[n], similar.phrases[n], along[n].done)
 
 
