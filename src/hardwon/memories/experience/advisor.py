@@ -16,7 +16,6 @@ from hardwon.memories.experience.next_action import Predictor, Suggestion
 from hardwon.memories.experience.plan import make_plan
 from hardwon.memories.experience.reviewed import reworded
 from hardwon.memories.experience.trajectory import Trajectory, is_action
-from hardwon.memories.experience.warnings import find_mistakes
 from hardwon.records import Action, Hint, Situation, Step
 from hardwon.store import Store
 from hardwon.text import actions
@@ -38,8 +37,8 @@ class _Notes:
 
     def __init__(self, found: Found, trajectory: Trajectory, steps: tuple[Step, ...]) -> None:
         self.found, self.trajectory, self.steps = found, trajectory, steps
-        self.predictor = Predictor(found.neighbours, trajectory)
-        self.mistakes = find_mistakes(self.predictor)
+        self.predictor = Predictor(found.model, trajectory)
+        self.mistakes = found.model.mistakes
 
 
 class ExperienceAdvisor:
@@ -109,7 +108,7 @@ class ExperienceAdvisor:
             notes = _Notes(
                 found, Trajectory.start(without_guidance(situation.task), situation.observation), ()
             )
-        elif found.neighbours is not notes.found.neighbours:
+        elif found.model is not notes.found.model:
             notes = _Notes(found, notes.trajectory, notes.steps)
         notes.found = found
         if notes.predictor.examples or notes.mistakes:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from weakref import WeakValueDictionary
 
-from hardwon.classes import NamedTuple, replace
+from hardwon.classes import dataclass, replace
 from hardwon.memories.caching import Recent
 from hardwon.memories.experience.fixes import wasted_steps
 from hardwon.memories.experience.freshness import Updates, find_updates
@@ -12,6 +13,7 @@ from hardwon.memories.experience.rewording import compare_reworded
 from hardwon.memories.experience.similar_runs import Neighbours, PastRun, SimilarRun, task_cue
 from hardwon.memories.experience.substitution import Comparison, compare, opening_word
 from hardwon.memories.experience.table import LessonTable, StoredLesson
+from hardwon.memories.experience.task_model import TaskModel
 from hardwon.memories.experience.trajectory import Trajectory
 from hardwon.records import LessonKind, Situation
 from hardwon.store import Store, Transaction
@@ -33,10 +35,12 @@ _MOST_NEW = 64  # lessons; with more, to search again costs less than to weigh e
 _WELL_SUPPORTED = 10  # runs
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True)
+class Found:
     """The neighbours of a task, and the state of the store that they were last true to."""
 
     neighbours: Neighbours
+    model: TaskModel
     revision: int
     ruling: int
     newest: dict[str, int]  # lesson of each scope
@@ -46,21 +50,33 @@ class RunFinder:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._runs: Recent[int, PastRun] = Recent(_CACHED_STEPS, overhead=1)
+        # By what was searched for, and only for as long as some episode holds it.
+        self._latest: WeakValueDictionary[object, Found] = WeakValueDictionary()
 
     def near(self, situation: Situation, before: Found | None = None) -> Found:
         """What was found `before` stays unless the store's changes bear on it, for a fleet's never stop."""
+        scopes = situation.scopes
         with self._store.read() as tx:
             revision = tx.meta.revision()
             if before and before.revision == revision:
                 return before
             ruling, task = LessonTable(tx).last_ruling(), without_guidance(situation.task)
-            kept = before and ruling == before.ruling and _holds(tx, before, situation, task)
-            neighbours = before.neighbours if before and kept else self._search(tx, situation, task)
-            newest = {scope: LessonTable(tx).newest(scope) for scope in situation.scopes}
-        return Found(neighbours, revision, ruling, newest)
+            newest = {scope: LessonTable(tx).newest(scope) for scope in scopes}
+            if before and ruling == before.ruling and _holds(tx, before, scopes, task):
+                return replace(before, revision=revision, newest=newest)
+            own = tx.episodes.find(scopes[0], situation.episode)
+            key = scopes, task, own.ref if own and own.info.success is not None else None
+            # Another episode of this task has just searched, in the store as it still is.
+            found = self._latest.get(key)
+            if found and found.revision == revision and _values_hold(tx, found.neighbours, scopes, task):
+                return found
+            neighbours = self._search(tx, *key)
+        found = self._latest[key] = Found(neighbours, TaskModel(neighbours, task), revision, ruling, newest)
+        return found
 
-    def _search(self, tx: Transaction, situation: Situation, task: str) -> Neighbours:
-        scopes, cue = situation.scopes, task_cue(task)
+    def _search(self, tx: Transaction, scopes: tuple[str, ...], task: str, own: int | None) -> Neighbours:
+        """An episode that has an outcome has a lesson, and is not advised by its `own`."""
+        cue = task_cue(task)
         found: dict[LessonKind, list[SimilarRun]] = {}
         distant: list[SimilarRun] = []
         for kind, limit in _CANDIDATES.items():
@@ -70,7 +86,7 @@ class RunFinder:
                 if budget <= 0 or _are_enough(found[kind]):
                     break
                 past = _teacher(tx, lesson)
-                if (past.info.scope, past.info.id) == (scopes[0], situation.episode):
+                if past.ref == own:
                     continue
                 near = _is_near(past, cue)
                 akin = kind == "procedure" and len(distant) < _MOST_DISTANT and _akin(past, task)
@@ -114,17 +130,20 @@ class RunFinder:
         return run
 
 
-def _holds(tx: Transaction, before: Found, situation: Situation, task: str) -> bool:
+def _holds(tx: Transaction, before: Found, scopes: tuple[str, ...], task: str) -> bool:
     """Whether its lessons and their values are as they were, and no lesson since could add much."""
-    held, scopes = before.neighbours, situation.scopes
+    held = before.neighbours
     was = {r.run.episode.ref: _standing(r.lesson) for r in (*held.loose, *held.failures)}
     now = {ref: _standing(lesson) for ref, lesson in LessonTable(tx).taught_by(list(was))}
     new = [each for scope in scopes for each in LessonTable(tx).after(scope, before.newest[scope], _MOST_NEW)]
-    if was != now or len(new) >= _MOST_NEW:
-        return False
-    if held.successes and _updates(tx, scopes, held.successes, task) != held.successes[0].updates:
+    if was != now or len(new) >= _MOST_NEW or not _values_hold(tx, held, scopes, task):
         return False
     return not any(_adds(lesson, _teacher(tx, lesson), held, task) for lesson in new if lesson.kind != "fix")
+
+
+def _values_hold(tx: Transaction, held: Neighbours, scopes: tuple[str, ...], task: str) -> bool:
+    """A value can expire with no change to the store."""
+    return not held.successes or _updates(tx, scopes, held.successes, task) == held.successes[0].updates
 
 
 def _standing(lesson: StoredLesson) -> StoredLesson:

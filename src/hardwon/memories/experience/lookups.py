@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from hardwon.classes import NamedTuple
+from hardwon.memories.caching import remembered
 from hardwon.memories.experience import names
 from hardwon.memories.experience.call_shapes import Argument, CallShapes, arguments, shape
 from hardwon.memories.experience.examples import Example, Pattern, Slot, Stage
@@ -86,13 +87,22 @@ class Lookups:
         calls = len(trajectory.steps) - sum(view.source != USER for view in views)
         for view in views[:_REACH]:
             calls += view.source != USER
-            label = "", ""
-            for thing in view.things:
-                if names.is_identifier(thing) and shape(thing):
-                    fitting = (each for each in self._arguments if self._shapes.fits(each, thing))
-                    yield from (_Id(thing, each, view.source, label, calls) for each in fitting)
-                elif thing.lower() not in names.FUNCTION_WORDS and len(thing) > 1:
-                    label = label[1], stem(thing.lower())
+            for thing, label in _codes(view.things):
+                fitting = (each for each in self._arguments if self._shapes.fits(each, thing))
+                yield from (_Id(thing, each, view.source, label, calls) for each in fitting)
+
+
+@remembered(2**10)
+def _codes(things: tuple[str, ...]) -> list[tuple[str, tuple[str, str]]]:
+    """The things that could be ids, each with the two words before it."""
+    found = []
+    far = near = ""
+    for thing in things:
+        if names.is_identifier(thing) and shape(thing):
+            found.append((thing, (far and stem(far), near and stem(near))))
+        elif len(thing) > 1 and (word := thing.lower()) not in names.FUNCTION_WORDS:
+            far, near = near, word
+    return found
 
 
 def _lookup(step: ActionStep) -> tuple[Argument, str] | None:
@@ -108,14 +118,13 @@ def _chances(ids: Sequence[_Id], steps: Sequence[ActionStep]) -> dict[_Chance, l
     """The ids that have come up by the end of these steps, and that none of them used."""
     used = {thing for step in steps[-_REACH:] for thing in step.things}
     known = [id for id in ids if id.calls <= len(steps)]
-    told = [id for id in known if id.source == USER]
-    found: dict[_Chance, list[_Id]] = defaultdict(list)
+    told = frozenset(id.argument for id in known if id.source == USER)
+    alike: dict[tuple[Argument, str, str], list[_Id]] = defaultdict(list)
     for id in known:
         # Once the user has said which one is meant, there is no list to go through.
-        if id.value not in used and (id.source == USER or all(id.argument != t.argument for t in told)):
-            after = steps[-1].verb if id.calls < len(steps) else ""
-            beside = frozenset(other.argument for other in told) - {id.argument}
-            found[
-                _Chance(id.argument, id.source, after, beside if id.source == USER else frozenset())
-            ].append(id)
-    return found
+        if id.value not in used and (id.source == USER or id.argument not in told):
+            alike[id.argument, id.source, steps[-1].verb if id.calls < len(steps) else ""].append(id)
+    return {
+        _Chance(argument, source, after, told - {argument} if source == USER else frozenset()): each
+        for (argument, source, after), each in alike.items()
+    }

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice, product, takewhile
 
 from hardwon.classes import NamedTuple, dataclass, field
 from hardwon.memories.experience import names
-from hardwon.memories.experience.call_shapes import CallShapes, arguments
-from hardwon.memories.experience.examples import Example, Pattern, Stage, cue, gather
+from hardwon.memories.experience.call_shapes import arguments
+from hardwon.memories.experience.examples import Example, Pattern, cue
 from hardwon.memories.experience.guard import Past
-from hardwon.memories.experience.lookups import Lookups
-from hardwon.memories.experience.milestones import Milestones
-from hardwon.memories.experience.present import FindRates, Present
-from hardwon.memories.experience.similar_runs import Neighbours, SimilarRun, reliability
+from hardwon.memories.experience.present import Present
+from hardwon.memories.experience.similar_runs import reliability
 from hardwon.memories.experience.substitution import Substitution, mentions
+from hardwon.memories.experience.task_model import Group, TaskModel
 from hardwon.memories.experience.trajectory import USER, Trajectory, View
 from hardwon.memories.experience.workflow import Workflow
 from hardwon.records import Action, StepSource
@@ -44,54 +43,22 @@ class Suggestion(NamedTuple):
         return nearest.similar.source(nearest.similar.run.trajectory.steps[nearest.position].number)
 
 
-class _Group(NamedTuple):
-    """Examples that always vote alike: one pattern, at one stage, after the same cue."""
-
-    cue: frozenset[str]
-    weight: float
-    examples: list[Example]
-
-
 @dataclass(slots=True)
 class _Tally:
     total: float = 0.0
     distance: int = _FARTHEST
-    groups: list[tuple[float, _Group]] = field(default_factory=list)
+    groups: list[tuple[float, Group]] = field(default_factory=list)
 
 
 class Predictor:
-    def __init__(self, neighbours: Neighbours, trajectory: Trajectory) -> None:
-        self._shapes = CallShapes([*neighbours.related, *(each.run for each in neighbours.loose)])
-        self._lookups = Lookups(neighbours.loose, self._shapes)
-        self.workflow = None if self._lookups.examples else Workflow.find(neighbours.loose, trajectory)
-        if self.workflow:  # these tasks differ by more than names, so a run that seems to fit is a fluke
-            neighbours = Neighbours([], [], neighbours.related)
-        self.neighbours = neighbours
-        self._asked = {names.kind(thing) for thing in names.things(trajectory.task)} - names.FUNCTION_WORDS
-        self.milestones = Milestones(neighbours.successes, self._asked)
-        self.present = Present(trajectory, self.milestones, FindRates(neighbours.related))
-        self.examples = gather(neighbours.successes, self.milestones, self._asked)
-
-        self._by_stage = _groups(self.examples)
-        self.examples += self.workflow.examples if self.workflow else self._lookups.examples
-        states = {example.cue for example in self.examples if example.cue}
-        spread = Counter(feature for state in states for feature in state)
-        self._rarity = {feature: math.log(1 + len(states) / n) for feature, n in spread.items()}
-        self._mass = {state: math.fsum(self._rarity[feature] for feature in state) for state in states}
-        self._outdated = _outdated(neighbours.successes)
-        self._won, self._lost = (
-            Counter(
-                action
-                for similar in similar_runs
-                for action in set(similar.shapes)
-                for _ in range(min(similar.lesson.support, 10))
-            )
-            for similar_runs in (neighbours.successes, neighbours.failures)
-        )
+    def __init__(self, model: TaskModel, trajectory: Trajectory) -> None:
+        self.model, self.examples = model, model.examples
+        self.workflow = Workflow(model.workflow, trajectory) if model.workflow else None
+        self.present = Present(trajectory, model.milestones, model.find_rates)
 
     def suggest(self, choices: Sequence[Action] | None, most: int = 3) -> list[Suggestion]:
         """Next actions, best first."""
-        lookups = (Suggestion(*lookup) for lookup in self._lookups.suggest(self.present.trajectory))
+        lookups = (Suggestion(*lookup) for lookup in self.model.lookups.suggest(self.present.trajectory))
         found = [
             lookup
             for lookup in sorted(lookups, key=lambda lookup: -lookup.relevance)
@@ -106,7 +73,7 @@ class Predictor:
         conversed = past.task != now.task and any(_waited(past, n) for n in range(example.position + 1))
         seen = "\n".join([now.task, *(view.text for view in now.views)]) if conversed else ""
         return all(
-            self._shapes.fits(argument, value) and (not conversed or mentions(seen, value))
+            self.model.shapes.fits(argument, value) and (not conversed or mentions(seen, value))
             for argument, value in arguments(action)
         )
 
@@ -122,7 +89,7 @@ class Predictor:
         for pattern, tally in self._tally(choices is not None).items():
             # The fillings of one slot come best first, so a few of them are enough to find the top ones.
             for phrase, fit in islice(self._ground(pattern, allowed), max(most, _GROUNDED)):
-                vote = tally.total * fit * (1.0 if pattern.sought else self._record(phrase))
+                vote = tally.total * fit * (1.0 if pattern.sought else self.model.record(phrase))
                 votes[phrase] += vote
                 if vote > backing.get(phrase, (0.0,))[0]:
                     backing[phrase] = vote, tally
@@ -140,18 +107,18 @@ class Predictor:
         return [similar.past for similar in {id(p.similar): p.similar for p in self.examples}.values()]
 
     def _tally(self, checked: bool) -> dict[Pattern, _Tally]:
-        done = self.present.done
-        state = cue(self.present.trajectory.latest, self._asked).intersection(self._rarity)
-        mass = math.fsum(self._rarity[feature] for feature in state)
+        model, done = self.model, self.present.done
+        state = cue(self.present.trajectory.latest, model.asked).intersection(model.rarity)
+        mass = model.mass(state)
 
         @functools.cache
         def likeness(past: frozenset[str]) -> float:
-            shared = math.fsum(map(self._rarity.__getitem__, past & state))
-            return math.exp(_SHARPNESS * (shared / (math.sqrt(mass * self._mass.get(past, 0)) or 1.0) - 1))
+            shared = model.mass(past & state)
+            return math.exp(_SHARPNESS * (shared / (math.sqrt(mass * model.masses.get(past, 0)) or 1.0) - 1))
 
-        unfinished = any(stage.goal and stage.goal not in done for stage in self._by_stage)
+        unfinished = any(stage.goal and stage.goal not in done for stage in model.by_stage)
         tallies: dict[Pattern, _Tally] = defaultdict(_Tally)
-        for stage, patterns in self._by_stage.items():
+        for stage, patterns in model.by_stage.items():
             distance = len(stage.done ^ done)
             behind = stage.goal in done
             # A step may have been taken too early. It is offered again only if the choices rule out the rest.
@@ -178,11 +145,6 @@ class Predictor:
             if (allowed is None or phrase in allowed) and self.present.allows(phrase):
                 yield phrase, math.prod(fit for _, fit in filling)
 
-    def _record(self, phrase: names.Phrase) -> float:
-        """Nothing for an action that has stopped working, and less for one that failed runs took more."""
-        won, lost = self._won[phrase.shape()], self._lost[phrase.shape()]
-        return 0.0 if phrase in self._outdated else max(0.25, (won + 1) / (won + lost + 1))
-
     def _suggestion(
         self, phrase: names.Phrase, tally: _Tally, allowed: dict[names.Phrase, Action] | None
     ) -> Suggestion:
@@ -201,33 +163,6 @@ class Predictor:
         if all(_waited(p.similar.run.trajectory, p.position) for p in examples):
             relevance *= 1.0 if _heard(self.present.trajectory.latest) else _NOT_YET_ASKED
         return Suggestion(action, relevance, examples)
-
-
-def _outdated(successes: Sequence[SimilarRun]) -> set[names.Phrase]:
-    """Actions that failed when a successful run last tried them, or whose value the user has changed."""
-    worked: dict[names.Phrase, bool] = {}
-    told: dict[tuple[str, ...], set[names.Phrase]] = {}  # by what is left without the user's values
-    for similar in sorted(successes, key=lambda similar: similar.run.episode.ref):
-        trajectory, latest = similar.run.trajectory, defaultdict(set)
-        for phrase, step in zip(similar.phrases, trajectory.steps, strict=True):
-            worked[phrase] = step.ok
-            frame = tuple("" if trajectory.was_told(thing) else thing for thing in phrase.things)
-            if step.ok and frame != phrase.things:
-                latest[phrase.verb, *frame].add(phrase)
-        for frame, phrases in latest.items():
-            worked |= dict.fromkeys(told.get(frame, set()) - phrases, False)
-        told |= latest
-    return {phrase for phrase, ok in worked.items() if not ok}
-
-
-def _groups(examples: Sequence[Example]) -> dict[Stage, dict[Pattern, list[_Group]]]:
-    alike: dict[tuple[Stage, Pattern, frozenset[str]], list[Example]] = defaultdict(list)
-    for example in examples:
-        alike[example.stage, example.pattern, example.cue].append(example)
-    found: dict[Stage, dict[Pattern, list[_Group]]] = defaultdict(lambda: defaultdict(list))
-    for (stage, pattern, state), members in alike.items():
-        found[stage][pattern].append(_Group(state, sum(member.weight for member in members), members))
-    return found
 
 
 def _waited(trajectory: Trajectory, step: int) -> bool:

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from hardwon.classes import NamedTuple
 from hardwon.memories.experience import names
 from hardwon.memories.experience.destructive import harms
-from hardwon.memories.experience.examples import stages
-from hardwon.memories.experience.milestones import Milestone
-from hardwon.memories.experience.next_action import Predictor
+from hardwon.memories.experience.examples import Example, stages
+from hardwon.memories.experience.milestones import Milestone, Milestones
 from hardwon.memories.experience.similar_runs import SimilarRun, reliability
 from hardwon.memories.experience.trajectory import ActionStep, Trajectory
 from hardwon.records import Action
@@ -49,21 +48,21 @@ class Mistake(NamedTuple):
         )
 
 
-def find_mistakes(predictor: Predictor) -> list[Mistake]:
-    worked: set[tuple[object, ...]] = {
-        (p.stage.done, p.similar.shapes[p.position]) for p in predictor.examples
-    }
+def find_mistakes(
+    similar_runs: Sequence[SimilarRun], examples: Sequence[Example], milestones: Milestones
+) -> list[Mistake]:
+    worked: set[tuple[object, ...]] = {(p.stage.done, p.similar.shapes[p.position]) for p in examples}
     sound = {action for _, action in worked}
     found = [
         mistake
-        for similar in predictor.neighbours.successes + predictor.neighbours.failures
-        for mistake in _along(similar, predictor, sound)
+        for similar in similar_runs
+        for mistake in _along(similar, milestones, sound)
         if (mistake.done, mistake.phrase.shape()) not in worked
     ]
     return sorted(found, key=lambda mistake: -mistake.relevance)
 
 
-def _along(similar: SimilarRun, predictor: Predictor, sound: set[object]) -> Iterator[Mistake]:
+def _along(similar: SimilarRun, milestones: Milestones, sound: set[object]) -> Iterator[Mistake]:
     steps = similar.run.trajectory.steps
     blamed = [n for n in range(len(steps)) if _would_fail_again(steps, n)]
     if similar.lesson.kind == "warning" and steps and steps[-1].ok:
@@ -79,7 +78,7 @@ def _along(similar: SimilarRun, predictor: Predictor, sound: set[object]) -> Ite
     counts: Counter[Milestone] = Counter()
     marks = []
     for n in range(max(blamed, default=-1) + 1):
-        marks.append(predictor.milestones.reached_by(similar.phrases[n], counts) if steps[n].ok else None)
+        marks.append(milestones.reached_by(similar.phrases[n], counts) if steps[n].ok else None)
         counts.update(filter(None, marks[-1:]))
     along = stages(marks)
     for n in blamed:

@@ -35,10 +35,14 @@ _INERT = regex(r"\w[\w ./%+#@:-]*")
 
 
 @dataclass(frozen=True)
-class _WorkflowStep:
+class WorkflowStep:
     type: ArgumentType
     instances: list[tuple[SimilarRun, TypedStep]]  # the last time in each run, with a typical one first
     foreseeable: bool  # False where each run had an argument of its own, which only the agent can supply
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return [_example(*instance) for instance in self.instances]
 
     @cached_property
     def in_order(self) -> bool | None:
@@ -51,50 +55,27 @@ class _WorkflowStep:
 
 
 class Workflow:
-    def __init__(self, steps: Sequence[_WorkflowStep], trajectory: Trajectory) -> None:
+    def __init__(self, steps: Sequence[WorkflowStep], trajectory: Trajectory) -> None:
         self._steps, self._trajectory, self._typed = steps, trajectory, TypedRun(trajectory)
-        self._examples = [[_example(*instances) for instances in step.instances] for step in steps]
         self._read = self._at = 0  # the parts followed so far, and the step that is due after them
         self._used: set[tuple[ArgumentType, str]] = set()  # the arguments that have had their turn
         self._due: dict[str, int] = {}  # the step that was due at each sight
-        self.examples = [example for each in self._examples for example in each]
+        self.examples = [example for step in steps for example in step.examples]
         self.relevance = _mean(
             p.similar.comparison.fit * reliability(p.similar.lesson) for p in self.examples
         )
-
-    @classmethod
-    def find(cls, similar_runs: Sequence[SimilarRun], trajectory: Trajectory) -> Workflow | None:
-        """From successful runs of related tasks, if most of them search or pick alike."""
-        # Typing a run's steps takes time, and most stores hold no workflow: the nearest runs tell.
-        leading = Counter(kind for similar in similar_runs[:_NEAREST] for kind in _open_types(similar))
-        runs = {similar.run.trajectory.task: similar for similar in reversed(similar_runs)}
-        if not leading or trajectory.task in runs:
-            return None
-        [(kind, _)] = leading.most_common(1)
-        family = [similar for similar in reversed(runs.values()) if kind in _open_types(similar)]
-        if len(family) < max(_FEWEST_RUNS, len(runs) / 2):
-            return None
-        fit = _BEST_FIT * _likeness(trajectory.task, family)
-        if not fit or _median(similar.comparison.explained for similar in family) >= _SUBSTITUTES:
-            return None
-        comparison = Comparison(shared=fit, unexplained=1 - fit)
-        steps = _steps([SimilarRun(similar.run, similar.lesson, comparison) for similar in family])
-        # Runs that only set out alike, as coding runs do by looking at a file, have no workflow.
-        spelled = sum(len(step.instances) for step in steps if step.foreseeable) / len(family)
-        length = _median(len(similar.run.typed.parts) for similar in family)
-        return cls(steps, trajectory) if spelled >= _LEAST_COVER * length else None
 
     def suggest(self, choices: Sequence[Action] | None) -> list[tuple[Action, list[Example]]]:
         """The ways to take the step that is due, best first."""
         self._catch_up()
         allowed = None if choices is None else {actions.identity(c).casefold(): c for c in choices}
-        for step, examples in zip(self._steps[self._at :], self._examples[self._at :], strict=True):
+        for step in self._steps[self._at :]:
             found = [
                 action if allowed is None else allowed.get(actions.identity(action).casefold())
                 for argument, action in self._fillings(step, checked=allowed is not None)
                 if (step.type, argument) not in self._used
             ]
-            ways = [(action, examples) for action in found if action]
+            ways = [(action, step.examples) for action in found if action]
             if step.type.how != "named":
                 return ways
             if ways:  # each of them is wanted, so the others are no alternatives
@@ -131,13 +112,13 @@ class Workflow:
         free = (n for n, s in enumerate(self._steps) if s.type.how == "query" or not s.foreseeable)
         return next((n for n in free if kinds[n].verb == part.type.verb and n >= at), None)
 
-    def _fillings(self, step: _WorkflowStep, *, checked: bool) -> Iterator[tuple[str, Action]]:
+    def _fillings(self, step: WorkflowStep, *, checked: bool) -> Iterator[tuple[str, Action]]:
         similar, part = step.instances[0]
         past = similar.run.trajectory.steps[part.position].action
         for argument in self._arguments(step, checked) if step.foreseeable else ():
             yield argument, Substitution({part.argument: argument}).action(past) if argument else past
 
-    def _arguments(self, step: _WorkflowStep, checked: bool) -> list[str]:
+    def _arguments(self, step: WorkflowStep, checked: bool) -> list[str]:
         """`checked`: only what is among the choices will be said."""
         typed, kind = self._typed, step.type
         match kind.how:
@@ -154,6 +135,28 @@ class Workflow:
             case "fixed":
                 offered = all(_shows(part.scene, kind) for _, part in step.instances)
                 return [""] if checked or not offered or _shows(typed.scene, kind) else []
+
+
+def find_workflow(similar_runs: Sequence[SimilarRun], task: str) -> list[WorkflowStep]:
+    """From successful runs of related tasks, if most of them search or pick alike."""
+    # Typing a run's steps takes time, and most stores hold no workflow: the nearest runs tell.
+    leading = Counter(kind for similar in similar_runs[:_NEAREST] for kind in _open_types(similar))
+    runs = {similar.run.trajectory.task: similar for similar in reversed(similar_runs)}
+    if not leading or task in runs:
+        return []
+    [(kind, _)] = leading.most_common(1)
+    family = [similar for similar in reversed(runs.values()) if kind in _open_types(similar)]
+    if len(family) < max(_FEWEST_RUNS, len(runs) / 2):
+        return []
+    fit = _BEST_FIT * _likeness(task, family)
+    if not fit or _median(similar.comparison.explained for similar in family) >= _SUBSTITUTES:
+        return []
+    comparison = Comparison(shared=fit, unexplained=1 - fit)
+    steps = _steps([SimilarRun(similar.run, similar.lesson, comparison) for similar in family])
+    # Runs that only set out alike, as coding runs do by looking at a file, have no workflow.
+    spelled = sum(len(step.instances) for step in steps if step.foreseeable) / len(family)
+    length = _median(len(similar.run.typed.parts) for similar in family)
+    return steps if spelled >= _LEAST_COVER * length else []
 
 
 def _open_types(similar: SimilarRun) -> list[ArgumentType]:
@@ -175,7 +178,7 @@ def _likeness(task: str, similar_runs: Sequence[SimilarRun]) -> float:
     return share if share >= _LEAST_SHARE else 0.0
 
 
-def _steps(similar_runs: Sequence[SimilarRun]) -> list[_WorkflowStep]:
+def _steps(similar_runs: Sequence[SimilarRun]) -> list[WorkflowStep]:
     by_type: dict[ArgumentType, dict[int, tuple[SimilarRun, TypedStep]]] = defaultdict(dict)
     by_verb: dict[str, dict[int, tuple[SimilarRun, TypedStep]]] = defaultdict(dict)
     for n, similar in enumerate(similar_runs):
@@ -195,14 +198,14 @@ def _steps(similar_runs: Sequence[SimilarRun]) -> list[_WorkflowStep]:
         if len(instances) >= _AGREEMENT * chances(kind)
     ]
     steps += [
-        _WorkflowStep(ArgumentType("fixed", verb, ("",)), list(instances.values()), False)
+        WorkflowStep(ArgumentType("fixed", verb, ("",)), list(instances.values()), False)
         for verb, instances in by_verb.items()
         if len(instances) >= _AGREEMENT * len(similar_runs) and all(step.type.verb != verb for step in steps)
     ]
     return sorted(steps, key=lambda step: sum(_follows(step, other) for other in steps))
 
 
-def _step(kind: ArgumentType, instances: list[tuple[SimilarRun, TypedStep]]) -> _WorkflowStep:
+def _step(kind: ArgumentType, instances: list[tuple[SimilarRun, TypedStep]]) -> WorkflowStep:
     """Types overlook long values, such as a file's content. Where those differ, no run's can be reused."""
 
     def rest(similar: SimilarRun, part: TypedStep) -> str:
@@ -213,16 +216,16 @@ def _step(kind: ArgumentType, instances: list[tuple[SimilarRun, TypedStep]]) -> 
     rests = [rest(*each) for each in instances]
     [(usual, n)] = Counter(rests).most_common(1)
     instances.insert(0, instances.pop(rests.index(usual)))
-    return _WorkflowStep(kind, instances, 2 * n > len(instances))
+    return WorkflowStep(kind, instances, 2 * n > len(instances))
 
 
-def _follows(step: _WorkflowStep, other: _WorkflowStep) -> bool:
+def _follows(step: WorkflowStep, other: WorkflowStep) -> bool:
     steps = {id(similar): part.position for similar, part in other.instances}
     gaps = [part.position - steps[id(similar)] for similar, part in step.instances if id(similar) in steps]
     return bool(gaps) and _median(gaps) > 0
 
 
-def _query(step: _WorkflowStep, task: str) -> list[str]:
+def _query(step: WorkflowStep, task: str) -> list[str]:
     """The task's words, without those that past queries tended to leave out."""
     pairs = [(set(terms(s.run.trajectory.task)), set(terms(part.argument))) for s, part in step.instances]
     kept = Counter(word for asked, said in pairs for word in asked & said)

@@ -198,11 +198,9 @@ class FactTable:
         wanted = list(islice(dict.fromkeys(t for t in tokens if len(t) <= LONGEST_TOKEN), MOST_TOKENS))
         # An agent cannot have a value held back by noting it and withdrawing the note.
         ended = f"f.scope IN {marks(scopes)} AND f.token = {{}} AND f.ended_at <= ? AND {_NO_NOTE}"
-        known = self._for_each(
-            wanted, f"EXISTS (SELECT 1 FROM facts f WHERE {ended.format('t.given')})", *scopes, at
-        )
+        exists = f"EXISTS (SELECT 1 FROM facts f WHERE {ended.format('t.given')})"
         found: dict[tuple[str, str], Retired] = {}
-        for token in (token for token, exists in known if exists):
+        for (token,) in self._for_each(wanted, f"FROM t WHERE {exists}", *scopes, at):
             sql = f"{ended.format('?')} ORDER BY f.ended_at DESC LIMIT ?"
             for fact in self._select(sql, *scopes, token, at, _MOST_KEYS):
                 now = self.active(scopes, fact.key, at)
@@ -217,7 +215,7 @@ class FactTable:
 
     def term_counts(self, scopes: Sequence[str], terms: Collection[str], cap: int) -> dict[str, int]:
         filed = f"SELECT 1 FROM fact_terms WHERE scope IN {marks(scopes)} AND term = t.given LIMIT ?"
-        return dict(self._for_each(terms, f"(SELECT count(*) FROM ({filed}) filed)", *scopes, cap))
+        return dict(self._for_each(terms, f", (SELECT count(*) FROM ({filed}) filed) FROM t", *scopes, cap))
 
     def having(
         self, scopes: Sequence[str], terms: Sequence[str], at: datetime, limit: int, *, pending: bool = False
@@ -240,13 +238,13 @@ class FactTable:
     def _select(self, where: str, *parameters: object) -> list[StoredFact]:
         return [_fact(row) for row in self._db.execute(f"{_FACT} FROM facts f WHERE {where}", *parameters)]
 
-    def _for_each(self, given: Collection[str], expression: str, *parameters: object) -> list[Row]:
-        """Each text with what an expression makes of `t.given`, in one statement."""
+    def _for_each(self, given: Collection[str], rest: str, *parameters: object) -> list[Row]:
+        """One statement over all the texts, as `t.given`. `rest` follows that first column."""
         if not given:
             return []
         rows = ", ".join(["(?)"] * len(given))
         return self._db.execute(
-            f"WITH t (given) AS (VALUES {rows}) SELECT t.given, {expression} FROM t", *given, *parameters
+            f"WITH t (given) AS (VALUES {rows}) SELECT t.given {rest}", *given, *parameters
         )
 
     def _unfile(self, fact: StoredFact, terms: Collection[str]) -> None:

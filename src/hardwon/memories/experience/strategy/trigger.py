@@ -92,10 +92,7 @@ def _is_surprising(step: ActionStep, predictor: Predictor) -> bool:
     seen = set(map(names.kind, step.shown)) - names.FUNCTION_WORDS
     seen = {word for word in seen if not names.is_identifier(word)}
     past = [
-        m
-        for run in predictor.neighbours.related
-        for m in run.trajectory.steps
-        if m.verb == step.verb and m.ok
+        m for run in predictor.model.related for m in run.trajectory.steps if m.verb == step.verb and m.ok
     ]
     if step.reads or len(seen) < _FEWEST_WORDS or not past:
         return False
@@ -104,7 +101,7 @@ def _is_surprising(step: ActionStep, predictor: Predictor) -> bool:
 
 
 def _milestone(phrase: names.Phrase, predictor: Predictor) -> Milestone | None:
-    return predictor.milestones.reached_by(phrase, Counter())
+    return predictor.model.milestones.reached_by(phrase, Counter())
 
 
 def _phrase(step: ActionStep) -> names.Phrase:
