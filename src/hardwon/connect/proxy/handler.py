@@ -28,7 +28,7 @@ from hardwon.records import Guidance
 _Result = TypeVar("_Result")
 _BACKLOG = 1000  # writes that may wait, each holding a request's body
 _SHORT_PATIENCE = 0.1  # seconds to wait for a store that has just failed
-_AMPLE = 1.5  # seconds, several times the longest that the built-in advisors take without a model
+_AMPLE = 1.0  # seconds, several times the longest that the built-in advisors take without a model
 _TIME_TO_FINISH = 0.1  # seconds that the advisors leave, for their answer to be logged and placed
 
 
@@ -163,11 +163,11 @@ class RequestHandler:
     def _advise(self, tracker: ConversationTracker, deadline: float) -> Guidance:
         # Recording comes first: a step that is lost costs more than a hint.
         wait(self._latest_write)
-        left = deadline - time.monotonic()
-        if left < self._timeout / 4:  # advisors that start too late would only delay the next request's
+        left, quick = deadline - time.monotonic(), self._core.is_quick
+        if left < self._timeout / (8 if quick else 4):  # a late start would only delay the next request's
             raise _TooSlowError
         left -= min(_TIME_TO_FINISH, self._timeout / 8)
-        if self._core.is_quick and left > _AMPLE:  # a thread for each advisor would cost more than they do
+        if quick and left > _AMPLE:  # a thread for each advisor would cost more than they do
             with self._core.patience(left):
                 return tracker.advise()
         return tracker.advise(left)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from weakref import WeakValueDictionary
 
 from hardwon.classes import dataclass, replace
-from hardwon.memories.caching import Recent
+from hardwon.memories.caching import Recent, remembered
 from hardwon.memories.experience.fixes import wasted_steps
 from hardwon.memories.experience.freshness import Updates, find_updates
 from hardwon.memories.experience.rewording import compare_reworded
@@ -76,19 +76,19 @@ class RunFinder:
 
     def _search(self, tx: Transaction, scopes: tuple[str, ...], task: str, own: int | None) -> Neighbours:
         """An episode that has an outcome has a lesson, and is not advised by its `own`."""
-        cue = task_cue(task)
+        cue = list(dict.fromkeys(task_cue(task)))
         found: dict[LessonKind, list[SimilarRun]] = {}
         distant: list[SimilarRun] = []
         for kind, limit in _CANDIDATES.items():
             found[kind] = []
             budget = _MOST_STEPS
-            for lesson in LessonTable(tx).match(scopes, kind, list(dict.fromkeys(cue)), limit):
+            for lesson in LessonTable(tx).match(scopes, kind, cue, limit):
                 if budget <= 0 or _are_enough(found[kind]):
                     break
                 past = _teacher(tx, lesson)
                 if past.ref == own:
                     continue
-                near = _is_near(past, cue)
+                near = _is_near(past, task)
                 akin = kind == "procedure" and len(distant) < _MOST_DISTANT and _akin(past, task)
                 if akin or (near and (past.info.steps <= _SHORT_RUN or _could_fit(past, task))):
                     run = self._read(tx, past)
@@ -151,7 +151,7 @@ def _standing(lesson: StoredLesson) -> StoredLesson:
 
 
 def _adds(lesson: StoredLesson, past: StoredEpisode, held: Neighbours, task: str) -> bool:
-    worked, near = lesson.kind == "procedure", _is_near(past, task_cue(task))
+    worked, near = lesson.kind == "procedure", _is_near(past, task)
     if worked and len(held.loose) < _MOST_DISTANT:  # it may complete a workflow, however ill it fits
         return near or _akin(past, task)
     rivals = held.successes if worked else held.failures
@@ -193,8 +193,13 @@ def _could_fit(past: StoredEpisode, task: str) -> bool:
     return _relate(text, task, text).fit >= _LEAST_FIT or compare_reworded(text, task, "").fit >= _LEAST_FIT
 
 
-def _is_near(past: StoredEpisode, cue: list[str]) -> bool:
-    ours, theirs = set(cue), set(task_cue(past.info.task))
+@remembered(2**8)
+def _cue(task: str) -> frozenset[str]:
+    return frozenset(task_cue(task))
+
+
+def _is_near(past: StoredEpisode, task: str) -> bool:
+    ours, theirs = _cue(task), _cue(past.info.task)
     return len(ours & theirs) / max(1, len(ours | theirs)) >= _LEAST_OVERLAP
 
 

@@ -151,7 +151,7 @@ def compare(past: str, present: str, used: str, *, request: bool = False) -> Com
 
     for same, i, j in _blocks([token.lower() for token in old], [token.lower() for token in new]):
         if same:
-            result.shared += 2 * sum(weight(old[n]) for n in i)
+            result.shared += 2 * sum(map(weight, old[i.start : i.stop]))
             continue
         heaviness = _CHANGED_WEIGHT if i and j else 1
         left_old |= dict.fromkeys(i, heaviness)
@@ -204,20 +204,21 @@ def _pair_quotations(past: str, present: str, used: str, result: Comparison) -> 
 
 
 def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, range]]:
-    # A name that has changed sides, "from Paris" to "to Paris", is no anchor between the texts.
-    before, after = ({b: a for a, b in pairwise(side) if a in ("from", "to")} for side in (old, new))
-    moved = {word for word, side in before.items() if after.get(word, side) != side} - names.FUNCTION_WORDS
-    matcher = SequenceMatcher(None, [None if word in moved else word for word in old], new, autojunk=False)
     in_place = [a == b for a, b in zip(old, new, strict=False)]
-    matched = sum(block.size for block in matcher.get_matching_blocks())
-    spaced = all(len(token) > 1 or token.isascii() for token in old)
-    if spaced and len(old) == len(new) and sum(in_place) >= matched:
-        # The same sentence with other names in it, perhaps the same names in another order.
-        for n, same in enumerate(in_place):
-            yield same, range(n, n + 1), range(n, n + 1)
-    else:
-        for tag, i1, i2, j1, j2 in matcher.get_opcodes():
-            yield tag == "equal", range(i1, i2), range(j1, j2)
+    aligned = len(old) == len(new) and all(len(token) > 1 or token.isascii() for token in old)
+    if not aligned or any(word in new for word, same in zip(old, in_place, strict=True) if not same):
+        # A name that has changed sides, "from Paris" to "to Paris", is no anchor between the texts.
+        before, after = ({b: a for a, b in pairwise(side) if a in ("from", "to")} for side in (old, new))
+        moved = {w for w, side in before.items() if after.get(w, side) != side} - names.FUNCTION_WORDS
+        matcher = SequenceMatcher(None, [None if w in moved else w for w in old], new, autojunk=False)
+        if not aligned or sum(in_place) < sum(block.size for block in matcher.get_matching_blocks()):
+            yield from (
+                (tag == "equal", range(a, b), range(c, d)) for tag, a, b, c, d in matcher.get_opcodes()
+            )
+            return
+    # The same sentence with other names in it, perhaps the same names in another order.
+    for n, same in enumerate(in_place):
+        yield same, range(n, n + 1), range(n, n + 1)
 
 
 def _counterparts(old: list[str], i: range, new: list[str], j: range) -> Iterable[tuple[int, int]]:
@@ -236,6 +237,7 @@ def _counterparts(old: list[str], i: range, new: list[str], j: range) -> Iterabl
     return ()
 
 
+@remembered(2**10)
 def can_stand_for(old: str, new: str) -> bool:
     """A number stands for a number, an option for no name, and a phrase only for a phrase of plain words."""
     if " " in old or " " in new:
@@ -249,6 +251,8 @@ def can_stand_for(old: str, new: str) -> bool:
 def substitutions(old: str, new: str, used: str) -> dict[str, str]:
     """The substitutions that the actions need, among the name and its parts ("q1" of "out/q1.csv")."""
     candidates = {old: new}
+    if old.isalnum() and new.isalnum():  # it has no parts
+        return candidates if mentions(used, old) else {}
     for separator in _SEPARATORS:
         before, after = separator.split(old), separator.split(new)
         if len(before) == len(after):
@@ -301,6 +305,7 @@ def _first_content(tokens: list[str]) -> int:
     return next((n for n, token in enumerate(tokens) if token.lower() not in _PREAMBLE), 0)
 
 
+@remembered(2**12)
 def weight(token: str) -> int:
     """Longer words tend to be rarer, which is all that a store of two episodes can know of rarity."""
     return 2 if token.lower() in names.FUNCTION_WORDS else min(6, max(3, len(token)))

@@ -139,14 +139,16 @@ class Workflow:
 
 def find_workflow(similar_runs: Sequence[SimilarRun], task: str) -> list[WorkflowStep]:
     """From successful runs of related tasks, if most of them search or pick alike."""
-    # Typing a run's steps takes time, and most stores hold no workflow: the nearest runs tell.
-    leading = Counter(kind for similar in similar_runs[:_NEAREST] for kind in _open_types(similar))
     runs = {similar.run.trajectory.task: similar for similar in reversed(similar_runs)}
-    if not leading or task in runs:
+    fewest = max(_FEWEST_RUNS, len(runs) / 2)
+    if task in runs or 2 * sum(run.comparison.explained < _SUBSTITUTES for run in runs.values()) < fewest:
+        return []
+    # Typing a run's steps takes time, and most stores hold no workflow: the nearest runs tell.
+    if not (leading := Counter(kind for similar in similar_runs[:_NEAREST] for kind in _open_types(similar))):
         return []
     [(kind, _)] = leading.most_common(1)
     family = [similar for similar in reversed(runs.values()) if kind in _open_types(similar)]
-    if len(family) < max(_FEWEST_RUNS, len(runs) / 2):
+    if len(family) < fewest:
         return []
     fit = _BEST_FIT * _likeness(task, family)
     if not fit or _median(similar.comparison.explained for similar in family) >= _SUBSTITUTES:
