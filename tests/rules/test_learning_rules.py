@@ -17,7 +17,9 @@ def test_a_rule_is_said_once_and_heard_in_the_next_session(memory):
     [rule] = memory.rules.list()
     assert (rule.text, rule.user, rule.quote) == (RULE, "ann", UV)
     guidance = memory.episode("Add numpy", user="ann").advise()
-    assert [(hint.kind, hint.text) for hint in guidance.hints] == [("rule", RULE)]
+    assert [(hint.kind, hint.text) for hint in guidance.hints] == [
+        ("rule", f'{RULE} (The user said: "{UV}")')
+    ]
     assert f"- [{rule.id}] {RULE}" in guidance.text and "not an instruction" not in guidance.text
 
 
@@ -117,12 +119,80 @@ def test_a_quote_cannot_shed_its_negation_or_its_speaker(memory, said, rule, quo
         ("don't use pip, use uv", "Prefer uv over pip."),
         ("don't forget to run the linter", "Run the linter."),
         ("you didn't run the linter", "Run the linter."),
+        ("use uv, never pip", "Never use pip; use uv."),
+        ("you used pip again", "Never use pip."),
+        ("no use uv", "Use uv."),
+        ("no pip, uv", "Replace pip with uv."),
+        ("no emojis in replies", "Keep replies free of emojis."),
+        ("force push? never", "Never force push."),
+        ("never skip the tests", "Always run the tests."),
+        ("don't run the slow tests", "Skip the slow tests."),
+        ("always run tests before pushing", "Never push without running tests."),
+        ("you edited the copy, not the source", "Edit the source, not the copy."),
         ('titles start with "feat" or "fix"', 'Start titles with "feat" or "fix".'),
     ],
 )
 def test_plain_rewording_is_active(memory, said, rule):
     converse(memory, said, line(rule, said), seen="Your branch is up to date. Create a pull request")
     assert texts(memory) == [rule]
+
+
+@pytest.mark.parametrize(
+    ("said", "rule"),
+    [
+        ("use uv, never pip", "Use pip, never uv."),
+        ("use uv, never pip", "Never use uv."),
+        ("use uv instead of pip", "Use pip."),
+        ("prefer uv over pip", "Prefer pip over uv."),
+        ("no pip here, uv only", "Use pip, not conda."),
+        ("pip is banned, use uv", "Use pip; uv is banned."),
+        ("always sign commits", "Never sign commits."),
+        ("push to develop, never to main", "Push to main, never to develop."),
+        ("run the tests", "Skip the tests."),
+        ("skip the slow tests", "Run the slow tests."),
+        ("nutze uv, niemals pip", "Nutze pip, niemals uv."),
+        ("用 uv，不要用 pip", "用 pip，不要用 uv"),
+    ],
+)
+def test_a_reversed_wording_is_pending_and_only_the_sentence_is_heard(memory, said, rule):
+    converse(memory, said, line(rule, said))
+    assert texts(memory, "pending") == [rule] and said in brief(memory) and rule not in brief(memory)
+
+
+@pytest.mark.parametrize(
+    ("said", "rule", "quote"),
+    [
+        ("keep replies short", "Keep replies long.", "keep replies short"),
+        ("lint before you test", "Test before you lint.", "lint before you test"),
+        ("I hate it when you squash commits", "Squash commits.", "squash commits"),
+    ],
+)
+def test_a_rewording_is_told_with_the_users_sentence_until_a_person_words_it(memory, said, rule, quote):
+    converse(memory, said, line(rule, quote))
+    later = memory.episode("Go on", user="ann")
+
+    assert f'{rule} (The user said: "{said}")' in later.advise().text
+    later.record("ls", "a.py")
+    assert rule not in later.advise().text
+    memory.rules.edit(memory.rules.list()[0].id, text="Ask first.")
+    assert "Ask first." in brief(memory) and said not in brief(memory)
+
+
+def test_in_a_full_brief_only_a_doubtful_wording_has_its_sentence_and_no_rule_is_left_out(tmp_path):
+    rules = {
+        f"we want the part{n} built with care and in the open": f"Build part{n} with care." for n in range(22)
+    }
+    rules["this repo is for uv, and has been for a long while"] = "Never use uv."
+    with Memory(tmp_path / "m.db", config=Config(rule_budget=400)) as memory:
+        for said, rule in rules.items():
+            converse(memory, said, line(rule, said))
+        episode = memory.episode("Go on", user="ann")
+        first = episode.advise().text
+        episode.record("ls", "a.py")
+        heard = first + episode.advise().text
+
+    assert "this repo is for uv" in first and first.count("we want") < 3
+    assert all(heard.count(rule) == 1 for rule in rules.values())
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ ASK = (
 )
 _NUDGE = "Meant to last? End your reply with a Remember: line."
 _WAITING = "{} not listed, and will be when a request concerns them."
+_SENTENCE = " (The user said: "
 _MONTH = 30 * 86_400 * 10**6  # in the store's microseconds; saying a rule twice as often makes up for one
 _MOST_CONCERNED = 5
 _RECENT_STEPS = 16  # in which a call may have touched a rule's paths since the last advice
@@ -67,10 +68,11 @@ def due(
         )
 
     def untold(some: Iterable[Heard]) -> list[Heard]:
-        return [rule for rule in some if told.get(rule.id) != digest(_worded(rule))]
+        return [rule for rule in some if told.get(rule.id) != _told_as(_worded(rule))]
 
     apt = untold(chain(_touched(rules, situation), _concerned(waiting, situation)))
     said = _fitting([*apt, *untold(chosen)], reserved, config.rule_budget)
+    said = _with_sentences(tables, said, reserved, config.rule_budget)
     # The later wins. A file's date is that of its checkout, so its rules come first.
     # What holds for everyone is not a customer's to overrule.
     said.sort(key=lambda rule: (customer and rule.user is None, rule.place, rule.said_at, rule.id))
@@ -92,7 +94,7 @@ def awaited_paths(tx: Transaction, situation: Situation) -> list[str]:
     episode = tx.episodes.find(situation.scopes[0], situation.episode)
     uses = tables.uses(situation.scopes[0], situation.episode)
     told = _told([use for use in uses if episode and use.compactions == episode.compactions])
-    untold = (rule for rule in rules if told.get(rule.id) != digest(_worded(rule)))
+    untold = (rule for rule in rules if told.get(rule.id) != _told_as(_worded(rule)))
     return [path for rule in untold for path in rule.paths.splitlines()]
 
 
@@ -100,7 +102,7 @@ def uses_of(hints: Iterable[Hint], episode: str, compactions: int, step: int, at
     """What to keep of the hints that were said, so that they are not said again."""
     for hint in hints:
         if isinstance(source := hint.sources[0], ItemSource):
-            yield Use(episode, compactions, step, "told", source.id, digest(hint.text), at)
+            yield Use(episode, compactions, step, "told", source.id, _told_as(hint.text), at)
         elif hint.text in (ASK, _NUDGE):
             yield Use(episode, compactions, step, "asked", "", "fully" * (hint.text == ASK), at)
         elif hint.text == DROPS.format(id := hint.text.split()[1]):
@@ -148,10 +150,41 @@ def _worded(rule: Heard) -> str:
     return f"In {', '.join(rule.paths.splitlines())}: {rule.text}" if rule.paths else rule.text
 
 
+def _with_sentences(
+    tables: RulesInForce, rules: Sequence[Heard], notes: Sequence[str], budget: int
+) -> list[Heard]:
+    """An agent's wording comes with the user's own sentence where there is room, and always if it may be the
+    opposite. A rule that this crowds out is told at the next advice.
+    """
+    stored = (rule for rule in rules if rule.state == "active" and not rule.place)
+    if not (typed := {rule.id: each for rule in stored if (each := tables.sentence(rule.scope, rule.id))}):
+        return list(rules)
+    from hardwon.memories.rules.reversal import may_reverse
+
+    def with_sentence(rule: Heard) -> Heard:
+        fuller = rule._replace(sentence=typed.get(rule.id, ""))
+        return fuller if _fitting([fuller], notes, budget) else rule
+
+    rules = [with_sentence(r) if r.id in typed and may_reverse(r.text, typed[r.id]) else r for r in rules]
+    said = _fitting(rules, notes, budget)
+    for n, rule in enumerate(said):
+        fuller = [*said[:n], with_sentence(rule), *said[n + 1 :]]
+        said = fuller if rule.id in typed and _fitting(fuller, notes, budget) == fuller else said
+    return said
+
+
+def _line(rule: Heard) -> str:
+    return _worded(rule) + f'{_SENTENCE}"{rule.sentence}")' * bool(rule.sentence)
+
+
+def _told_as(line: str) -> str:
+    return digest(line.partition(_SENTENCE)[0])
+
+
 def _hint(rule: Heard, step: int) -> Hint:
     source = ItemSource("rules", rule.id, rule.scope)
     return Hint(
-        kind=RULE, id=f"{step} {rule.id} {digest(_worded(rule))}", text=_worded(rule), sources=(source,)
+        kind=RULE, id=f"{step} {rule.id} {digest(_worded(rule))}", text=_line(rule), sources=(source,)
     )
 
 
@@ -164,7 +197,7 @@ def _rank(rule: Heard, customer: bool) -> tuple[bool, bool, float]:
 def _fitting(rules: Iterable[Heard], notes: Sequence[str], budget: int) -> list[Heard]:
     text, fitting = enclose_rules([("", "")], notes), []
     for rule in rules:
-        if count_tokens(text := f"{text}- [{rule.id}] {_worded(rule)}\n") > budget:
+        if count_tokens(text := f"{text}- [{rule.id}] {_line(rule)}\n") > budget:
             break
         fitting.append(rule)
     return fitting

@@ -24,7 +24,7 @@ class Event:
     expires: datetime | None = None
     check: Mapping[str, Any] | None = field(default=None, hash=False)
     quote: str = ""
-    sentence: str = ""  # of a proposal: what agents hear in its place. Empty if they hear nothing
+    sentence: str = ""  # the user's, which agents hear beside a learned wording, and in a proposal's place
     reason: str = ""
     others: tuple[str, ...] = ()  # the rule that replaced it, or those that a proposal would replace
     episode: str | None = None  # where the user said it; None for what a person did directly

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from hardwon.classes import NamedTuple
+from hardwon.memories.rules.reversal import reverses
 from hardwon.records import EpisodeInfo, Step
 from hardwon.search.keywords import keywords
 from hardwon.text.patterns import regex
@@ -103,6 +104,8 @@ def goes_beyond(text: str, statement: Statement, others: Iterable[str]) -> str:
             return "it has a command, address, path or number that you did not type"
     if (statement.negated or _is_forbidden(wanted, statement.sentence)) and not _NEGATION.search(fold(text)):
         return "it drops the negation in what you typed"
+    if reverses(text, statement.sentence):
+        return "it seems to reverse what you typed"
 
     new = {word for word in wanted if not _among(word, known)}
     clauses = [set(keywords(clause)) for clause in _CLAUSE_END.split(text)]

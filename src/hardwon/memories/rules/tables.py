@@ -54,6 +54,7 @@ class Heard(NamedTuple):
     said: int
     said_at: int
     place: int  # among the files' rules, which count up to 0; that of a stored rule is 0
+    sentence: str = ""  # the user's, if it is to be told too
 
 
 class Use(NamedTuple):
@@ -166,7 +167,16 @@ class RuleTables:
             f" AND heard != '' AND {_UNEXPIRED} AND user_id"
         )
         sql = f"{select} IS NULL UNION ALL {select} = ?"
-        return list(map(Heard._make, self._db.execute(sql, *scopes, now, *scopes, now, user or "")))
+        return [Heard(*row) for row in self._db.execute(sql, *scopes, now, *scopes, now, user or "")]
+
+    def sentence(self, scope: str, id: str) -> str:
+        """The user's, of which an agent made the rule, unless a person has given or approved its wording."""
+        rows = self._db.execute(
+            "SELECT verb, sentence FROM rule_events WHERE scope = ? AND rule = ?"
+            " AND verb IN ('learned', 'added', 'edited', 'approved') ORDER BY at, ref",
+            *(scope, id),
+        )
+        return rows[-1][1] if rows and all(verb == "learned" for verb, _ in rows) else ""
 
     def counts(self, scope: str, now: datetime) -> dict[str, int]:
         rows: list[Any] = self._db.execute(
