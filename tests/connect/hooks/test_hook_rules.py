@@ -316,6 +316,28 @@ def test_the_log_of_a_headless_run_teaches_nothing(
         assert memory.episodes()[0].author == ("typed" if learns else "program")
 
 
+@pytest.mark.parametrize(
+    ("history", "learns"),
+    [
+        (json.dumps([{"sessionId": "before-clear", "message": f"{SAID}, see  @a.md"}], indent=2), True),
+        (json.dumps([{"sessionId": "one", "message": "Build it"}]), False),
+        ("[]", False),
+        ("[{", False),
+        (None, False),
+    ],
+)
+def test_geminis_log_teaches_only_from_prompts_in_its_history(project, tmp_path, cli, history, learns):
+    turns = [("user", "Build it"), ("user", f"{SAID}, see @docs/a.md"), ("gemini", LINE)]
+    lines = [{"sessionId": "one", "projectHash": "0"}, *({"type": k, "content": said} for k, said in turns)]
+    (tmp_path / "chats").mkdir()
+    (tmp_path / "chats/log.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    if history:
+        (tmp_path / "logs.json").write_text(history)
+
+    assert "count as a script's" in cli("import", tmp_path / "chats").stderr
+    assert active() == [RULE] * learns
+
+
 def test_a_session_that_is_imported_too_teaches_once(claude, tmp_path, cli):
     claude.start(), claude.prompt("Build it"), claude.stop(reply="Built.")
     claude.prompt(SAID), claude.stop(reply=LINE)

@@ -152,23 +152,13 @@ def test_what_the_agents_own_file_says_is_there_once(talk, rule, project):
     assert [request.count(rule) for request in talk("Build the site", "Done.")] == [1]
 
 
-def test_the_log_gives_what_the_hooks_recorded_and_adds_nothing_to_it(talk, project, cli, monkeypatch):
-    # Gemini CLI's log does not show that a run was headless.
-    setting = {"HARDWON_LEARN_RULES": "quiet" if talk.agent == "gemini" else "auto"}
-    monkeypatch.setenv(*setting, *setting.values())
+def test_the_log_gives_what_the_hooks_recorded_and_adds_nothing_to_it(talk, project, cli):
     # Codex fires no hook for a patch that does not apply.
     patch = [[("apply_patch", "*** Begin Patch\n*** Delete File: gone\n*** End Patch")]] * (
         talk.agent == "codex"
     )
-    talk("Build the site", *patch, ["./build"], ["./prepare"], ["./build"], "Built.", **setting)
-    talk(
-        "Now list it, and never use find",
-        ["ls build"],
-        ["ls nothing"],
-        "Listed.",
-        more=RESUME[talk.agent],
-        **setting,
-    )
+    talk("Build the site", *patch, ["./build"], ["./prepare"], ["./build"], "Built.")
+    talk("Now list it, and never use find", ["ls build"], ["ls nothing"], "Listed.", more=RESUME[talk.agent])
 
     def told(store):
         with Memory(project / ".hardwon" / store) as memory:

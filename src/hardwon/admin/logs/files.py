@@ -13,7 +13,7 @@ from pathlib import Path
 from hardwon.admin.logs import folders, harbor, screenshots
 from hardwon.admin.logs.documents import Document, EmptyFile, records
 from hardwon.admin.logs.faults import Fault, about
-from hardwon.admin.logs.formats import SESSIONS, UnknownFormat, read_markdown, read_runs
+from hardwon.admin.logs.formats import SESSIONS, UnknownFormat, gemini, read_markdown, read_runs
 from hardwon.admin.logs.labels import FolderLabels
 from hardwon.admin.logs.parts import NoChat, Part, read_parts
 from hardwon.admin.logs.run import Run
@@ -141,6 +141,8 @@ def _read_part(entry: folders.Entry, part: Part, labels: FolderLabels, presuming
 
     reading = read_markdown(part.markdown) if part.markdown else read_runs(documents, bad_lines)
     file = TraceFile(entry.path, reading.format, reading.runs)
+    if file.format == "gemini":
+        gemini.mark_headless(file.runs, entry.path)
     for note in reading.notes:
         file.note(note)
     if missing := screenshots.attach(file.runs, entry.path.parent):

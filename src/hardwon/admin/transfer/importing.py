@@ -25,6 +25,11 @@ from hardwon.records import LOCAL_USER, Action
 from hardwon.text import validation
 from hardwon.text.progress import Progress, quiet
 
+_NOT_TYPED = (
+    "has prompts that Gemini CLI's logs.json does not show as typed, so they count as a script's and teach no"
+    ' rule. With learn_rules = "quiet", such prompts are imported as yours'
+)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FileResult:
@@ -114,8 +119,9 @@ def import_files(
             continue
         if excludes:
             _leave_out(file, excludes)
-        if engine_of(memory).config.learn_rules in ("auto", "off"):
-            _mark_headless(file)
+        headless = engine_of(memory).config.learn_rules in ("auto", "off") and _mark_headless(file)
+        if headless and file.format == "gemini" and not found:
+            file.note(_NOT_TYPED)
         try:
             contents = check_file(
                 file, memory.scope, engine_of(memory).config.max_text_chars, success, progress
@@ -210,14 +216,16 @@ def _mark_subagents(contents: Contents) -> None:
             contents.episodes[n] = replace(episode, info=replace(episode.info, author="program"), steps=steps)
 
 
-def _mark_headless(file: TraceFile) -> None:
-    """As hooks do: nobody is known to have typed such a run's prompts."""
+def _mark_headless(file: TraceFile) -> bool:
+    """As hooks do: nobody is known to have typed such a run's prompts. Says whether there were any."""
+    marked = False
     for run in file.runs:
         if run.opening and run.opening[1].headless:
-            run.author = "program"
+            run.author, marked = "program", True
         for event in run.events:
             if not isinstance(event, LoggedCall) and event.headless:
-                event.author = "program"
+                event.author, marked = "program", True
+    return marked
 
 
 def _leave_out(file: TraceFile, excludes: Callable[[Action], bool]) -> None:

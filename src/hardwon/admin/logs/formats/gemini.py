@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
 from hardwon.admin.logs.builder import RunBuilder
+from hardwon.admin.logs.documents import read_documents, records
 from hardwon.admin.logs.node import Node
+from hardwon.admin.logs.run import Run, Turn
 from hardwon.admin.logs.values import read_content, read_time, read_tool_call
-from hardwon.text import gemini_output
+from hardwon.errors import TraceError
+from hardwon.text import gemini_output, harness
 from hardwon.text.refusals import stop_of
 
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
@@ -34,6 +40,31 @@ def read(log: Node) -> Iterator[RunBuilder]:
 def context(lines: Sequence[Node]) -> list[Node]:
     """The line that says whose session the next ones belong to."""
     return [line for line in lines if _is_header(line)][-1:]
+
+
+def mark_headless(runs: Iterable[Run], log: Path) -> None:
+    """A log reads the same either way, but what is typed at the terminal is also in the prompt history."""
+    typed: frozenset[str] = frozenset()
+    for folder in (each for each in log.absolute().parents[:2] if each.name == "chats"):
+        with suppress(OSError, TraceError):
+            history = folder.with_name("logs.json")
+            typed = _history(history, history.stat().st_mtime_ns)
+    for run in runs:
+        for turn in (*run.events, run.opening and run.opening[1]):
+            if isinstance(turn, Turn) and turn.role == "user":
+                turn.headless = _as_sent(turn.text) not in typed
+
+
+@lru_cache(1)
+def _history(path: Path, changed: int) -> frozenset[str]:
+    """Whichever session they are filed under, since `/clear` may leave the old one's id."""
+    entries = (each.value for each in records(read_documents(path)) if isinstance(each.value, dict))
+    return frozenset(_as_sent(harness.split(str(each.get("message"))).person) for each in entries)
+
+
+def _as_sent(prompt: str) -> str:
+    """Without the files that it names, whose paths are rewritten."""
+    return " ".join(word for word in prompt.split() if "@" not in word)
 
 
 def _is_header(line: Node) -> bool:
