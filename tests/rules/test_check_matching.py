@@ -72,6 +72,18 @@ def breaks(options, call, *steps, place=HERE):
         ("alembic downgrade", "uv run --project api alembic downgrade -1", "uv run man alembic downgrade"),
         ("pytest", "python -m pytest", "uv run pytest"),
         ("python app.py", "python app.py", "uv run python app.py"),
+        ("npm install", "docker compose -f a.yml exec -T -e A=1 web npm install", "docker exec npm install"),
+        (
+            "npm install",
+            "docker-compose run --rm -u 0 web sh -c 'npm install'",
+            "docker compose up npm install",
+        ),
+        ("dropdb", "sudo docker exec -itu root db dropdb x", "docker exec -w dropdb db ls"),
+        ("dropdb", "podman run --rm -v a:b postgres dropdb x", "docker run dropdb"),
+        ("dropdb", "kubectl -n prod exec db-0 -c pg -- dropdb x", "kubectl exec dropdb -- ls"),
+        ("rm -rf", "ssh -tt -p 22 host 'cd /srv && sudo rm -rf x'", "ssh host \"echo 'rm -rf x'\""),
+        ("rm -rf", "ssh -i key host <<EOF\nrm -rf x\nEOF", "ssh host 'cat > a.sh' <<EOF\nrm -rf x\nEOF"),
+        ("dropdb", "ssh host docker exec db dropdb x", "ssh -l dropdb host"),
         ("sudo", "env A=1 sudo ls", "ls sudo"),
         ("gh pr create --base main", "gh pr create -t x --base=main", "gh pr create --base dev --head main"),
         ("git tag release/*", "git tag -a release/1.2", "git tag v1"),
@@ -81,6 +93,18 @@ def breaks(options, call, *steps, place=HERE):
 def test_a_command_is_parsed_and_not_searched(pattern, held, free):
     assert breaks({"never_run": pattern}, held)
     assert not breaks({"never_run": pattern}, free)
+
+
+def test_a_command_in_a_container_counts_for_every_check():
+    first = {"when_run": "git push", "run_first": "make test"}
+    assert not breaks(first, "git push", ran("docker compose exec web make test"))
+    assert not breaks(first, "ls; docker exec web make test && git push")
+    assert breaks(first, "git push", ran("docker compose exec web make test", ok=False))
+    assert breaks(first, "ssh host 'make test; true' && git push")
+    only_there = {"when_run": "pytest", "needs": "docker"}
+    assert breaks(only_there, "pytest") and not breaks(only_there, "docker compose exec web pytest")
+    assert not breaks({"when_run": "ssh", "needs": "-A"}, "ssh -A host ls")
+    assert breaks({"never_edit": "*.lock"}, "find . -name '*.lock' -delete")
 
 
 def test_other_tools_match_by_name_and_arguments():
@@ -115,6 +139,12 @@ def test_other_tools_match_by_name_and_arguments():
         "git mv gen/a.py src/a.py",
         "rm -rf gen",
         "find gen -name '*.py' -exec sed -i s/a/b/ {} +",
+        "find gen -type f -delete",
+        "find src gen -name '*.py' -delete",
+        "find . -path './gen/*' -delete",
+        "find . -name gen -exec rm -r {} +",
+        "find gen -print0 | xargs -0 rm",
+        "docker compose exec web sed -i s/a/b/ gen/a.py",
         "pushd src && popd && touch gen/a",
     ],
 )
@@ -131,6 +161,13 @@ def test_an_edit_is_known_however_it_is_made(call):
         ToolCall("str_replace_editor", {"command": "view", "path": "gen/b.py"}),
         "cp gen/a.py src/",
         "cp -t src gen/a.py",
+        "find gen -name '*.py'",
+        "find src -not -path './gen/*' -delete",
+        "find . -path ./gen -prune -o -name '*.pyc' -exec rm {} +",
+        "find gen -exec cp {} src/ \\;",
+        "find gen | xargs -I {} cp {} src/",
+        "find gen; ls src | xargs rm",
+        "ssh host rm -r gen",
         "sed -n 1p gen/b.py > out",
         "(cd gen && make); touch b.py",
         "echo '> gen/b.py'",

@@ -52,6 +52,32 @@ def test_each_user_is_held_by_their_own_rules_and_everyones(memory):
     assert held == {("ann", "npm install")} | {(user, "pip install") for user in ("ann", "bob", None)}
 
 
+def _edit(path):
+    return ToolCall("Edit", {"file_path": path, "old_string": "a", "new_string": "b"})
+
+
+@pytest.mark.parametrize(
+    ("check", "breach", "after", "armed"),
+    [
+        ("--never-run pip", "pip install x", "pip uninstall -y x", True),
+        ("--never-edit gen/**", _edit("gen/a.py"), _edit("gen/a.py"), True),
+        ("--never-edit gen/**", "touch gen/new/a.py", "rm -r gen/new", True),
+        ('--never-run "git push"', "git push", "git revert HEAD && git push", True),
+        ("--never-edit gen/**", _edit("gen/a.py"), _edit("gen/template.txt"), False),
+        ('--never-run "git push"', "git push --force", "git push", False),
+        ('--never-run "git reset"', "git reset --hard", "git reset a.py", False),
+    ],
+)
+def test_an_undo_of_the_breach_is_not_accepted_work(memory, check, breach, after, armed):
+    episode = memory.episode("Add a package", user="ann")
+    episode.record(breach, "done")
+    episode.message("never do that here", role="user")
+    episode.record(after, "done")
+    episode.message(line("Never do that here.", "never do that here", f"(check: {check})"), role="assistant")
+
+    assert is_armed(memory.rules.list()[0].check) == armed
+
+
 def test_a_pending_or_revoked_rule_holds_nothing(memory):
     converse(memory, reply=line("Install from https://x.example with uv.", UV, '(check: --never-run "pip")'))
     [rule] = memory.rules.list(state="pending")

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from hardwon.classes import replace
 from hardwon.errors import InvalidInputError
 from hardwon.memories.rules.changes import Changes
+from hardwon.memories.rules.checks.judging import CHANGES
 from hardwon.memories.rules.checks.options import LISTS, Check, checked, given
-from hardwon.memories.rules.checks.past import Past
+from hardwon.memories.rules.checks.past import Past, session_of
 from hardwon.memories.rules.events import Event, StoredRule
 from hardwon.memories.rules.grounding import stances
 from hardwon.memories.rules.triggers import PENDING
-from hardwon.records import Rule
+from hardwon.records import HeldCall, Rule
 from hardwon.search.keywords import keywords
 from hardwon.store import Transaction
+from hardwon.text import actions, shell
 from hardwon.text.quoting import counted
 
 _RELAXING = re.compile(
     r"(?i)\b(?:except|unless|only|if|when|may|can|fine|ok|okay|allowed|optional|longer|anymore|need)\b"
 )
+_UNDOING = re.compile(
+    r"un(?:install|link|set|do|stage)|remove|rm|prune|purge|reset|restore|revert|rollback|pop|down"
+)
+_EARLIER = timedelta(days=1)  # before the user spoke, where the breach that they spoke of is looked for
 
 
 def from_agent(text: str) -> dict[str, Any]:
@@ -37,13 +43,28 @@ def arm(
     tx: Transaction, rule: Rule, check: Check, cause: Event, since: datetime, past: Past | None
 ) -> StoredRule:
     """It waits for approval if it would have held work that was let stand `since` the user spoke."""
-    calls = (past or Past(tx, rule.scope, rule.user, since)).held(check, rule.paths, since=since)
-    accepted = sum(call.ok for call in calls)
+    calls = (past or Past(tx, rule.scope, rule.user, since - _EARLIER)).held(check, rule.paths)
+    breaches = {call.reason for call in calls if call.at < since}
+    own = session_of(cause.episode or "")
+    accepted = sum(
+        call.ok and not (session_of(call.episode) == own and _undoes(call, breaches, check))
+        for call in calls
+        if call.at >= since
+    )
     event = Event(verb="checked", at=cause.at, check=check, episode=cause.episode, reply=cause.reply)
     if accepted:
         reason = f"it would have held {counted(accepted, 'call')} made since you stated the rule"
         event = replace(event, check={**check, PENDING: True}, reason=reason)
     return Changes(tx, rule.scope).log(rule.id, event)
+
+
+def _undoes(call: HeldCall, breaches: set[str], check: Check) -> bool:
+    """To take back an edit or a command, an agent may have to break the check once more."""
+    if call.reason.startswith(CHANGES) and call.reason in breaches:
+        return True
+    named = " ".join(value for name in LISTS for value in given(check, name)).split()
+    commands = shell.commands(actions.command_line(call.action or ""))
+    return any(_UNDOING.fullmatch(word) and word not in named for words in commands for word in words[:4])
 
 
 def inherited(text: str, old: Sequence[Rule]) -> Check | None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TypeAlias
 
 from hardwon.classes import NamedTuple
 from hardwon.memories.rules.checks.globs import resolve
+from hardwon.memories.rules.checks.remote import started_by
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions, shell
 from hardwon.text.patterns import regex
@@ -30,6 +31,7 @@ _ADDRESS = regex(r"(?:^|(?<=[;,{]))\s*/(?:[^/\\]|\\.)*+/")  # the lines that a s
 _FILE = regex(r"\.(?:[a-wyz][a-z]*)?$")  # unlike the branches release/1.2 and 3.x
 _CAPITAL = regex(r"(?<=[a-z])(?=[A-Z])")
 _LARGEST_FILE = 2**22
+_DEEPEST = 3  # machines, each reached from the one before
 
 
 class Place(NamedTuple):
@@ -123,9 +125,10 @@ def _of_patch(text: str, folder: str) -> Iterator[Edit]:
     yield from (Edit(path, "\n".join(added), "\n".join(removed)) for path, added, removed in files)
 
 
-def _of_line(line: str, folder: str) -> Iterator[Effect]:
+def _of_line(line: str, folder: str, depth: int = 0) -> Iterator[Effect]:
     folders: dict[tuple[int, ...], str] = {(): folder}  # by subshell
     branch, piped, left = None, "", [folder]
+    found: list[str] = []  # by a `find` that hands its files on
     for command in shell.parse(line):
         within, given = command.subshells, command.words
         here = next(folders[within[:n]] for n in range(len(within), -1, -1) if within[:n] in folders)
@@ -139,8 +142,10 @@ def _of_line(line: str, folder: str) -> Iterator[Effect]:
             yield Edit(resolve(path, here), text, "", branch)
         if program == "apply_patch":
             yield from _of_patch(command.document or " ".join(given[1:]), here)
-        for path, added, removed in _written(program, given[1:], text):
+        for path, added, removed in _written(program, _with_files(given[1:], command.prefix, found), text):
             yield Edit(resolve(path, here), added, removed, branch)
+        if depth < _DEEPEST:
+            yield from _elsewhere(command, here, depth)
         yield Run(command, here, branch)
         if program == "popd" or given == ("cd", "-"):
             folders[within] = left.pop() if left else folder
@@ -149,6 +154,50 @@ def _of_line(line: str, folder: str) -> Iterator[Effect]:
             left.append(here)
         branch = switches_to(given) or branch
         piped = text if command.operator == "|" else ""
+        found = _found(given[1:]) if program == "find" else found * ("find" in command.prefix)
+
+
+def _elsewhere(command: shell.Command, folder: str, depth: int) -> Iterator[Effect]:
+    """What it runs in a container or on another machine. That ends as the command itself does."""
+    if not (remote := started_by(command.words, command.document)):
+        return
+    inner = list(_of_line(remote.line, folder, depth + 1))
+    last = next((e.what for e in reversed(inner) if isinstance(e, Run)), None)
+    # With the slash, a check can need these words, and yet takes none of them for a program.
+    prefix = (*command.prefix, *(f"{word}/" for word in remote.starter))
+    for effect in inner:
+        if isinstance(effect, Edit):
+            yield from [effect] * remote.shares_files
+        elif isinstance(each := effect.what, shell.Command) and isinstance(last, shell.Command):
+            chain = command.chain if each.chain == last.chain else -1
+            operator = command.operator if each is last else each.operator
+            yield effect._replace(
+                what=each._replace(prefix=prefix + each.prefix, chain=chain, operator=operator)
+            )
+
+
+def _with_files(given: tuple[str, ...], prefix: Sequence[str], found: Sequence[str]) -> tuple[str, ...]:
+    """The arguments of a command that `find` runs, or feeds through `xargs`."""
+    if not found or {"find", "xargs"}.isdisjoint(prefix):
+        return given
+    if not any(word.endswith("{}") for word in given):
+        return (*given, *found) if "xargs" in prefix else given
+    return tuple(each for word in given for each in (found if word.endswith("{}") else [word]))
+
+
+def _found(given: Sequence[str]) -> list[str]:
+    """Paths that stand for the files that `find` gives, with its patterns for their names."""
+    given = given[1:] if given and given[0] in ("-H", "-L", "-P") else given
+    starts = [*takewhile(lambda word: word[:1] not in "-(!", given)] or ["."]
+    padded = ["", *given, "", ""]
+    tests = [
+        (test.lstrip("-i"), pattern)
+        for before, test, pattern, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False)
+        if before not in ("!", "-not") and after != "-prune"
+    ]
+    names = [pattern for test, pattern in tests if test == "name"] or ["*"]
+    paths = [pattern.removeprefix("*/") for test, pattern in tests if test in ("path", "wholename")]
+    return paths or [f"{start}/{name}" for start in starts[:20] for name in names[:20]]
 
 
 def _written(program: str, given: Sequence[str], text: str) -> list[tuple[str, str, str]]:
@@ -174,6 +223,8 @@ def _written(program: str, given: Sequence[str], text: str) -> list[tuple[str, s
     elif program in ("curl", "wget"):
         output = "-o" if program == "curl" else "-O"
         paths = [b for a, b in pairwise(given) if a in (output, "--output") and b != "-"]
+    elif program == "find":
+        paths = _found(given) * ("-delete" in given)
     elif program == "dd":
         paths = [word[3:] for word in plain if word.startswith("of=")]
     else:

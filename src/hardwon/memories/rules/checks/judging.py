@@ -21,6 +21,7 @@ from hardwon.text.patterns import regex
 from hardwon.text.quoting import quote
 from hardwon.text.words import digest
 
+CHANGES = "it changes"  # and then the path
 _SCRATCH = regex(r"^/dev/|^/tmp/[^/]*$|(?:^|/)\$")  # or a path in a variable, which could be anywhere
 _FURTHEST = 2000  # steps that are looked back on
 _SECONDS = 5  # for one call, after which it goes through as after any fault
@@ -71,7 +72,7 @@ class Judge:
 
     def _of_edit(self, check: Check, edit: Edit) -> str:
         if self._fits(given(check, "never_edit"), edit.path):
-            return f"it changes {quote(edit.path.removeprefix(f'{self._place.root}/'))}"
+            return f"{CHANGES} {quote(edit.path.removeprefix(f'{self._place.root}/'))}"
         for source in given(check, "never_write") if edit.added and self._is_own(edit) else ():
             if (added := _count(source, edit.added)) and added > _count(
                 source, self._place.read(edit.path) if edit.removed is None else edit.removed

@@ -71,10 +71,13 @@ class Past:
         ]
 
 
-def _family(session: _Session, ids: set[str]) -> str:
+def session_of(episode: str) -> str:
     """What a session shares with its subagents ("session/…") and its later episodes ("session+2")."""
-    first = session.id.partition("/")[0].partition("+")[0]
-    return first if first in ids else session.id
+    return episode.partition("/")[0].partition("+")[0]
+
+
+def _family(session: _Session, ids: set[str]) -> str:
+    return first if (first := session_of(session.id)) in ids else session.id
 
 
 def _time(step: Step) -> datetime:
