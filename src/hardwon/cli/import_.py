@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,6 +18,7 @@ from hardwon.cli.common import counted
 from hardwon.cli.rules.review import waiting_note
 from hardwon.config import Config
 from hardwon.core.controls import Controls
+from hardwon.core.memory import Memory
 from hardwon.core.project import project_root, project_scope
 from hardwon.errors import NotFoundError
 from hardwon.text.quoting import printable
@@ -67,28 +70,17 @@ def command(
         for program, logs in found.items() if not as_json else ():
             number = len(new.intersection(logs))
             click.echo(f"{program}: {counted(len(logs), 'log')} ({number:,} new or changed)")
-        with display.progress("Reading logs", len(new)) if new else nullcontext() as advance:
-            for file in import_files(
-                *(memory, paths or unread.logs),
-                success=success or None,
-                user=user,
-                rescope=rescope,
-                restore_erased=restore_erased,
-                excludes=Controls.of(memory).excludes,
-                progress=display.progress if paths else None,
-                found=not paths,
-            ):
-                files.append(file)
-                for note in file.notes:
-                    common.warn(note)
-                if file.error:
-                    common.warn(str(file.error), label="error")
-                elif not paths:
-                    unread.done(file.path)
-                elif not as_json and file.format != "notes":
-                    click.echo(_describe(file))
-                if advance:
-                    advance(1)
+        for file in read_files(
+            memory,
+            paths or unread,
+            success=success or None,
+            user=user,
+            rescope=rescope,
+            restore_erased=restore_erased,
+        ):
+            files.append(file)
+            if paths and not (file.error or as_json or file.format == "notes"):
+                click.echo(_describe(file))
         waiting = "" if as_json else waiting_note(memory)
 
     totals = {
@@ -111,6 +103,23 @@ def command(
             click.echo(waiting)
     if errors:
         raise click.exceptions.Exit(1)
+
+
+def read_files(memory: Memory, given: Sequence[str] | Unread, **options: Any) -> Iterator[FileResult]:
+    """Import the files that were named, or the logs that were found, and warn of what goes wrong."""
+    paths, found = (given.logs, True) if isinstance(given, Unread) else (given, False)
+    options |= {"excludes": Controls.of(memory).excludes, "progress": None if found else display.progress}
+    with display.progress("Reading logs", len(paths)) if found and paths else nullcontext() as advance:
+        for file in import_files(memory, paths, found=found, **options):
+            for note in file.notes:
+                common.warn(note)
+            if file.error:
+                common.warn(str(file.error), label="error")
+            elif isinstance(given, Unread):
+                given.done(file.path)
+            yield file
+            if advance:
+                advance(1)
 
 
 def _find() -> dict[str, list[Path]]:

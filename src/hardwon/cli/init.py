@@ -7,7 +7,6 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -17,16 +16,14 @@ import click
 from hardwon.admin.logs.discovery import find_logs
 from hardwon.admin.recurring import Recurring, repeated_errors, repeated_statements
 from hardwon.admin.review import turns_waiting
-from hardwon.admin.transfer import import_files
 from hardwon.admin.transfer.origins import Unread
-from hardwon.cli import common, display
+from hardwon.cli import common
 from hardwon.cli.common import counted
+from hardwon.cli.import_ import read_files
 from hardwon.cli.install import left_to_do, warn_if_unread
 from hardwon.config import Config
 from hardwon.connect.hooks import commands, installation, places, settings
 from hardwon.connect.hooks.agents import AGENTS, Agent
-from hardwon.core.controls import Controls
-from hardwon.core.memory import Memory
 from hardwon.core.project import checkout, project_root, project_scope, store_exists
 from hardwon.errors import ConfigError, InvalidInputError
 from hardwon.text.location import is_url, shown
@@ -116,7 +113,8 @@ def _set_up(
         scope = project_scope(config, store)
         inherit = [config.scope] * bool(scope)
         with common.open_memory(store, scope, inherit=inherit, vectors=True, if_missing="create") as memory:
-            read, waiting = _learn(memory, logs), turns_waiting(memory)
+            read = sum(not file.error for file in read_files(memory, Unread(memory, logs)))
+            waiting = turns_waiting(memory)
             statements, errors = repeated_statements(memory)[:_STATEMENTS], repeated_errors(memory)[:_ERRORS]
 
     following = _next_step(bool(hooks), left_out, waiting)
@@ -191,22 +189,6 @@ def _ask(steps: Sequence[str], yes: bool, as_json: bool) -> None:
         click.echo("Nothing was changed.")
         sys.exit(1)
     click.echo()
-
-
-def _learn(memory: Memory, logs: Sequence[Path]) -> int:
-    """From those that are new or changed, whose number it gives."""
-    unread, read = Unread(memory, logs, all_of_them=False), 0
-    excludes = Controls.of(memory).excludes
-    with display.progress("Reading logs", len(unread.logs)) if unread.logs else nullcontext() as advance:
-        for file in import_files(memory, unread.logs, excludes=excludes, found=True):
-            for note in (*file.notes, *[str(file.error)] * bool(file.error)):
-                common.warn(note)
-            if not file.error:
-                unread.done(file.path)
-                read += 1
-            if advance:
-                advance(1)
-    return read
 
 
 def _show(lists: Mapping[str, Sequence[Recurring]]) -> None:

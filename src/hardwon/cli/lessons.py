@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import count, groupby, takewhile
+from itertools import groupby
 from typing import Any, Literal, get_args
 
 import click
@@ -116,8 +116,8 @@ def make_rule(
 ) -> None:
     """Make a fix one of your rules, so that every session hears it. It quotes a tool, so read it first."""
     with common.open_memory(store, scope, if_missing="refuse") as memory:
-        pages = takewhile(bool, (memory.lessons.list(kind="fix", offset=n) for n in count(0, 100)))
-        if (lesson := next((each for page in pages for each in page if each.id == id), None)) is None:
+        found = memory.lessons.list(kind="fix", query=id)
+        if (lesson := next((each for each in found if each.id == id), None)) is None:
             raise NotFoundError(f"there is no active fix {id!r}: `hardwon lessons --kind fix` lists them")
         echo_rule(memory.rules.add(lesson.text, user=acting_for(memory, user, everyone)), memory, as_json)
 

@@ -73,8 +73,8 @@ class Memory:
     def rules(self) -> Rules:
         from hardwon.memories.rules.api import Rules
 
-        def fixes() -> dict[str, str]:
-            return {fix.id: fix.text for fix in self.lessons.list(kind="fix", limit=2**31 - 1)}
+        def fixes(query: str) -> dict[str, str]:
+            return {fix.id: fix.text for fix in self.lessons.list(kind="fix", query=query, limit=2**31 - 1)}
 
         return Rules(self._engine.context, self._scopes, fixes)
 

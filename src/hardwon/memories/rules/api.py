@@ -30,7 +30,7 @@ class Rules:
     """What should hold in later sessions. Inherited rules are read, and changed only in their scope."""
 
     def __init__(
-        self, context: Context, scopes: tuple[str, ...], fixes: Callable[[], Mapping[str, str]]
+        self, context: Context, scopes: tuple[str, ...], fixes: Callable[[str], Mapping[str, str]]
     ) -> None:
         self._store = context.store
         self._scopes, self._fixes = scopes, fixes
@@ -158,14 +158,17 @@ class Rules:
         With `personal`, the file is the one that holds in all of the local person's projects.
         """
         id, personal = checked_id(id), validation.flag("personal", personal)
-        fixes = self._fixes()
         with self._changing(id) as (changes, now):
             if (mover := changes.mover) is None:
                 raise InvalidInputError(f"no {NAME} is read for scope {self._scopes[0]!r}: see rule_files")
-            if not (stored := changes.tables.find(self._scopes, id)) and (fix := fixes.get(id)):
+            if not (stored := changes.tables.find(self._scopes, id)) and (fix := self._fixes(id).get(id)):
                 text = checked_text(without_folders(mover.portable_text(fix)))
                 id = changes.state(mover.user, Event(verb="added", at=now, text=text)).rule.id
-            elif stored and (text := stored.rule.text) in fixes.values():
+            elif (
+                stored
+                and without_folders(text := stored.rule.text) != text
+                and text in self._fixes("").values()
+            ):
                 self.edit(id, without_folders(mover.portable_text(text)))
             if (rule := self._own(changes, id).seen(now)).state != "active":
                 step = "approve" if rule.state == "pending" else "restore"
