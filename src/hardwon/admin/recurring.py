@@ -9,6 +9,7 @@ from itertools import count, takewhile
 from hardwon.admin.review import open_review
 from hardwon.core.memory import Memory
 from hardwon.memories.rules.review.repeats import may_last
+from hardwon.text.shell import CHANGE_OF_FOLDER
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,9 @@ def repeated_errors(memory: Memory) -> list[Recurring]:
     """The fixes that several sessions had to find, most often first."""
     pages = takewhile(bool, (memory.lessons.list(kind="fix", offset=n) for n in count(0, 100)))
     fixes = (each for page in pages for each in page if each.support > 1)
-    return _ranked([Recurring(re.sub(r"`cd \S+ && ", "`", each.text), each.support) for each in fixes])
+    return _ranked(
+        [Recurring(re.sub(f"`{CHANGE_OF_FOLDER.pattern}", "`", each.text), each.support) for each in fixes]
+    )
 
 
 def _ranked(found: list[Recurring]) -> list[Recurring]:

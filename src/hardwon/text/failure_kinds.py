@@ -34,10 +34,10 @@ def is_passing(error: str) -> bool:
     return bool(_PASSING.search(shorten(error, 2000)))
 
 
-def is_complaint(action: Action, error: str) -> bool:
+def is_complaint(action: Action | None, error: str) -> bool:
     """Whether the harness refused the call, as with an edit of an unread file. Agents mend that at once."""
     name = action.name if isinstance(action, ToolCall) else ""
-    edits = name == "apply_patch" or bool(actions.file_of(action) and _EDITOR.search(name))
+    edits = name == "apply_patch" or bool(action and actions.file_of(action) and _EDITOR.search(name))
     return edits or "<tool_use_error>" in error[:200]
 
 

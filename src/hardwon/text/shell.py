@@ -30,7 +30,9 @@ _VARIABLE = regex(r"\w+\+?=")
 _SHELL = regex(r"(?i)(?:^|[/\\])(?:(?:ba|da|z|k|a|t?c|fi|pw)?sh|powershell)(?:\.exe)?$")
 _RUNS_SCRIPT = regex(r"-[a-z]{0,9}c[a-z]{0,9}|-Command")
 _READS_INPUT = regex(r"(?: -[a-mo-z]*o \w+| -[a-mo-z]*| --login)*|(?: -\w+)* -\w*s .*")
-_PREAMBLE = regex(r"(?:(?:cd|source|\.) \S+ && )*")
+CHANGE_OF_FOLDER = regex(r"""cd (?:"[^"]*"|[^\s;&|]+) && """)
+_PREAMBLE = regex(rf"(?:{CHANGE_OF_FOLDER.pattern}|(?:source|\.) \S+ && )*")
+MESSAGE_OPTIONS = frozenset({"-m", "-am", "--message", "--title", "--body"})  # their values are prose
 _KEYWORDS = frozenset(
     {"!", "{", "}", "do", "done", "elif", "else", "esac", "fi", "if", "then", "until", "while"}
 )

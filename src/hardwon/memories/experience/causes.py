@@ -5,6 +5,7 @@ from __future__ import annotations
 from hardwon.memories.caching import remembered
 from hardwon.records import Action, Step
 from hardwon.text import actions, shell
+from hardwon.text.failure_kinds import is_complaint
 from hardwon.text.failures import cause_line, fingerprint
 from hardwon.text.patterns import regex
 from hardwon.text.words import words
@@ -53,7 +54,8 @@ def pattern(step: Step) -> str:
 def is_telling(step: Step) -> bool:
     """Not if it says only that something failed, or is a harness's complaint, which is mended at once."""
     said = (word for word in words(cause(step)) if not word.isdigit())
-    return "<tool_use_error>" not in step.observation[:200] and not _GENERIC.issuperset(said)
+    # A failed edit as such may tell: a folder can be missing, or a file locked.
+    return not is_complaint(None, step.observation) and not _GENERIC.issuperset(said)
 
 
 def lacks_dependency(failure: Step) -> bool:

@@ -13,7 +13,7 @@ from hardwon.memories.caching import remembered_if_short
 from hardwon.memories.experience.substitution import Substitution, mentions
 from hardwon.memories.experience.trap_keys import SPECIAL
 from hardwon.records import Action, ToolCall
-from hardwon.text import actions
+from hardwon.text import actions, shell
 from hardwon.text.patterns import regex
 
 _LONGEST_LINE = 8000
@@ -28,7 +28,6 @@ _WORD = regex(
 _TAKES_A_PATTERN = regex(r"(?:\s(?:-g|-i?(?:name|path)|--[\w-]+)|\b(?:git|rsync|scp) [^;|&]{0,400}) $")
 _NAME = regex(r"\w+")
 _UNKNOWN = regex(r"(?i)\b(?:column|field|key|property|relation|table)\W{1,3}(?:\w+\.)?(\w+)")
-_MOVES = regex(r"""cd (?:"[^"]*"|[^\s;&|]+) && """)
 _OPERATORS = frozenset({"&&", "||", "|", ";", "\n"})
 _NOISE = frozenset({"2>&1", "2>/dev/null", "\\\n"})
 _PAGERS = frozenset({"cat", "head", "tail", "tee"})
@@ -174,7 +173,7 @@ def trimmed(action: Action) -> Action:
 def split_folder(action: Action) -> tuple[str, Action]:
     """The `cd FOLDER && ` that it opens with, if any, and the rest."""
     line = actions.command_line(action)
-    found = _MOVES.match(line)
+    found = shell.CHANGE_OF_FOLDER.match(line)
     return (found[0], with_line(action, line[found.end() :])) if found else ("", action)
 
 

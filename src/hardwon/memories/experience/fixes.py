@@ -21,7 +21,7 @@ from hardwon.memories.experience.messages import messages, resumed, without_mess
 from hardwon.memories.experience.trajectory import is_action
 from hardwon.memories.experience.trap_keys import keys_of, quoting_key
 from hardwon.records import Action, Step
-from hardwon.text import actions
+from hardwon.text import actions, shell
 from hardwon.text.failure_kinds import is_check, is_passing, is_restore, unmasked
 from hardwon.text.failures import cause_line
 from hardwon.text.patterns import regex
@@ -32,7 +32,7 @@ _MOST_STEPS = 3
 _MOST_WORDS = 40
 _PORTABLE_CHARS = 300
 _LOOKS = regex(r"(?:python[\d.]*|node|ruby) -[ce] |\| *(?:grep|jq|rg|wc)\b|--help\b")
-_TEXT = regex(r"""\n| (?:-a?m|--message|--title|--body) ["']""")
+_TEXT = regex(rf"""\n| (?:{"|".join(shell.MESSAGE_OPTIONS)}) ["']""")
 _SCRIPT = regex(r"\.(?:py|sh|js|ts|rb|pl|R)$")
 _MISSING = regex(r"(?i)(?:not|n.t) (?:be )?(?:find|found|locate|resolve|installed)|no module|missing|no such")
 _INSTALLS = regex(r"(?<![\w/.-])(?:install|i|ci|sync|tidy)(?![\w/.-])")

@@ -6,15 +6,13 @@ from itertools import pairwise
 
 from hardwon.memories.experience.differences import likeness, parts, with_line
 from hardwon.records import Action
-from hardwon.text import actions
-
-_OPTIONS = frozenset({"-m", "-am", "--message", "--title", "--body"})
+from hardwon.text import actions, shell
 
 
 def messages(action: Action | None) -> dict[str, str]:
     """Each with its quotes, by its option."""
     found = (pair for part in parts(actions.command_line(action or "")) for pair in pairwise(part.words))
-    return {option: text for option, text in found if option in _OPTIONS and text[0] in "\"'"}
+    return {option: text for option, text in found if option in shell.MESSAGE_OPTIONS and text[0] in "\"'"}
 
 
 def without_messages(action: Action, of: Action | None = None) -> Action:
@@ -29,7 +27,7 @@ def resumed(action: Action, retry: Action) -> Action:
     """What is left of `commit && push`, if the retry that worked did not commit again."""
     line = actions.command_line(action)
     own, again = parts(line), parts(actions.command_line(retry))
-    done = [n for n, part in enumerate(own[:-1]) if not _OPTIONS.isdisjoint(part.words[2:])]
+    done = [n for n, part in enumerate(own[:-1]) if set(part.words[2:]) & shell.MESSAGE_OPTIONS]
     if not done or any(each.words[:2] == own[done[0]].words[:2] for each in again):
         return action
     rest = own[done[0] + 1 :]
