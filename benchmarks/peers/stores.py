@@ -4,6 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 Lookup = Callable[[Sequence[str]], object]  # texts to an array of their vectors
@@ -59,6 +60,9 @@ class Hardwon:
             refs = [ref for ref, _ in tx.passages.nearest(["default"], engine.vectors.of_query(query), 30)]
             return [passage_text(passage) for passage in tx.passages.get(refs[:10]).values()]
 
+    def connection(self) -> AbstractContextManager:
+        return self.memory._engine.store.database._exclusive()
+
     def close(self) -> None:
         self.memory.close()
 
@@ -68,16 +72,20 @@ class Peer:
     def prepare(texts: list[str], file: Path) -> None:
         file.write_text("".join(json.dumps(text) + "\n" for text in texts))
 
+    def connection(self) -> AbstractContextManager:
+        """To the SQLite file that its writes go to."""
+        return self.database
+
 
 class SqliteStore(Peer):
-    def __init__(self, folder: Path, lookup: Lookup, journal: str = "") -> None:
+    def __init__(self, folder: Path, lookup: Lookup, pragmas: Sequence[str] = ()) -> None:
         import sqlite3
 
         from langgraph.store.sqlite import SqliteStore
 
         self.database = sqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
-        if journal:
-            self.database.execute(f"PRAGMA journal_mode = {journal}")
+        for pragma in pragmas:
+            self.database.execute(f"PRAGMA {pragma}")
         index = {"dims": SIZE, "embed": lambda texts: lookup(texts).tolist(), "text_fields": ["text"]}
         self.store = SqliteStore(self.database, index=index)
         self.store.setup()
@@ -115,6 +123,7 @@ class Mem0(Peer):
                 "history_db_path": str(folder / "history.db"),
             }
         )
+        self.database = self.memory.vector_store.client._client.collections["mem0"].storage.storage
         self.memory.embedding_model = SimpleNamespace(
             embed=lambda text, *_, **__: lookup([text]).tolist()[0],
             embed_batch=lambda texts, *_, **__: lookup(texts).tolist(),
@@ -173,7 +182,10 @@ STORES = {
     "hardwon": Hardwon,
     "hardwon, no fsync": functools.partial(Hardwon, fsync=False),
     "SqliteStore": SqliteStore,
-    "SqliteStore, WAL": functools.partial(SqliteStore, journal="WAL"),
+    "SqliteStore, WAL": functools.partial(SqliteStore, pragmas=["journal_mode = WAL"]),
+    "SqliteStore, no fsync": functools.partial(
+        SqliteStore, pragmas=["journal_mode = WAL", "synchronous = NORMAL"]
+    ),
     "mem0": Mem0,
     "bare SQLite": Floor,
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stores import RUN, SIZE, STORES, Lookup, read
 
-LONGEST_SEARCHING = 6.0  # seconds, after the first 20 queries
+LONGEST_SEARCHING = 2.0  # seconds, unless ten queries take longer
 
 
 def lookup(stem: Path) -> tuple[list[str], Lookup]:
@@ -43,19 +43,20 @@ def search(name: str, folder: Path) -> dict[str, object]:
         started = time.perf_counter()
         found.append(store.search(query))
         seconds.append(time.perf_counter() - started)
-        if len(seconds) >= 20 and sum(seconds) > LONGEST_SEARCHING:
+        if len(seconds) >= 10 and sum(seconds) > LONGEST_SEARCHING:
             break
     assert all(len(texts) == 10 for texts in found)
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    if hasattr(store, "nearest"):
-        from hardwon.store.sqlite import vectors
-
-        vectors.SMALL = 0  # a small scope is otherwise scanned exactly, from a process's third search on
-        store.close()
-        store = STORES[name](folder / name, embed)
-        found = [store.nearest(query) for query in queries[: len(found)]]
     store.close()
     return {"seconds": seconds, "found": found, "peak_mb": int(status["VmHWM"].split()[0]) / 1024}
+
+
+def nearest(name: str, folder: Path) -> dict[str, object]:
+    queries, embed = lookup(folder / "queries")
+    store = STORES[name](folder / name, embed)
+    found = [store.nearest(query) for query in queries]
+    store.close()
+    return {"found": found}
 
 
 def write(name: str, folder: Path) -> dict[str, object]:
@@ -66,8 +67,13 @@ def write(name: str, folder: Path) -> dict[str, object]:
         started = time.perf_counter()
         store.write(text)
         seconds.append(time.perf_counter() - started)
+    with store.connection() as database:
+        durability = {
+            pragma: database.execute(f"PRAGMA {pragma}").fetchone()[0]
+            for pragma in ("journal_mode", "synchronous")
+        }
     store.close()
-    return {"seconds": seconds[RUN:]}  # the first ones wait for imports
+    return {"seconds": seconds[RUN:], "durability": durability}  # the first ones wait for imports
 
 
 def mixed(name: str, folder: Path) -> dict[str, object]:
@@ -101,5 +107,5 @@ def cold(name: str, folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     job, name, folder = sys.argv[1:]
-    jobs = {each.__name__: each for each in (load, search, write, mixed, cold)}
+    jobs = {each.__name__: each for each in (load, search, nearest, write, mixed, cold)}
     print(json.dumps(jobs[job](name, Path(folder))))
