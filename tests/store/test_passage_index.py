@@ -23,7 +23,8 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(words, "SEGMENT", 100)
     monkeypatch.setattr("hardwon.store.words._LOOK_EVERY", 4)
     monkeypatch.setattr(vectors, "BLOCK", 256)
-    monkeypatch.setattr(vectors, "SMALL", 256)
+    monkeypatch.setattr(vectors, "SMALL", 600)
+    monkeypatch.setattr(vectors, "LOOSE", 64)
 
 
 @pytest.fixture
@@ -94,6 +95,31 @@ def test_words_rank_as_a_scan_does_while_the_store_grows_and_shrinks(stores, pat
     assert rows_of(path, "word_segments") > 5
 
 
+def test_a_search_between_the_steps_of_a_purge_finds_each_passage_by_its_own_words(stores):
+    (writer, reader), dice = stores, random.Random(0)
+    (episode, _), (_, kept) = fill(writer, 130, dice), fill(writer, 170, dice)
+    with writer.write() as tx:
+        tx.passages.remove("s", episode)
+    for term in ("w20", "w21", "w22"):
+        with reader.read() as tx:
+            found = {ref for ref, _ in tx.passages.match(["s"], [term], 999)}
+        assert found == {ref for ref in kept if term in kept[ref]}
+        with writer.write() as tx:
+            tx.db.passage_index.purge()
+
+
+def test_of_equal_passages_the_newest_come_first_whether_sealed_or_not(stores):
+    (writer, reader), dice, same = stores, random.Random(0), ["w0", "w1", "w1", "w2", "w4", "w90", "rare"]
+    for _ in range(12):
+        episode, _ = fill(writer, 29, dice)
+        with writer.write() as tx:
+            tx.passages.add("s", episode, {29: same})
+    with reader.read() as tx:
+        for _ in range(2):
+            refs, scores = zip(*tx.passages.match(["s"], same, 12), strict=True)
+            assert refs == tuple(range(360, 0, -30)) and len(set(scores)) == 1
+
+
 def test_long_passages_are_sealed_sooner(stores, path, monkeypatch):
     monkeypatch.setattr("hardwon.store.words._CHARACTERS", 500)
     fill(stores[0], 40, random.Random(0))
@@ -130,18 +156,26 @@ def test_sketches_find_what_a_scan_finds_even_when_all_vectors_lean_one_way(stor
             right += len({ref for ref, _ in found[:10]} & set(refs[np.argsort(-exact)[:10]]))
             assert found[0][1] == pytest.approx(exact.max(), abs=1e-5)
         assert tx.passages.nearest(["other"], rows[0].tobytes(), 9) == []
-    assert right >= 0.95 * 200 and rows_of(path, "vector_blocks") == 5
+    assert right >= 0.99 * 200 and rows_of(path, "vector_blocks") == 5
 
 
-def test_a_process_that_goes_on_searching_a_small_scope_scans_it_whole(stores):
-    (writer, reader), rows = stores, np.random.default_rng(0).normal(size=(400, 64)).astype("<f4")
-    refs = [*fill(writer, 400, random.Random(0))[1]]
-    for count in (300, 301, 302, 303, 340, 400):
-        embed(writer, dict(zip(refs[:count], rows, strict=False)))
-        with reader.read() as tx:
-            found = [ref for ref, _ in tx.passages.nearest(["s"], rows[0].tobytes(), 20)]
-        if count >= 302:
-            assert found == [refs[n] for n in np.argsort(-(rows[:count] @ rows[0]))[:20]]
+def test_a_process_that_goes_on_searching_sees_each_write_and_removal_as_its_scope_outgrows_its_copy(stores):
+    (writer, reader), dice, rows, episodes = stores, np.random.default_rng(0), {}, []
+    for turn in range(60):
+        episode, added = fill(writer, 20, random.Random(turn))
+        episodes.append((episode, added))
+        new = dict(zip(added, dice.normal(size=(20, 64)).astype("<f4") / 8, strict=True))
+        embed(writer, new)
+        rows |= new
+        if turn % 15 == 14:
+            episode, gone = episodes.pop(dice.integers(len(episodes)))
+            with writer.write() as tx:
+                tx.passages.remove("s", episode)
+            rows = {ref: row for ref, row in rows.items() if ref not in gone}
+        for query in ([*rows.values()][-1], rows[dice.choice([*rows])]):
+            with reader.read() as tx:
+                found = [ref for ref, _ in tx.passages.nearest(["s"], query.tobytes(), 30)]
+            assert found[:10] == sorted(rows, key=lambda ref: -rows[ref] @ query)[:10]
 
 
 def test_a_removed_vector_is_gone_at_once_and_its_sketch_after_a_scrub(stores, path):

@@ -182,9 +182,10 @@ def unit_rows(encoder: str, given: object, count: int, size: int = 0) -> NDArray
     rows = np.asarray(given, _FLOAT)
     if rows.ndim != 2 or len(rows) != count or not rows.size or size not in (0, rows.shape[1]):
         raise EmbedderError(f"{encoder} gave an array of shape {rows.shape} for {count} inputs")
-    if not np.isfinite(rows).all():
+    lengths = np.sqrt(np.vecdot(rows, rows))[:, None]
+    if not math.isfinite(lengths.sum()):
         raise EmbedderError(f"{encoder} gave a vector that is not finite")
-    unit: NDArray[np.float32] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    unit: NDArray[np.float32] = rows / np.maximum(lengths, 1e-12)
     return unit
 
 

@@ -4,59 +4,120 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hardwon.store.database import K1, B
-from hardwon.store.words import OFTEN, SHIFT, Part
+from hardwon.store.words import OFTEN, SHIFT, Words, pack
 
-# Passages. Larger arrays would leave the processor's cache, and be mapped anew for each query.
-_TOGETHER = 12_288
+# A term is common if one passage in this many has it. A few such terms have most of a query's postings.
+_COMMON = 12
+
+_Stored = tuple[int, int, bytes]  # a term's place in the query, a segment's first row, and the postings
 
 
-def rank(parts: Sequence[Part], terms: int, limit: int) -> list[tuple[int, float]]:
+class Sealed:
+    """A scope's segments as one run of rows. It stays true until one of them is added or changed."""
+
+    def __init__(self, words: Words) -> None:
+        stored = words.segments()
+        starts = accumulate((len(refs) // 8 for _, refs, _ in stored), initial=0)
+        self.starts = dict(zip((segment for segment, _, _ in stored), starts, strict=False))
+        self.refs = np.frombuffer(b"".join(refs for _, refs, _ in stored), "<i8")
+        lengths = np.frombuffer(b"".join(lengths for _, _, lengths in stored), "<u2")
+        self.length = int(lengths.sum())
+        # A passage that was removed has no ref. At this length it scores nothing.
+        self.lengths = np.where(self.refs, lengths, np.float32(np.inf))
+        # Of the common terms that have been asked for: how many passages have each, and how often.
+        self.common: dict[str, tuple[int, NDArray[np.uint8]]] = {}
+
+
+class Found:
+    """The postings of a query's terms in one scope."""
+
+    def __init__(self, words: Words, sealed: Sealed, terms: Sequence[str]) -> None:
+        self.held = held = [0] * len(terms)  # how many passages have each
+        unread = [n for n, term in enumerate(terms) if term not in sealed.common]
+        stored: list[list[_Stored]] = [[] for _ in terms]
+        if sealed.starts and unread:
+            for segment, asked, places in words.postings([*sealed.starts], [terms[n] for n in unread]):
+                n = unread[asked]
+                stored[n].append((n, sealed.starts[segment], places))
+                held[n] += len(places) // 2
+
+        self._sealed, self._fresh = sealed, (fresh := words.fresh(terms))
+        self._common: list[tuple[int, NDArray[np.uint8]]] = []
+        self._others: list[_Stored] = []
+        for n, term in enumerate(terms):
+            if held[n] * _COMMON > len(sealed.refs):
+                sealed.common[term] = held[n], _column(stored[n], len(sealed.refs))
+            if term in sealed.common:
+                held[n], column = sealed.common[term]
+                self._common.append((n, column))
+            else:
+                self._others += stored[n]
+            if latest := fresh.postings.get(term):
+                self._others.append((n, len(sealed.refs), pack(latest)))
+                held[n] += len(latest)
+        self._lengths = np.array(fresh.lengths)
+        self.count = len(sealed.refs) + len(fresh.passages)
+        self.length = sealed.length + int(self._lengths.sum())
+
+    def best(self, weights: NDArray[np.float32], usual: float, limit: int) -> list[tuple[float, int]]:
+        # In one allocation, which the allocator keeps. It would map several anew for each query.
+        damping, times, divisor = np.empty((3, self.count), np.float32)
+        np.concatenate([self._sealed.lengths, self._lengths], out=damping)
+        damping *= K1 * B / usual
+        damping += K1 * (1 - B)
+        # Sums of so few singles are exact as doubles, so equal passages tie in whatever order they are added.
+        terms, rows, often = _decode(self._others)
+        gains = often / (often + damping.take(rows)) * weights.take(terms)
+        scores = np.bincount(rows, gains, self.count).astype(np.float64, copy=False)
+        count = len(self._sealed.refs)
+        sums, damping, times, divisor = scores[:count], damping[:count], times[:count], divisor[:count]
+        for n, column in self._common:
+            times[:] = column
+            times /= np.add(times, damping, out=divisor)
+            times *= weights[n]
+            sums += times
+
+        # The greatest of each of these columns is some passage's score, so the last place is no lower.
+        columns = 16 * limit
+        tops = scores[: self.count - self.count % columns].reshape(-1, columns).max(0, initial=math.ulp(0))
+        tops.partition(-limit)
+        good = (scores >= tops[-limit]).nonzero()[0]
+        refs, scores = np.concatenate([self._sealed.refs, self._fresh.passages])[good], scores[good]
+        order = np.lexsort((refs, scores))[-limit:]
+        return [*zip(scores[order].tolist(), refs[order].tolist(), strict=True)]
+
+
+def rank(scopes: Sequence[tuple[Words, Sealed]], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
     """The best passages with their scores, and of equals the newest."""
-    held = [0] * terms
-    for part in parts:
-        for term, places in part.postings:
-            held[term] += len(places) // 2
+    terms = list(dict.fromkeys(terms))
+    found = [Found(words, sealed, terms) for words, sealed in scopes]
+    held = [*map(sum, zip(*(each.held for each in found), strict=True))]
     if not any(held):
         return []
-    count = sum(len(part.passages) for part in parts) // 8
-    usual = sum(int(np.frombuffer(part.lengths, "<u2").sum()) for part in parts) / count
+    count = sum(each.count for each in found)
+    usual = sum(each.length for each in found) / count
     weights = np.array([(K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held], np.float32)
-
-    best: list[tuple[float, int]] = []
-    together = max(1, _TOGETHER * 8 // max(len(part.passages) for part in parts))
-    for start in range(0, len(parts), together):
-        refs, scores = _score(parts[start : start + together], weights, usual)
-        if len(best) == limit:
-            least = best[-1][0]
-        else:
-            least = max(np.partition(scores, -limit)[-limit] if limit < len(scores) else 0, math.ulp(0))
-        good = np.flatnonzero(scores >= least)
-        good = good[np.lexsort((refs[good], scores[good]))[-limit:]]
-        best += zip(scores[good].tolist(), refs[good].tolist(), strict=True)
-        best = sorted(best, reverse=True)[:limit]
-    return [(ref, score) for score, ref in best]
+    best = sorted([pair for each in found for pair in each.best(weights, usual, limit)], reverse=True)
+    return [(ref, score) for score, ref in best[:limit]]
 
 
-def _score(
-    parts: Sequence[Part], weights: NDArray[np.float32], usual: float
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    runs: list[int] = []  # of each list of postings: its term, the first row of its segment, and its length
-    start = 0
-    for part in parts:
-        for term, places in part.postings:
-            runs += term, start, len(places) // 2
-        start += len(part.passages) // 8
-    which, starts, sizes = np.array(runs, np.intp).reshape(-1, 3).T
-    refs = np.frombuffer(b"".join([part.passages for part in parts]), "<i8")
-    lengths = np.frombuffer(b"".join([part.lengths for part in parts]), "<u2").astype(np.float32)
-    each = np.frombuffer(b"".join([places for part in parts for _, places in part.postings]), "<u2")
+def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
+    """Of each posting: its term, its row, and how often the passage has the term."""
+    terms, starts, places = zip(*stored, strict=True) if stored else ((), (), ())
+    each = np.frombuffer(b"".join(places), "<u2")
+    terms, rows = np.array([terms, starts], np.intp).repeat([len(some) // 2 for some in places], 1)
+    rows += each >> SHIFT
+    return terms, rows, (each & OFTEN).astype(np.float32)
 
-    damping = K1 * (1 - B) + lengths * (K1 * B / usual)
-    rows, often = starts.repeat(sizes) + (each >> SHIFT), (each & OFTEN).astype(np.float32)
-    scores = np.bincount(rows, weights[which].repeat(sizes) * often / (often + damping.take(rows)), len(refs))
-    return refs, scores * (refs != 0)  # a passage that was removed has no ref
+
+def _column(stored: Sequence[_Stored], count: int) -> NDArray[np.uint8]:
+    _, rows, often = _decode(stored)
+    column = np.zeros(count, np.uint8)
+    column[rows] = often
+    return column

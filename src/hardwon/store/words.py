@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from hardwon.classes import NamedTuple
 from hardwon.store.database import MOST_REPEATS, Connection, Row
 
 _CHARACTERS = 1 << 20  # of terms, at which a segment is sealed with fewer passages
@@ -36,14 +35,6 @@ def unpack(kind: str, stored: bytes) -> array[int]:
     if sys.byteorder == "big":
         numbers.byteswap()
     return numbers
-
-
-class Part(NamedTuple):
-    """What a query needs of one segment."""
-
-    passages: bytes
-    lengths: bytes
-    postings: list[tuple[int, bytes]]  # with the place of their term in the query
 
 
 class Segment:
@@ -120,15 +111,10 @@ class Words(ABC):
                     postings = [unpack("H", places) for _, places in found[segment]]
                     yield from in_all(self._passages(segment), postings, below)
 
-    def parts(self, terms: Sequence[str]) -> Iterator[Part]:
+    def segments(self) -> list[Row]:
+        """The ref of each, and the refs and lengths of its passages."""
         sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
-        segments = self._db.execute(sql, self._scope)
-        found = self._by_segment([row[0] for row in segments], terms)
-        for segment, passages, lengths in segments:
-            yield Part(passages, lengths, found[segment])
-        fresh = self._fresh(terms)
-        postings = [(n, pack(fresh.postings[term])) for n, term in enumerate(terms) if term in fresh.postings]
-        yield Part(pack(fresh.passages), pack(fresh.lengths), postings)
+        return self._db.execute(sql, self._scope)
 
     def filed(self) -> Iterator[tuple[int, set[str]]]:
         """Each passage, oldest first, with the terms that find it."""
@@ -144,7 +130,7 @@ class Words(ABC):
         yield from ((passage, set(text.split())) for passage, text in self._rows(0))
 
     @abstractmethod
-    def _fresh(self, terms: Sequence[str]) -> Segment:
+    def fresh(self, terms: Sequence[str]) -> Segment:
         """The rows that are not yet sealed, filed under these terms at least."""
 
     @abstractmethod
@@ -152,7 +138,7 @@ class Words(ABC):
         """Those of them that have all of the terms, newest first."""
 
     @abstractmethod
-    def _postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
+    def postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
         """The segment, the term's place among `terms` and its postings, for each that a segment has."""
 
     def _file(self, segment: int, postings: Mapping[str, bytes]) -> None:
@@ -161,7 +147,7 @@ class Words(ABC):
 
     def _by_segment(self, segments: list[int], terms: Sequence[str]) -> dict[int, list[tuple[int, bytes]]]:
         found = defaultdict(list)
-        for segment, term, places in self._postings(segments, terms):
+        for segment, term, places in self.postings(segments, terms):
             found[segment].append((term, places))
         return found
 

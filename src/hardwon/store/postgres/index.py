@@ -22,11 +22,10 @@ class PostgresIndex(VectorIndex):
             self._remove_vectors(scope, passages)
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-        from hardwon.store.ranking import rank  # numpy, which a write does not need
+        from hardwon.store.ranking import Sealed, rank  # numpy, which a write does not need
 
-        wanted = list(dict.fromkeys(terms))
-        parts = [part for scope in scopes for part in PostgresWords(self._db, scope).parts(wanted)]
-        return rank(parts, len(wanted), limit)
+        indexes = [PostgresWords(self._db, scope) for scope in scopes]
+        return rank([(words, Sealed(words)) for words in indexes], terms, limit)
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         return list(islice(PostgresWords(self._db, scope).holding(terms, below), limit))
@@ -36,7 +35,7 @@ class PostgresWords(Words):
     def __init__(self, db: Connection, scope: str) -> None:
         super().__init__(db, scope, SEGMENT)
 
-    def _fresh(self, terms: Sequence[str]) -> Segment:
+    def fresh(self, terms: Sequence[str]) -> Segment:
         return Segment().extend(self._rows(self._sealed()), set(terms))
 
     def _fresh_holding(self, terms: Sequence[str], below: int) -> list[int]:
@@ -47,7 +46,7 @@ class PostgresWords(Words):
         )
         return [passage for (passage,) in found]
 
-    def _postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
+    def postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
         return self._db.execute(
             "SELECT segment, array_position(?::text[], term) - 1, places FROM postings"
             " WHERE segment = ANY (?::bigint[]) AND term = ANY (?::text[])",

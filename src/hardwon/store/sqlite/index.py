@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from operator import itemgetter
 from sqlite3 import SQLITE_CORRUPT, Connection, DatabaseError
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _Kept = TypeVar("_Kept")
 _MOST_KEPT = 32
 _ALL = "all"
+_VERSION = "(SELECT version FROM index_versions WHERE name = ?)"
 
 # By (table, scope): the versions of all and of that part, and what was read. Only committed rows get here.
 Cache = dict[tuple[str, str], tuple[object, object, Any]]
@@ -52,13 +54,16 @@ class SQLiteIndex:
             self._changed(_name("vectors", scope))
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-        from hardwon.store.ranking import rank  # numpy, which a write does not need
+        from hardwon.store.ranking import Sealed, rank  # numpy, which a write does not need
 
-        wanted = list(dict.fromkeys(terms))
+        indexes = []
         with self._guarded():
-            return rank(
-                [part for scope in scopes for part in self._words(scope).parts(wanted)], len(wanted), limit
-            )
+            for scope in scopes:
+                known = self._kept("words", scope, Known)
+                index = SQLiteWords(self._portable, scope, known)
+                known.sealed = known.sealed or Sealed(index)
+                indexes.append((index, known.sealed))
+            return rank(indexes, terms, limit)
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         with self._guarded():
@@ -81,7 +86,7 @@ class SQLiteIndex:
         query = np.frombuffer(vector, "<f4")
         with self._guarded():
             found = [pair for scope in scopes for pair in self._vectors(scope).nearest(query, limit)]
-        return sorted(found, key=lambda pair: (-pair[1], -pair[0]))[:limit]
+        return sorted(found, key=itemgetter(1, 0), reverse=True)[:limit]
 
     def drop_vectors(self) -> None:
         self._db.execute("DELETE FROM vector_blocks")
@@ -102,6 +107,7 @@ class SQLiteIndex:
 
     def purge(self) -> bool:
         """Take what was removed out of one segment or block. False when none is left to do."""
+        self._changed(_ALL)  # passages move within a segment, and no process may keep what was removed
         with self._guarded():
             if words.purge(self._portable):
                 return True
@@ -110,7 +116,6 @@ class SQLiteIndex:
 
                 vectors.purge(self._db, ref)
                 return True
-        self._changed(_ALL)  # so that other processes let go of their copies too
         return False
 
     def _words(self, scope: str) -> SQLiteWords:
@@ -123,8 +128,7 @@ class SQLiteIndex:
 
     def _kept(self, table: str, scope: str, make: Callable[[], _Kept]) -> _Kept:
         cache, name = self._cache, _name(table, scope)
-        versions = dict(self._db.execute("SELECT * FROM index_versions WHERE name IN (?, ?)", (_ALL, name)))
-        whole, part = versions.get(_ALL), versions.get(name)
+        [(whole, part)] = self._db.execute(f"SELECT {_VERSION}, {_VERSION}", (_ALL, name))
         if cache and next(iter(cache.values()))[0] != whole:
             cache.clear()
         entry = cache.pop((table, scope), None)

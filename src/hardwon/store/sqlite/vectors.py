@@ -3,6 +3,8 @@
 Each few thousand vectors of a scope are sealed into a block, at 64 bytes for a vector of 1,536; the newest
 are all compared exactly. Unlike a graph index this costs a write next to nothing, is loaded at once by a new
 process, and lives in the store's own transactions. The estimate is RaBitQ's, with a centre for each block.
+
+Products are taken with `vecdot`. With `@` they would wait for BLAS's threads, which a busy machine holds up.
 """
 
 from __future__ import annotations
@@ -10,67 +12,104 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from sqlite3 import Connection
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from sqlite3 import Connection, Cursor
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hardwon.store.database import Row, encode
+from hardwon.store.database import encode
 
 BLOCK = 4096
-# A scan of so few is quicker than estimating, but reading them pays only if the process goes on searching.
-SMALL, _SETTLED = 16384, 3
+# These pay only in a process that goes on searching, so they wait for its third search. It then keeps the
+# vectors of a SMALL scope, and makes a block of its own whenever LOOSE vectors are in none.
+_SETTLED, SMALL, LOOSE = 3, 16384, 1024
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
-_OVERSAMPLING = 3
+# An estimate is seldom too low by more than this times its vector's scale and the query's distance from the
+# centre: that is about three standard errors.
+_MARGIN = 2.2
 _LEAST_BITS = 384
-# Each number of a query is rounded to a sign and a size from 0 to 3, in steps of this share of their RMS.
-_LEVELS, _STEP = 3, 0.8
+_COLUMNS = "ref, passage, vector"
+# Each number of a query is rounded to its sign, or to zero if it is under this share of their RMS.
+_SLIGHT = 0.6
 
 Floats = NDArray[np.float32]
 Refs = NDArray[np.int64]
 
 
-def sketch(refs: Refs, rows: Floats) -> tuple[bytes, bytes, bytes]:
+def sketch(some: Rows) -> tuple[bytes, bytes, bytes]:
     """Of each vector's difference from the centre: its signs, their scale, and its part along the centre."""
-    rows = _turned(rows)
+    rows = _turned(some.vectors)
     centre = rows.mean(0)
     rest = rows - centre
-    scales = np.einsum("ij,ij->i", rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
-    sketches = np.stack([scales, rest @ centre]).astype(_FLOAT).tobytes() + _words(rest > 0).T.tobytes()
-    return refs.astype(_REF).tobytes(), centre.astype(_FLOAT).tobytes(), sketches
+    scales = np.vecdot(rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
+    along = np.vecdot(rest, centre)
+    sketches = np.stack([scales, along]).astype(_FLOAT).tobytes() + _words(rest > 0).T.tobytes()
+    return some.refs.astype(_REF).tobytes(), centre.astype(_FLOAT).tobytes(), sketches
 
 
 class Blocks:
     def __init__(self, stored: Sequence[tuple[bytes, bytes, bytes]]) -> None:
+        self.stored = stored
         self.refs = np.frombuffer(b"".join(refs for refs, _, _ in stored), _REF)
-        self._centres = _matrix([centre for _, centre, _ in stored])
+        self._centres = np.array([np.frombuffer(centre, _FLOAT) for _, centre, _ in stored])
         self._sketches = [
             (
-                np.frombuffer(sketches, _FLOAT, len(refs) // 4).reshape(2, -1),
+                *np.frombuffer(sketches, _FLOAT, len(refs) // 4).reshape(2, -1),
                 np.frombuffer(sketches, _WORD, offset=len(refs)).reshape(-1, len(refs) // 8),
             )
             for refs, _, sketches in stored
         ]
+        self._scales = np.array([scales.mean() for scales, _, _ in self._sketches])
 
-    def estimate(self, query: Floats) -> Floats:
-        """The query's product with each vector."""
+    def estimate(self, query: Floats) -> tuple[Floats, float]:
+        """The query's product with each vector, and a margin of error."""
         query = _turned(query)
         rest = query - self._centres
-        sizes = np.abs(rest)
-        steps = _STEP * np.sqrt(np.einsum("ij,ij->i", rest, rest) / len(query)) + 1e-12
-        levels = np.minimum(sizes / steps[:, None] + 0.5, _LEVELS).astype(np.uint8)
-        planes = _words(np.array([rest > 0, levels >> 1, levels & 1], np.uint8))[..., None]
-        bases = query @ self._centres.T
-        scores = []
-        for (numbers, signs), sign, high, low, step, total, base in zip(
-            self._sketches, *planes, steps, levels.sum(1).tolist(), bases, strict=True
-        ):
-            # The product with the signs is the sum of the sizes, less twice those whose sign differs.
-            differ = signs ^ sign
-            lost = (2 * np.bitwise_count(differ & high) + np.bitwise_count(differ & low)).sum(0, np.uint16)
-            scores.append((lost * (-2 * step) + total * step) * numbers[0] + (numbers[1] + base))
-        return np.concatenate(scores)
+        sizes, squares = np.abs(rest), np.vecdot(rest, rest)
+        counted = sizes >= (_SLIGHT * np.sqrt(squares / len(query)))[:, None]
+        steps = squares / (np.vecdot(sizes, counted) + 1e-12)
+        planes = _words(np.array([rest > 0, counted]))[..., None]
+        figures = (each.tolist() for each in (steps, counted.sum(1), np.vecdot(self._centres, query)))
+        scores, start = np.empty(len(self.refs), np.float32), 0
+        with np.errstate():  # which restores the size of buffers
+            np.setbufsize(1024)  # to fill a larger one, numpy would copy a word once for each vector
+            for (scales, along, signs), sign, mask, step, total, base in zip(
+                self._sketches, *planes, *figures, strict=True
+            ):
+                # The product with the signs is the number that are counted, less twice those that differ.
+                differ = signs ^ sign
+                differ &= mask
+                own = scores[start : (start := start + len(scales))]
+                own[:] = np.add.reduce(np.bitwise_count(differ), 0, np.uint16)
+                own -= total / 2
+                own *= -2 * step
+                own *= scales
+                own += along
+                own += base
+        return scores, _MARGIN * float((np.sqrt(squares) * self._scales).max())
+
+
+class Rows(NamedTuple):
+    """Vectors in the order of their refs."""
+
+    refs: Refs
+    passages: Refs
+    vectors: Floats
+
+    def extended(self, later: Rows) -> Rows:
+        return Rows(*map(np.concatenate, zip(self, later, strict=True))) if len(self.refs) else later
+
+    def among(self, refs: Refs) -> Rows:
+        places = self.refs.searchsorted(refs)
+        places = places[self.refs.take(places, mode="clip") == refs]
+        return Rows(self.refs[places], self.passages[places], self.vectors.take(places, 0))
+
+
+_NO_ROWS = Rows(np.empty(0, _REF), np.empty(0, _REF), np.empty((0, 0), _FLOAT))
 
 
 @dataclass(slots=True)
@@ -78,21 +117,10 @@ class Held:
     """What a process keeps of one scope."""
 
     blocks: Blocks | None = None
+    copies: Rows | None = None  # of those in blocks
+    loose: Rows = _NO_ROWS  # those in no block
     searches: int = 0
     last: int = 0  # the newest vector that was read
-    passages: list[int] = field(default_factory=list)  # of those in no block
-    rows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # with room to grow
-
-    def append(self, passages: Sequence[int], rows: Floats) -> None:
-        if not (used := len(self.passages)):
-            self.rows = rows
-        else:
-            if used + len(rows) > len(self.rows):
-                self.rows = np.concatenate(
-                    [self.rows[:used], np.empty((len(rows) + used // 4, rows.shape[1]), _FLOAT)]
-                )
-            self.rows[used : used + len(rows)] = rows
-        self.passages += passages
 
 
 class Vectors:
@@ -106,56 +134,67 @@ class Vectors:
         sealed = False
         sql = "SELECT 1 FROM vectors WHERE scope = ? AND ref > ? LIMIT 1 OFFSET ?"
         while self._db.execute(sql, (self._scope, after := self._sealed(), BLOCK - 1)).fetchall():
-            refs, _, rows = _read(self._db, self._scope, after, limit=BLOCK)
+            rows = _read(self._db, self._scope, after, limit=BLOCK)
             self._db.execute(
                 "INSERT INTO vector_blocks (scope, first, last, refs, centre, sketches)"
                 " VALUES (?, ?, ?, ?, ?, ?)",
-                (self._scope, after + 1, refs[-1], *sketch(np.array(refs), rows)),
+                (self._scope, after + 1, int(rows.refs[-1]), *sketch(rows)),
             )
             sealed = True
         return sealed
 
     def nearest(self, query: Floats, limit: int) -> list[tuple[int, float]]:
         blocks, held = self._caught_up()
-        passages = held.passages
-        scores = held.rows[: len(passages)] @ query if passages else np.empty(0, np.float32)
-        if len(blocks.refs) and (rows := self._likeliest(blocks, query, limit)):
-            others, vectors = zip(*rows, strict=True)
-            passages, scores = [*passages, *others], np.concatenate([scores, _matrix(vectors) @ query])
-        best = _best(scores, limit)
-        return [(passages[n], score) for n, score in zip(best.tolist(), scores[best].tolist(), strict=True)]
+        found: list[tuple[int, float]] = []
+        for rows in (held.loose, self._likeliest(blocks, held.copies, query, limit)):
+            if len(rows.refs):
+                scores = np.vecdot(rows.vectors, query)
+                best = _best(scores, limit)
+                found += zip(rows.passages[best].tolist(), scores[best].tolist(), strict=True)
+        return found
 
     def reachable(self) -> set[int]:
         """The passages that `nearest` considers."""
         blocks, held = self._caught_up()
-        return {*held.passages, *(passage for (passage,) in self._rows("passage", blocks.refs))}
+        sealed = self._select("passage", blocks.refs).fetchall()
+        return {*held.loose.passages.tolist(), *(passage for (passage,) in sealed)}
 
-    def _likeliest(self, blocks: Blocks, query: Floats, limit: int) -> list[Row]:
-        """The passages and vectors of those whose sketches promise most."""
-        estimates = blocks.estimate(query)
-        asked = wanted = max(_OVERSAMPLING * limit, math.isqrt(len(blocks.refs)))
+    def _likeliest(self, blocks: Blocks, copies: Rows | None, query: Floats, limit: int) -> Rows:
+        """Those whose sketches come within the margin of the last place."""
+        if not len(blocks.refs):
+            return _NO_ROWS
+        (estimates, margin), asked = blocks.estimate(query), limit
         while True:
-            rows = self._rows("passage, vector", blocks.refs[_best(estimates, asked)])
-            if len(rows) >= wanted / 2 or asked >= len(estimates):
+            last = np.partition(estimates, -asked)[-asked] if asked < len(estimates) else -np.inf
+            [near] = (estimates >= last - margin).nonzero()
+            if len(near) > (most := 3 * asked + 6 * math.isqrt(len(estimates))):  # as among many equals
+                near = near[_best(estimates[near], most)]
+            refs = blocks.refs[near]
+            rows = copies.among(refs) if copies and len(copies.refs) else _rows(self._select(_COLUMNS, refs))
+            # Those that were removed stay in the blocks until a purge, and took others' places.
+            if asked >= len(estimates) or asked - (len(refs) - len(rows.refs)) >= limit / 2:
                 return rows
-            asked *= 4  # those that were removed stay in the blocks until a purge, and took others' places
+            asked *= 4
 
-    def _rows(self, columns: str, refs: Refs) -> list[Row]:
+    def _select(self, columns: str, refs: Refs) -> Cursor:
         sql = f"SELECT {columns} FROM json_each(?) CROSS JOIN vectors WHERE ref = value"
-        return self._db.execute(sql, (str(refs.tolist()),)).fetchall()
+        return self._db.execute(sql, (str(refs.tolist()),))
 
     def _caught_up(self) -> tuple[Blocks, Held]:
         held = self._held or Held()
         if held.blocks is None:
             sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ?"
             held.last, held.blocks = self._sealed(), Blocks(self._db.execute(sql, (self._scope,)).fetchall())
+        if len((new := _read(self._db, self._scope, held.last)).refs):
+            held.loose, held.last = held.loose.extended(new), int(new.refs[-1])
         held.searches += 1
-        if held.searches == _SETTLED and 0 < len(held.blocks.refs) <= SMALL:
-            held.blocks, held.last, held.passages = Blocks([]), 0, []
-        refs, passages, rows = _read(self._db, self._scope, held.last)
-        if refs:
-            held.append(passages, rows)
-            held.last = refs[-1]
+        if held.searches < _SETTLED:
+            return held.blocks, held
+        if len(held.loose.refs) >= LOOSE:
+            held.blocks, held.loose = Blocks([*held.blocks.stored, sketch(held.loose)]), _NO_ROWS
+            held.copies = None
+        if held.copies is None and 0 < len(refs := held.blocks.refs) <= SMALL:
+            held.copies = _read(self._db, self._scope, 0, int(refs.max()))
         return held.blocks, held
 
     def _sealed(self) -> int:
@@ -168,31 +207,32 @@ def purge(db: Connection, block: int) -> None:
     [(scope, first, last)] = db.execute(
         "SELECT scope, first, last FROM vector_blocks WHERE ref = ?", (block,)
     )
-    refs, _, rows = _read(db, encode(scope), first - 1, last)
-    if refs:
+    rows = _read(db, encode(scope), first - 1, last)
+    if len(rows.refs):
         sql = "UPDATE vector_blocks SET refs = ?, centre = ?, sketches = ?, stale = 0 WHERE ref = ?"
-        db.execute(sql, (*sketch(np.array(refs), rows), block))
+        db.execute(sql, (*sketch(rows), block))
     else:
         db.execute("DELETE FROM vector_blocks WHERE ref = ?", (block,))
 
 
-def _read(
-    db: Connection, scope: object, after: int, last: int = 2**63 - 1, limit: int = -1
-) -> tuple[Sequence[int], Sequence[int], Floats]:
-    """The refs, passages and vectors of a range."""
-    rows = db.execute(
-        "SELECT ref, passage, vector FROM vectors WHERE scope = ? AND ref > ? AND ref <= ?"
-        " ORDER BY ref LIMIT ?",
-        (scope, after, last, limit),
-    ).fetchall()
-    refs, passages, vectors = zip(*rows, strict=True) if rows else ((), (), ())
-    return refs, passages, _matrix(vectors)
+def _read(db: Connection, scope: object, after: int, last: int = 2**63 - 1, limit: int = -1) -> Rows:
+    sql = f"SELECT {_COLUMNS} FROM vectors WHERE scope = ? AND ref > ? AND ref <= ? ORDER BY ref LIMIT ?"
+    return _rows(db.execute(sql, (scope, after, last, limit)))
 
 
-def _matrix(vectors: Sequence[bytes]) -> Floats:
-    if len(set(map(len, vectors))) > 1:
+def _rows(stored: Cursor) -> Rows:
+    refs, passages, sizes, joined = [], [], set(), bytearray()
+    with closing(stored):  # or after an error it would hold on to the transaction's view
+        for ref, passage, vector in stored:
+            refs.append(ref)
+            passages.append(passage)
+            sizes.add(len(vector))
+            joined += vector
+    if len(sizes) > 1:
         raise ValueError("its vectors differ in size")
-    return np.frombuffer(b"".join(vectors), _FLOAT).reshape(len(vectors), -1 if vectors else 0)
+    if not refs:
+        return _NO_ROWS
+    return Rows(np.array(refs), np.array(passages), np.frombuffer(joined, _FLOAT).reshape(len(refs), -1))
 
 
 def _turned(rows: Floats) -> Floats:
@@ -201,13 +241,17 @@ def _turned(rows: Floats) -> Floats:
     It flips some signs and takes the Hartley transform. That is part of the stored format.
     """
     size = rows.shape[-1]
-    flips = np.frombuffer(hashlib.shake_128(b"hardwon").digest(size), np.int8) >> 7 | 1
-    waves = np.fft.fft(rows * flips, max(_LEAST_BITS, size + -size % 64), norm="ortho")
+    waves = np.fft.fft(rows * _flips(size), max(_LEAST_BITS, size + -size % 64), norm="ortho")
     turned: Floats = (waves.real - waves.imag).astype(_FLOAT, copy=False)
     return turned
 
 
-def _words(bits: NDArray[np.uint8 | np.bool_]) -> NDArray[np.uint64]:
+@cache
+def _flips(size: int) -> NDArray[np.int8]:
+    return np.frombuffer(hashlib.shake_128(b"hardwon").digest(size), np.int8) >> 7 | 1
+
+
+def _words(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
     """The last axis as 64-bit words."""
     return np.packbits(bits, axis=-1).view(_WORD)
 

@@ -1,18 +1,23 @@
-"""SQLite's side of the word index. A process keeps what it has read of the rows that are not yet sealed."""
+"""SQLite's side of the word index. A process keeps what it has read of it, in `Known`."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hardwon.store.database import Connection, Row
 from hardwon.store.words import Segment, Words, in_all
+
+if TYPE_CHECKING:
+    from hardwon.store.ranking import Sealed
 
 SEGMENT = 4096  # passages
 
 
 class Known(Segment):
     searched = False
+    sealed: Sealed | None = None
 
 
 class SQLiteWords(Words):
@@ -20,7 +25,7 @@ class SQLiteWords(Words):
         super().__init__(db, scope, SEGMENT)
         self._known = known or Known()
 
-    def _fresh(self, terms: Sequence[str]) -> Segment:
+    def fresh(self, terms: Sequence[str]) -> Segment:
         """Many a process searches only once, so the first time only its own terms are filed."""
         known = self._known
         if not known.searched:
@@ -30,7 +35,7 @@ class SQLiteWords(Words):
 
     def _fresh_holding(self, terms: Sequence[str], below: int) -> list[int]:
         if self._known.searched:
-            fresh = self._fresh(terms)
+            fresh = self.fresh(terms)
             return in_all(fresh.passages, [fresh.postings.get(term, ()) for term in terms], below)
         found = self._db.execute(  # a scan is quicker than filing them for one question
             "SELECT passage FROM fresh_words WHERE scope = ? AND passage < ? AND instr(terms, ?)"
@@ -40,7 +45,7 @@ class SQLiteWords(Words):
         )
         return [passage for (passage,) in found]
 
-    def _postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
+    def postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:
         return self._db.execute(
             "SELECT segment, t.key, places FROM json_each(?) s CROSS JOIN json_each(?) t CROSS JOIN postings"
             " WHERE segment = s.value AND term = t.value",
