@@ -84,7 +84,7 @@ class Found:
             sums += times
 
         # The greatest of each of these columns is some passage's score, so the last place is no lower.
-        columns = 16 * limit
+        limit, columns = min(limit, self.count), min(16 * limit, self.count)
         tops = scores[: self.count - self.count % columns].reshape(-1, columns).max(0, initial=math.ulp(0))
         tops.partition(-limit)
         good = (scores >= tops[-limit]).nonzero()[0]
@@ -103,8 +103,8 @@ def rank(scopes: Sequence[tuple[Words, Sealed]], terms: Sequence[str], limit: in
     count = sum(each.count for each in found)
     usual = sum(each.length for each in found) / count
     weights = np.array([(K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held], np.float32)
-    best = sorted([pair for each in found for pair in each.best(weights, usual, limit)], reverse=True)
-    return [(ref, score) for score, ref in best[:limit]]
+    best = [pair for each in found if each.count for pair in each.best(weights, usual, limit)]
+    return [(ref, score) for score, ref in sorted(best, reverse=True)[:limit]]
 
 
 def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
