@@ -22,9 +22,8 @@ from hardwon.admin.logs import scan
 from hardwon.admin.transfer.contents import Contents, WholeEpisode
 from hardwon.admin.transfer.merging import Merge
 from hardwon.admin.transfer.runs import check_runs
-from hardwon.memories.experience.fix_matching import load_fix
-from hardwon.memories.experience.similar_runs import task_cue
 from hardwon.memories.experience.table import LessonTable
+from hardwon.memories.experience.upkeep import cue_of
 from hardwon.store.ledger import Decision, Entry
 from hardwon.text import actions
 from hardwon.text.words import digest
@@ -38,7 +37,7 @@ RENAMED = 2  # of the words that the user gave and the actions used, beside the 
 STEPS_PER_FACT = 100
 ATTRIBUTES = "port", "owner", "folder", "version", "timeout"
 AT_ONCE = 200  # episodes
-SAMPLE = 100  # lessons
+SAMPLE, FIRST = 1000, 12  # lessons
 
 
 @cache
@@ -157,17 +156,23 @@ def contents(memory: Memory) -> dict[str, int]:
         return counts | dict(db.execute("SELECT kind, count(*) FROM lessons GROUP BY kind"))
 
 
-def found_again(memory: Memory) -> dict[str, float]:
-    """Of lessons of every age, the share that their own task or error brings up among its first 12."""
+def found_again(memory: Memory) -> dict[str, dict[str, float]]:
+    """Of lessons of every age, the share that their own task or error brings up among its first 12.
+
+    `behind_equals` is the share whose place is taken by 12 with the very same cue, as it must be for some.
+    """
     rng, shares = random.Random(0), {}
     with memory._engine.store.read() as tx:
         for kind in ("procedure", "fix"):
             lessons = LessonTable(tx).page([memory.scope], [kind], ["active"], limit=10**9)
-            found = []
-            for lesson in rng.sample(lessons, min(SAMPLE, len(lessons))):
-                episode, fix = load_fix(tx, LessonTable(tx).evidence(lesson.ref, 1)[0])
-                cue = fix.cue if kind == "fix" else task_cue(episode.info.task)
-                best = LessonTable(tx).match([memory.scope], kind, list(dict.fromkeys(cue)), 12)
-                found.append(lesson.ref in {each.ref for each in best})
-            shares[kind] = sum(found) / len(found)
+            sample, counts = rng.sample(lessons, min(SAMPLE, len(lessons))), Counter[str]()
+            for lesson in sample:
+                cue = list(dict.fromkeys(cue_of(tx, lesson.ref)))
+                best = [each.ref for each in LessonTable(tx).match([memory.scope], kind, cue, FIRST)]
+                if lesson.ref in best:
+                    counts["found"] += 1
+                else:
+                    equals = sum(set(cue_of(tx, ref)) == set(cue) for ref in best)
+                    counts["behind_equals" if equals == FIRST else "lost"] += 1
+            shares[kind] = {way: counts[way] / len(sample) for way in ("found", "behind_equals", "lost")}
     return shares

@@ -1,13 +1,14 @@
 """What keeps a step cheap in a large store and a long run. benchmarks/growth.py has the times."""
 
 from contextlib import suppress
+from itertools import product
 
 import pytest
 from stores import failures
 
 from hardwon import Config, Memory
 from hardwon.memories.caching import Recent
-from hardwon.memories.experience import names
+from hardwon.memories.experience import names, shortlist
 from hardwon.memories.experience import table as lessons
 from hardwon.store.episodes import Episodes
 
@@ -15,8 +16,11 @@ NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
 
 
 @pytest.fixture
-def few_recent(monkeypatch):
-    monkeypatch.setattr(lessons, "RECENT", 4)
+def crowded(monkeypatch):
+    """A handful of lessons are too many to score each."""
+    monkeypatch.setattr(lessons, "_FEW", 4)
+    monkeypatch.setattr(shortlist, "_AT_ONCE", 3)
+    monkeypatch.setattr(shortlist, "_ENOUGH", 6)
 
 
 @pytest.fixture
@@ -44,7 +48,7 @@ def deployed(run, service):
     return run(f"Deploy the {service} service", *steps, success=True)
 
 
-@pytest.mark.usefixtures("few_recent")
+@pytest.mark.usefixtures("crowded")
 def test_a_procedure_and_a_fix_are_still_found_behind_many_newer_lessons(memory, run, advised):
     deployed(run, "billing")
     run("Report", ("python report.py", NO_YAML), ("pip install pyyaml", "done"), ("python report.py", "ok"))
@@ -53,7 +57,7 @@ def test_a_procedure_and_a_fix_are_still_found_behind_many_newer_lessons(memory,
     assert advised(run("Report again", ("python report.py", NO_YAML)))[0] == "pip install pyyaml"
 
 
-@pytest.mark.usefixtures("few_recent")
+@pytest.mark.usefixtures("crowded")
 def test_an_old_lesson_is_not_found_once_revoked_nor_from_another_scope(memory, run, advised):
     deployed(run, "billing")
     [lesson] = memory.lessons.list()
@@ -186,10 +190,57 @@ def test_a_cache_lets_go_of_the_oldest_and_keeps_the_newest_whatever_its_size():
     assert [recent.take(key) for key in "cd"] == [None, "D"]
 
 
-@pytest.mark.usefixtures("few_recent")
-def test_old_lessons_are_found_though_all_their_terms_are_common(memory, run, advised, monkeypatch):
-    monkeypatch.setattr(lessons, "_RARE", 2)
+@pytest.mark.usefixtures("crowded")
+def test_old_lessons_are_found_though_all_their_terms_are_common(memory, run, advised):
     for service in ("billing", "mail", "chat"):
         deployed(run, service)
     chores(memory, 6)
     assert advised(memory.episode("Deploy the search service")) == ["build search"]
+
+
+def teach(memory, cues, kind="fix"):
+    """Each cue is its lesson's id too, up to a `#`."""
+    episode = memory.episode("Teach")
+    with memory._engine.store.write() as tx:
+        evidence = lessons.Evidence(tx.episodes.find(memory.scope, episode.id).ref, 0)
+        for cue in cues:
+            lessons.LessonTable(tx).learn(memory.scope, cue, kind, cue.partition("#")[0].split(), evidence)
+
+
+def matched(memory, cue, limit):
+    with memory._engine.store.read() as tx:
+        return [each.id for each in lessons.LessonTable(tx).match([memory.scope], "fix", cue.split(), limit)]
+
+
+@pytest.mark.usefixtures("crowded")
+def test_a_lesson_of_any_age_is_first_for_its_cue_though_each_of_its_words_is_common(memory):
+    services, regions = ("mail", "chat", "billing", "search"), ("east", "west", "north", "south")
+    cues = [" ".join(each) for each in product(["deploy", "restart"], services, regions, ["test", "live"])]
+    teach(memory, cues)
+    assert [matched(memory, f"please {cue}", 1)[0] for cue in cues] == cues
+
+
+@pytest.mark.usefixtures("crowded")
+def test_old_lessons_with_one_cue_take_every_place_before_newer_ones_that_fit_less(memory):
+    teach(memory, ["deploy mail #1", "deploy mail #2", "deploy mail #3"])
+    teach(memory, [f"deploy job{n}" for n in range(20)])
+    assert matched(memory, "deploy mail", 3) == ["deploy mail #3", "deploy mail #2", "deploy mail #1"]
+
+
+@pytest.mark.usefixtures("crowded")
+def test_a_lesson_is_not_buried_by_its_cue_in_another_scope_or_kind(memory):
+    teach(memory, ["deploy mail"])
+    teach(memory, [f"deploy mail #{n}" for n in range(10)], kind="warning")
+    teach(memory.scoped("other"), [f"deploy mail #{n}" for n in range(10)])
+    assert matched(memory, "deploy mail", 3) == ["deploy mail"]
+
+
+@pytest.mark.usefixtures("crowded")
+def test_words_that_no_lesson_or_an_unrelated_one_has_do_not_hide_the_best(memory):
+    teach(memory, ["deploy mail east", "urgent call home", *(f"deploy job{n} east" for n in range(20))])
+    unknown = " ".join(f"word{n}" for n in range(100))
+    assert matched(memory, f"urgent {unknown} deploy mail east", 2) == [
+        "deploy mail east",
+        "urgent call home",
+    ]
+    assert matched(memory, unknown, 2) == matched(memory, "", 2) == []

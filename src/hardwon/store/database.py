@@ -75,7 +75,10 @@ class Connection(Protocol):
         """A subquery for the `ref` and `score` of each lesson with any of the terms, and its parameter."""
 
     def cues_holding(self, terms: Sequence[str]) -> tuple[str, object]:
-        """A subquery for the `ref` of each lesson with all of the terms, and its parameter."""
+        """A subquery for the `ref` and spaced `terms` of each lesson with all of these, and its parameter."""
+
+    def cue_shares(self, terms: Sequence[str]) -> dict[str, float]:
+        """For each term that some lesson has, about what share of all lessons do."""
 
 
 class Database(Protocol):
@@ -133,6 +136,11 @@ def containing(part: str) -> str:
     """A pattern for `lower(column) LIKE ? ESCAPE '!'`. There, lower() changes only ASCII."""
     escaped = part.replace("!", "!!").replace("%", "!%").replace("_", "!_")
     return f"%{''.join(each.lower() if each.isascii() else each for each in escaped)}%"
+
+
+def lesson_is(condition: str) -> str:
+    """A test of the lesson `m.ref` that cues found. In a join, PostgreSQL may search them again for each."""
+    return f"(SELECT {condition} FROM lessons l WHERE l.ref = m.ref)"
 
 
 def marks(values: Sequence[object]) -> str:

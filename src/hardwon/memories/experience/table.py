@@ -5,20 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import accumulate, chain, zip_longest
 from typing import Literal, TypeAlias
 
 from hardwon.classes import NamedTuple, dataclass
+from hardwon.memories.experience import shortlist
 from hardwon.records import LessonKind, LessonState
 from hardwon.store import Transaction
-from hardwon.store.database import decode_json, decode_time, marks
+from hardwon.store.database import decode_json, decode_time, lesson_is, marks
 from hardwon.store.tombstones import Tombstones, name
 
 EventName: TypeAlias = Literal["revoked", "restored", "reworded", "helped", "failed"]
 
-RECENT = 5000  # a scope's newest lessons, which `match` ranks by every term
-_RARE = 1000  # holders of a term by which older lessons are found as well
-_MOST_TERMS = 32  # of a cue, that are looked at for that
+_FEW = 5000  # lessons, of which `match` scores every one
 
 _EVENTS = "(SELECT event FROM lesson_events WHERE lesson = l.ref ORDER BY ref DESC{0}) latest"
 _COUNTED = (
@@ -199,23 +197,25 @@ class LessonTable:
         limit: int,
         state: LessonState = "active",
     ) -> list[StoredLesson]:
-        """The lessons whose cues are most like these terms, best first.
-
-        So that its cost is bounded, a lesson before the `RECENT` ones is found only by its rarer terms.
-        """
-        spans = {scope: span for scope in scopes if (span := self._span(scope, kind, state))}
-        if not spans:
+        """The lessons whose cues are most like these terms, best first."""
+        within = f"scope IN {marks(scopes)} AND state = ?"
+        wanted, given = f"{within} AND kind = ?", (*scopes, state, kind)
+        [(some, many)] = self._db.execute(
+            f"SELECT EXISTS (SELECT 1 FROM lessons WHERE {wanted}),"
+            f" EXISTS (SELECT 1 FROM lessons WHERE {within} LIMIT 1 OFFSET ?)",
+            *(*given, *scopes, state, _FEW),
+        )
+        if not some:
             return []
-        floors = {scope: max(span) for scope, span in spans.items()}
-        recent = self._ranked(floors, kind, state, terms, limit)
-        if all(oldest >= floor for oldest, floor in spans.values()):
-            return recent
-        rare, since = self._rare(terms)
-        if not rare or since >= max(floors.values()):
-            return recent
-        of_any_age = self._ranked(dict.fromkeys(floors, since), kind, state, rare, limit)
-        # The two scores cannot be compared, so the lists take turns.
-        return list(dict.fromkeys(filter(None, chain(*zip_longest(recent, of_any_age)))))[:limit]
+        if many:
+            refs = shortlist.best(self._db, terms, wanted, *given)[:limit]
+        else:
+            found, query = self._db.cues_matching(terms)
+            sql = f"SELECT ref FROM {found} m WHERE {lesson_is(wanted)} ORDER BY score DESC, ref DESC LIMIT ?"
+            refs = [ref for (ref,) in self._db.execute(sql, query, *given, limit)]
+        sql = f"SELECT {_WEIGHED} FROM lessons l WHERE ref IN {marks(refs)} AND {_TAUGHT}"
+        lessons = {row[0]: StoredLesson(*row) for row in self._db.execute(sql, *refs)}
+        return [lessons[ref] for ref in refs if ref in lessons]
 
     def get(self, ref: int) -> StoredLesson:
         return StoredLesson(*self._db.execute(f"SELECT {_WEIGHED} FROM lessons l WHERE ref = ?", ref)[0])
@@ -303,43 +303,3 @@ class LessonTable:
             scope,
         )
         return {"fix": 0, "procedure": 0, "warning": 0, "revoked": 0} | dict(rows)
-
-    def _span(self, scope: str, kind: LessonKind, state: LessonState) -> tuple[int, int] | None:
-        """The oldest lesson of this sort, if there is one, and where the scope's `RECENT` lessons begin."""
-        [(oldest, floor)] = self._db.execute(
-            "SELECT (SELECT min(ref) FROM lessons WHERE scope = ? AND kind = ? AND state = ?),"
-            " (SELECT ref FROM lessons WHERE scope = ? AND state = ? ORDER BY ref DESC LIMIT 1 OFFSET ?)",
-            *(scope, kind, state, scope, state, RECENT - 1),
-        )
-        return None if oldest is None else (oldest, floor or 0)
-
-    def _ranked(
-        self, floors: dict[str, int], kind: LessonKind, state: LessonState, terms: Sequence[str], limit: int
-    ) -> list[StoredLesson]:
-        """Among the lessons of each scope from its floor onwards."""
-        found, query = self._db.cues_matching(terms)
-        within = " OR ".join(["(scope = ? AND l.ref >= ?)"] * len(floors))
-        rows = self._db.execute(
-            f"SELECT {_WEIGHED} FROM (SELECT l.*, m.score FROM {found} m CROSS JOIN lessons l"
-            f" WHERE m.ref >= ? AND l.ref = m.ref AND ({within}) AND kind = ? AND state = ?"
-            f" ORDER BY m.score DESC, l.ref DESC LIMIT ?) l"
-            f" WHERE {_TAUGHT} ORDER BY l.score DESC, l.ref DESC",
-            *(query, min(floors.values()), *chain(*floors.items()), kind, state, limit),
-        )
-        return [StoredLesson(*row) for row in rows]
-
-    def _rare(self, terms: Sequence[str]) -> tuple[list[str], int]:
-        """The rarest terms, and a ref since which they have no more than `RECENT` holders in all."""
-        held = []
-        for term in sorted(terms, key=len, reverse=True)[:_MOST_TERMS]:  # a longer term tends to be rarer
-            found, query = self._db.cues_holding([term])
-            newest = f"SELECT m.ref FROM {found} m ORDER BY m.ref DESC LIMIT ?"
-            [(count, oldest)] = self._db.execute(f"SELECT count(*), min(ref) FROM ({newest}) h", query, _RARE)
-            held += [(count, oldest, term)] if count else []
-        held.sort()
-        # With no rare term, those that reach furthest back will do, as far as they reach.
-        held = [each for each in held if each[0] < _RARE] or held
-        totals = accumulate(count for count, _, _ in held)
-        chosen = [each for each, total in zip(held, totals, strict=True) if total <= RECENT] or held[:1]
-        since = max((oldest for count, oldest, _ in chosen if count == _RARE), default=0)
-        return [term for _, _, term in chosen], since

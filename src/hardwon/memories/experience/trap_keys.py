@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hardwon.records import Action, ToolCall
-from hardwon.store.database import marks
+from hardwon.store.database import lesson_is, marks
 from hardwon.text import actions
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def known_traps(tx: Transaction, scopes: Sequence[str], draft: Action) -> list[i
     ):
         return []
     found, query = tx.db.cues_matching(sorted(draft_keys(draft)) or ["trap_"])
-    rows = tx.db.execute(
-        f"SELECT l.ref FROM {found} m CROSS JOIN lessons l WHERE l.ref = m.ref AND scope IN {marks(scopes)}"
-        " AND kind = 'fix' AND state = 'active' AND (SELECT min(episode) FROM evidence WHERE lesson = l.ref)"
-        " < (SELECT max(episode) FROM evidence WHERE lesson = l.ref) ORDER BY m.ref DESC LIMIT ?",
-        *(query, *scopes, _MOST),
+    trap = lesson_is(
+        f"scope IN {marks(scopes)} AND kind = 'fix' AND state = 'active'"
+        " AND (SELECT min(episode) FROM evidence WHERE lesson = l.ref)"
+        " < (SELECT max(episode) FROM evidence WHERE lesson = l.ref)"
     )
-    return [ref for (ref,) in rows]
+    sql = f"SELECT ref FROM {found} m WHERE {trap} ORDER BY ref DESC LIMIT ?"
+    return [ref for (ref,) in tx.db.execute(sql, query, *scopes, _MOST)]
 
 
 def _heads(action: Action) -> list[list[str]]:

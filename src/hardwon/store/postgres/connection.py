@@ -51,6 +51,9 @@ class PostgresConnection:
     def cues_holding(self, terms: Sequence[str]) -> tuple[str, object]:
         return words.cues_holding(self, terms)
 
+    def cue_shares(self, terms: Sequence[str]) -> dict[str, float]:
+        return words.cue_shares(self, terms)
+
 
 def _values(parameters: Sequence[object]) -> list[object]:
     """A list is an array. A tuple holds the parameters of a subquery, which its caller takes for one."""

@@ -11,11 +11,11 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from hardwon.store.database import K1, B, Connection
+from hardwon.store.database import K1, B, Connection, Row
 
 # Rarity is judged among this many of the newest rows. Exact counts would be rows that all writers wait for.
 SAMPLE = 5000
-_GLANCE = 500
+_GLANCE, _COMMON = 500, 5  # the newest rows, and the holders among them of a common term
 _OWN = "w.terms #> '{}' AS own"  # unpacks a large row once, and not once for each term
 
 
@@ -39,15 +39,33 @@ def as_json(counts: Mapping[str, int]) -> str:
     return json.dumps(counts, ensure_ascii=False)
 
 
+def _sampled(db: Connection, terms: Sequence[str], size: int) -> Row:
+    """Of the newest rows: their number, their length in all, and how many have each term."""
+    counts = ", ".join(["count(*) FILTER (WHERE own ?? ?::text)"] * len(terms))
+    return db.execute(
+        f"SELECT count(*), coalesce(sum(length), 0), ARRAY[{counts}]::bigint[] FROM"
+        f" (SELECT length, {_OWN} FROM lesson_words w ORDER BY ref DESC LIMIT {size}) w",
+        *terms,
+    )[0]
+
+
+def cue_shares(db: Connection, terms: Sequence[str]) -> dict[str, float]:
+    """A term that is common in the newest rows is judged by them, and the holders of others are counted."""
+    rows, _, having = _sampled(db, terms, _GLANCE)
+    common = {term: held / rows for term, held in zip(terms, having, strict=True) if held >= _COMMON}
+    counted = db.execute(
+        "SELECT term, count(*)::float8 / (SELECT max(ref) FROM lesson_words) FROM unnest(?::text[]) term,"
+        f" LATERAL (SELECT FROM lesson_words WHERE terms ?? term LIMIT {_GLANCE}) held GROUP BY term",
+        [term for term in terms if term not in common],
+    )
+    shares = common | dict(counted)
+    return {term: shares[term] for term in terms if term in shares}
+
+
 def cues_matching(db: Connection, terms: Sequence[str]) -> tuple[str, object]:
     """As FTS5 ranks: a term that is asked for twice counts twice, and one that most rows have hardly does."""
     asked = Counter(terms)
-    counts = ", ".join(["count(*) FILTER (WHERE own ?? ?::text)"] * len(asked))
-    [(rows, length, having)] = db.execute(
-        f"SELECT count(*), coalesce(sum(length), 0), ARRAY[{counts}]::bigint[] FROM"
-        f" (SELECT length, {_OWN} FROM lesson_words w ORDER BY ref DESC LIMIT {SAMPLE}) w",
-        *asked,
-    )
+    rows, length, having = _sampled(db, list(asked), SAMPLE)
     weights = {
         term: times * max(math.log((rows - held + 0.5) / (held + 0.5)), 1e-6)
         for (term, times), held in zip(asked.items(), having, strict=True)
@@ -60,7 +78,9 @@ def cues_holding(db: Connection, terms: Sequence[str]) -> tuple[str, object]:
     """Callers want the newest. To walk the refs finds common terms soonest, and never ends for rare ones."""
     has = "terms ??& ?::text[]" + ("" if terms else " AND false")
     newest = f"SELECT terms FROM lesson_words ORDER BY ref DESC LIMIT {_GLANCE}"
-    [(common,)] = db.execute(
-        f"SELECT count(*) >= {_GLANCE // 100} FROM ({newest}) w WHERE {has}", list(terms)
+    [(common,)] = db.execute(f"SELECT count(*) >= {_COMMON} FROM ({newest}) w WHERE {has}", list(terms))
+    ref, spaced = (
+        "ref" if common else "ref + 0",
+        "array_to_string(ARRAY(SELECT jsonb_object_keys(terms)), ' ')",
     )
-    return f"(SELECT {'ref' if common else 'ref + 0'} AS ref FROM lesson_words WHERE {has})", list(terms)
+    return f"(SELECT {ref} AS ref, {spaced} AS terms FROM lesson_words WHERE {has})", list(terms)

@@ -43,6 +43,7 @@ _CAUSES = {
     sqlite3.SQLITE_BUSY: LOCKED,
 }
 _CUES = "FROM lesson_words WHERE lesson_words MATCH ?"
+_GLANCE = 64  # holders of a term
 _NO_JOURNAL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)  # on opening, when there is no room to make one
 
 
@@ -75,7 +76,18 @@ class SQLiteConnection:
         return f"(SELECT rowid AS ref, -bm25(lesson_words) AS score {_CUES})", _joined(terms, " OR ")
 
     def cues_holding(self, terms: Sequence[str]) -> tuple[str, str]:
-        return f"(SELECT rowid AS ref {_CUES})", _joined(terms, " AND ")
+        return f"(SELECT rowid AS ref, terms {_CUES})", _joined(terms, " AND ")
+
+    def cue_shares(self, terms: Sequence[str]) -> dict[str, float]:
+        """A common term is judged by how far back its newest holders reach."""
+        [(last,)] = self.execute("SELECT max(ref) FROM lessons")
+        sql = f"SELECT count(*), min(ref) FROM (SELECT rowid AS ref {_CUES} ORDER BY rowid DESC LIMIT ?)"
+        held = {term: self.execute(sql, _joined([term], ""), _GLANCE)[0] for term in terms}
+        return {
+            term: count / (last + 1 - oldest if count == _GLANCE else last)
+            for term, (count, oldest) in held.items()
+            if count
+        }
 
 
 def _define(raw: sqlite3.Connection, step: str) -> None:
