@@ -10,6 +10,7 @@ from proxying import ERROR, FIX, run, teach_the_fix
 
 from hardwon import Memory
 from hardwon.memories.experience.table import Evidence, LessonTable
+from hardwon.memories.experience.trap_keys import known_traps
 
 pytestmark = pytest.mark.heavy
 WORDS = [f"w{n}" for n in range(400)]
@@ -55,6 +56,23 @@ def test_passages_and_lessons_are_scored_as_sqlite_scores_them(stores):
             stores, lambda tx, q=query: [x.id for x in LessonTable(tx).match(["a"], "fix", q, 10)]
         )
         assert theirs and ours == theirs
+
+
+def test_cues_are_not_searched_again_for_each_lesson_once_the_tables_are_analyzed(url, postgres_server):
+    with Memory(url) as memory:
+        store = memory._engine.store
+        episode = fill(store, "s", [])
+        with store.write() as tx:
+            for n in range(300):
+                for each in (episode, tx.episodes.add("s", str(n), "task", "", datetime.now(UTC)).ref):
+                    LessonTable(tx).learn("s", str(n), "fix", [f"w{n}", "trap_make"], Evidence(each, n))
+        postgres_server.sql("VACUUM ANALYZE lessons, lesson_words, evidence", url)
+        with store.read() as tx:
+            searches = "SELECT pg_stat_get_xact_numscans('lesson_words_by_term'::regclass)"
+            [(before,)] = tx.db.execute(searches)
+            assert [each.id for each in LessonTable(tx).match(["s"], "fix", ["w7"], 9)] == ["7"]
+            assert known_traps(tx, ["s"], "make all")
+            assert tx.db.execute(searches)[0][0] - before < 10
 
 
 @pytest.fixture
