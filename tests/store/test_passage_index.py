@@ -236,7 +236,7 @@ def test_an_interrupted_search_leaves_no_half_filed_passage(stores, monkeypatch)
 
     found()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(words.Segment, "extend", interrupt)
+        patch.setattr("hardwon.store.words.Segment.extend", interrupt)
         found()
     assert found() == found() == {ref for ref in texts if texts[ref]}
 

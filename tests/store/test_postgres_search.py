@@ -105,6 +105,21 @@ def test_sealed_passages_are_found_as_sqlite_finds_them_and_a_scrub_takes_out_th
         assert tx.db.execute("SELECT term FROM postings UNION SELECT scope FROM word_segments") == []
 
 
+def test_what_a_connection_keeps_of_a_scope_follows_each_write_removal_and_scrub(stores, small_segments):
+    episodes = [fill(store, "s", texts(10, 0)) for store in stores]
+    for turn in range(1, 40):
+        for store, episode in zip(stores, episodes, strict=True):
+            with store.write() as tx:
+                tx.passages.add("s", episode, dict(enumerate(texts(10, turn), 10 * turn)))
+                if turn % 4 == 0:  # in turns, one that is not yet sealed and an old one
+                    tx.passages.remove("s", episode, 10 * turn - 1 if turn % 8 else turn)
+            if turn % 9 == 0:
+                store.database.scrub()
+        for query in texts(3, turn, longest=6):
+            ours, theirs = ask(stores, lambda tx, q=query: set(dict(tx.passages.match(["s"], q, 999))))
+            assert ours == theirs
+
+
 def unit(rows):
     return (rows / np.linalg.norm(rows, axis=-1, keepdims=True)).astype("<f4")
 

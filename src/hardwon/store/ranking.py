@@ -13,7 +13,7 @@ from hardwon.store.database import K1, B
 from hardwon.store.words import OFTEN, SHIFT, Words, pack
 
 # A term is common if one passage in this many has it. A few such terms have most of a query's postings.
-_COMMON = 12
+_COMMON, _MOST_COMMON = 12, 128
 
 _Stored = tuple[int, int, bytes]  # a term's place in the query, a segment's first row, and the postings
 
@@ -37,7 +37,8 @@ class Sealed:
 class Found:
     """The postings of a query's terms in one scope."""
 
-    def __init__(self, words: Words, sealed: Sealed, terms: Sequence[str]) -> None:
+    def __init__(self, words: Words, terms: Sequence[str]) -> None:
+        sealed = words.known.sealed = words.known.sealed or Sealed(words)
         self.held = held = [0] * len(terms)  # how many passages have each
         unread = [n for n, term in enumerate(terms) if term not in sealed.common]
         stored: list[list[_Stored]] = [[] for _ in terms]
@@ -51,7 +52,7 @@ class Found:
         self._common: list[tuple[int, NDArray[np.uint8]]] = []
         self._others: list[_Stored] = []
         for n, term in enumerate(terms):
-            if held[n] * _COMMON > len(sealed.refs):
+            if held[n] * _COMMON > len(sealed.refs) and len(sealed.common) < _MOST_COMMON:
                 sealed.common[term] = held[n], _column(stored[n], len(sealed.refs))
             if term in sealed.common:
                 held[n], column = sealed.common[term]
@@ -93,10 +94,10 @@ class Found:
         return [*zip(scores[order].tolist(), refs[order].tolist(), strict=True)]
 
 
-def rank(scopes: Sequence[tuple[Words, Sealed]], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
+def rank(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
     """The best passages with their scores, and of equals the newest."""
     terms = list(dict.fromkeys(terms))
-    found = [Found(words, sealed, terms) for words, sealed in scopes]
+    found = [Found(words, terms) for words in scopes]
     held = [*map(sum, zip(*(each.held for each in found), strict=True))]
     if not any(held):
         return []

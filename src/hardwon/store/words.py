@@ -13,8 +13,12 @@ from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from hardwon.store.database import MOST_REPEATS, Connection, Row
+
+if TYPE_CHECKING:
+    from hardwon.store.ranking import Sealed
 
 _CHARACTERS = 1 << 20  # of terms, at which a segment is sealed with fewer passages
 _LOOK_EVERY, _STIR = 128, 2654435761
@@ -59,11 +63,20 @@ class Segment:
         return self
 
 
+class Known(Segment):
+    """What a process keeps of one scope: the rows that are not yet sealed, and what it read of the others."""
+
+    searched = False
+    sealed: Sealed | None = None
+    last = 0  # no row that is not filed here has so low a ref
+
+
 class Words(ABC):
     """One scope's index, in segments of `size` passages. A subclass has what its database does best."""
 
-    def __init__(self, db: Connection, scope: str, size: int) -> None:
+    def __init__(self, db: Connection, scope: str, size: int, known: Known | None) -> None:
         self._db, self._scope, self._size = db, scope, size
+        self.known = known or Known()
 
     def add(self, entries: Sequence[tuple[int, Sequence[str]]]) -> bool:
         """Says whether anything was sealed."""
@@ -116,6 +129,18 @@ class Words(ABC):
         sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
         return self._db.execute(sql, self._scope)
 
+    def fresh(self, terms: Sequence[str]) -> Segment:
+        """The rows that are not yet sealed, filed under these terms at least.
+
+        Many a process searches only once, so the first time only its own terms are filed.
+        """
+        known, rows = self.known, self._rows(self.known.last)
+        if not known.searched:
+            known.searched = True
+            return Segment().extend(rows, set(terms))
+        known.last = rows[-1][0] if rows else known.last
+        return known.extend(rows)
+
     def filed(self) -> Iterator[tuple[int, set[str]]]:
         """Each passage, oldest first, with the terms that find it."""
         sql = "SELECT ref FROM word_segments WHERE scope = ? ORDER BY last"
@@ -130,12 +155,8 @@ class Words(ABC):
         yield from ((passage, set(text.split())) for passage, text in self._rows(0))
 
     @abstractmethod
-    def fresh(self, terms: Sequence[str]) -> Segment:
-        """The rows that are not yet sealed, filed under these terms at least."""
-
-    @abstractmethod
     def _fresh_holding(self, terms: Sequence[str], below: int) -> list[int]:
-        """Those of them that have all of the terms, newest first."""
+        """The rows that are not yet sealed and have all of the terms, newest first."""
 
     @abstractmethod
     def postings(self, segments: list[int], terms: Sequence[str]) -> list[Row]:

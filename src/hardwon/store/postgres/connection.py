@@ -16,10 +16,11 @@ class PostgresConnection:
     def __init__(self, driver: Driver, location: str, *, writes: bool) -> None:
         self.writes = writes
         self._cursor, self._location = driver.cursor(), location
+        self._cache = None if writes else driver.cache  # a write may be undone
 
     @property
     def passage_index(self) -> PostgresIndex:
-        return PostgresIndex(self)
+        return PostgresIndex(self, self._cache)
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
         with translating(self._location):

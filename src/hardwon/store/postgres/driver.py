@@ -15,6 +15,7 @@ from psycopg.adapt import Loader
 from psycopg.types.numeric import Int8BinaryDumper
 
 from hardwon.store.database import Row, decode_text
+from hardwon.store.postgres.index import Cache
 
 _Result = TypeVar("_Result")
 _MARK = re.compile(r"'[^']*'|\?\??")
@@ -35,6 +36,7 @@ class _Sum(Loader):
 
 class Driver(psycopg.Connection[Row]):
     silent_for: float | None = None  # seconds after which a server that has not answered is given up
+    cache: Cache
 
     @classmethod
     def connect(cls, conninfo: str = "", **parameters: Any) -> Self:
@@ -48,6 +50,7 @@ class Driver(psycopg.Connection[Row]):
             report(error)
             raise
         report(None)
+        driver.cache = {}
         driver.prepared_max = 256
         driver.adapters.register_dumper(int, Int8BinaryDumper)  # one type, so one prepared statement
         driver.adapters.register_loader("text", _Text)

@@ -1,4 +1,4 @@
-"""PostgreSQL's `PassageIndex`. Nothing of it is kept in a process."""
+"""PostgreSQL's `PassageIndex`. Each connection keeps what it read of the words of its last search."""
 
 from __future__ import annotations
 
@@ -7,12 +7,29 @@ from itertools import islice
 
 from hardwon.store.database import Connection, Row
 from hardwon.store.postgres.vectors import VectorIndex
-from hardwon.store.words import Segment, Words
+from hardwon.store.words import Known, Words
 
-SEGMENT = 1024  # passages; fewer than in SQLite, since each search fetches those that are not yet sealed
+SEGMENT = 1024  # passages; fewer than in SQLite, since a first search fetches those that are not yet sealed
+
+
+# A row's xmin is the transaction that wrote it, so these change whenever a row is changed or removed.
+_VERSIONS = """SELECT last, segments, f.* FROM (
+    SELECT coalesce(max(last), 0) AS last, md5(string_agg(ref || ':' || xmin, ' ' ORDER BY ref)) AS segments
+    FROM word_segments WHERE scope = ?
+) s, LATERAL (
+    SELECT sum(xmin::text::bigint) FILTER (WHERE passage <= ?), sum(xmin::text::bigint)
+    FROM fresh_words WHERE scope = ? AND passage > last
+) f"""
+
+# By scope: the versions of its segments and of its other rows, and what was read.
+Cache = dict[str, tuple[object, object, Known]]
 
 
 class PostgresIndex(VectorIndex):
+    def __init__(self, db: Connection, cache: Cache | None = None) -> None:
+        super().__init__(db)
+        self._cache = {} if cache is None else cache
+
     def add(self, scope: str, entries: Sequence[tuple[int, Sequence[str]]]) -> None:
         PostgresWords(self._db, scope).add(entries)
 
@@ -22,21 +39,29 @@ class PostgresIndex(VectorIndex):
             self._remove_vectors(scope, passages)
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-        from hardwon.store.ranking import Sealed, rank  # numpy, which a write does not need
+        from hardwon.store.ranking import rank  # numpy, which a write does not need
 
-        indexes = [PostgresWords(self._db, scope) for scope in scopes]
-        return rank([(words, Sealed(words)) for words in indexes], terms, limit)
+        kept = {scope: self._kept(scope) for scope in scopes}
+        self._cache.clear()  # an interrupt can leave a copy half extended
+        found = rank([PostgresWords(self._db, scope, kept[scope][2]) for scope in scopes], terms, limit)
+        self._cache.update(kept)
+        return found
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         return list(islice(PostgresWords(self._db, scope).holding(terms, below), limit))
 
+    def _kept(self, scope: str) -> tuple[object, object, Known]:
+        were, was, known = self._cache.get(scope) or (None, None, Known())
+        [(last, segments, filed, rows)] = self._db.execute(_VERSIONS, scope, known.last, scope)
+        if segments != were or (known.passages and filed != was):
+            known = Known()
+        known.last = max(known.last, last)
+        return segments, rows, known
+
 
 class PostgresWords(Words):
-    def __init__(self, db: Connection, scope: str) -> None:
-        super().__init__(db, scope, SEGMENT)
-
-    def fresh(self, terms: Sequence[str]) -> Segment:
-        return Segment().extend(self._rows(self._sealed()), set(terms))
+    def __init__(self, db: Connection, scope: str, known: Known | None = None) -> None:
+        super().__init__(db, scope, SEGMENT, known)
 
     def _fresh_holding(self, terms: Sequence[str], below: int) -> list[int]:
         found = self._db.execute(

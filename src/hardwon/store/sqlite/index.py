@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from hardwon.store import database, words
 from hardwon.store.database import encode
-from hardwon.store.sqlite.words import Known, SQLiteWords
+from hardwon.store.sqlite.words import SQLiteWords
 
 if TYPE_CHECKING:
     from hardwon.store.sqlite.vectors import Vectors
@@ -54,16 +54,10 @@ class SQLiteIndex:
             self._changed(_name("vectors", scope))
 
     def match(self, scopes: Sequence[str], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
-        from hardwon.store.ranking import Sealed, rank  # numpy, which a write does not need
+        from hardwon.store.ranking import rank  # numpy, which a write does not need
 
-        indexes = []
         with self._guarded():
-            for scope in scopes:
-                known = self._kept("words", scope, Known)
-                index = SQLiteWords(self._portable, scope, known)
-                known.sealed = known.sealed or Sealed(index)
-                indexes.append((index, known.sealed))
-            return rank(indexes, terms, limit)
+            return rank([self._words(scope) for scope in scopes], terms, limit)
 
     def holding(self, scope: str, terms: Sequence[str], below: int, limit: int) -> list[int]:
         with self._guarded():
@@ -119,7 +113,7 @@ class SQLiteIndex:
         return False
 
     def _words(self, scope: str) -> SQLiteWords:
-        return SQLiteWords(self._portable, scope, self._kept("words", scope, Known))
+        return SQLiteWords(self._portable, scope, self._kept("words", scope, words.Known))
 
     def _vectors(self, scope: str) -> Vectors:
         from hardwon.store.sqlite.vectors import Held, Vectors

@@ -1,40 +1,22 @@
-"""SQLite's side of the word index. A process keeps what it has read of it, in `Known`."""
+"""SQLite's side of the word index."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from hardwon.store.database import Connection, Row
-from hardwon.store.words import Segment, Words, in_all
-
-if TYPE_CHECKING:
-    from hardwon.store.ranking import Sealed
+from hardwon.store.words import Known, Words, in_all
 
 SEGMENT = 4096  # passages
 
 
-class Known(Segment):
-    searched = False
-    sealed: Sealed | None = None
-
-
 class SQLiteWords(Words):
     def __init__(self, db: Connection, scope: str, known: Known | None = None) -> None:
-        super().__init__(db, scope, SEGMENT)
-        self._known = known or Known()
-
-    def fresh(self, terms: Sequence[str]) -> Segment:
-        """Many a process searches only once, so the first time only its own terms are filed."""
-        known = self._known
-        if not known.searched:
-            known.searched = True
-            return Segment().extend(self._rows(0), set(terms))
-        return known.extend(self._rows(known.passages[-1] if known.passages else 0))
+        super().__init__(db, scope, SEGMENT, known)
 
     def _fresh_holding(self, terms: Sequence[str], below: int) -> list[int]:
-        if self._known.searched:
+        if self.known.searched:
             fresh = self.fresh(terms)
             return in_all(fresh.passages, [fresh.postings.get(term, ()) for term in terms], below)
         found = self._db.execute(  # a scan is quicker than filing them for one question
