@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse
+from itertools import product
 from typing import Literal
 
 from hardwon.classes import NamedTuple
@@ -59,12 +59,13 @@ def cue(views: Iterable[View], asked: set[str], renames: dict[str, str] | None =
     features, renames = set(), renames or {}
     for view in views:
         features.add(_AFTER + view.source)
-        plain = set(map(names.kind, filterfalse(names.label, view.things)))
-        kinds = set(map(names.kind, view.things))
-        features.update(map(renames.get, plain, plain), asked.intersection(map(renames.get, kinds, kinds)))
+        plain, labelled = view.kinds()
+        features.update(
+            map(renames.get, plain, plain), asked.intersection(map(renames.get, labelled, labelled))
+        )
         if view.source != OPENING and len(view.things) < 4:  # "status 503" is no scenery
-            labelled = ((thing, names.kind(thing)) for thing in view.things if names.label(thing))
-            features.update(t.lower() for t, kind in labelled if renames.get(kind, kind) not in asked)
+            kinds = ((thing, names.kind(thing)) for thing in view.things if names.label(thing))
+            features.update(thing.lower() for thing, kind in kinds if renames.get(kind, kind) not in asked)
     return frozenset(features - names.FUNCTION_WORDS)
 
 
@@ -193,15 +194,16 @@ class _Reading:
             return Slot("fixed", new)
         if new.lower() in self._asked or (new != old and names.form(old) != "id"):
             return Slot("fixed", new)
-        kind, beside = names.kind(new), self._beside(old, view)
+        kind = names.kind(new)
         # A list tells things of one kind apart by their records. Elsewhere any one of the kind will do.
-        others = (
-            thing for r in view.records() if old not in r.things for thing in r.things if names.label(thing)
-        )
-        picked = beside not in ("", kind) and names.kind(old) in map(names.kind, others)
-        if names.label(old) and not picked and (view.source == OPENING or kind in self._asked):
+        others = (t for r in view.records() if old not in r.things for t in r.things if names.label(t))
+        if (
+            names.label(old)
+            and (view.source == OPENING or kind in self._asked)
+            and (names.kind(old) not in map(names.kind, others) or self._beside(old, view) in ("", kind))
+        ):
             return Slot("found" if search and old == search.sought else "any", kind)
-        return self._copied(old, new)._replace(beside=beside)
+        return self._copied(old, new)._replace(beside=self._beside(old, view))
 
     def _copied(self, old: str, new: str) -> Slot:
         view, place = self._trajectory.first_seen[old]
@@ -211,13 +213,14 @@ class _Reading:
     def _framed(self, n: int, old: str, new: str) -> Slot | None:
         """A name that ends in what has just come to light, as `17` and `jobs/17.log` do after "job 17"."""
         file = old.rpartition("/")[2]
-        for part in filter(None, (file, file.partition(".")[0], names.label(old))):
-            for view in self._trajectory.steps[n].before:
-                for thing in (thing for thing in view.things if part in (thing, names.label(thing))):
-                    fresh = view.source != OPENING and self._trajectory.seen_at[thing] == n
-                    if fresh and not mentions(self._trajectory.task, part) and part in new:
-                        before, _, after = new.rpartition(part)
-                        return self._copied(thing, thing)._replace(frame=(before, after), whole=part == thing)
+        parts = dict.fromkeys(filter(None, (file, file.partition(".")[0], names.label(old))))
+        for part, view in product(parts, self._trajectory.steps[n].before):
+            if view.source == OPENING or part not in new or part not in view.text:
+                continue
+            for thing in (thing for thing in view.things if part in (thing, names.label(thing))):
+                if self._trajectory.seen_at[thing] == n and not mentions(self._trajectory.task, part):
+                    before, _, after = new.rpartition(part)
+                    return self._copied(thing, thing)._replace(frame=(before, after), whole=part == thing)
         return None
 
     def _beside(self, thing: str, view: View) -> str:

@@ -30,13 +30,8 @@ class FindRates:
 
     def rate(self, sought: str, place: str) -> float:
         if sought not in self._rates:
-            looks: Counter[str] = Counter()
-            finds: Counter[str] = Counter()
-            for run in self._runs:
-                for where in {probe.place for probe in run.searches.probes.values()}:
-                    shown = run.trajectory.sightings.get(where, ())
-                    looks[names.kind(where)] += 1
-                    finds[names.kind(where)] += sought in map(names.kind, shown)
+            looks = Counter(where for run in self._runs for where, _ in run.looks)
+            finds = Counter(where for run in self._runs for where, shown in run.looks if sought in shown)
             self._rates[sought] = {
                 where: (finds[where] + _PRIOR_RATE * _PRIOR_LOOKS) / (count + _PRIOR_LOOKS)
                 for where, count in looks.items()

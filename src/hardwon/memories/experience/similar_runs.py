@@ -46,6 +46,12 @@ class PastRun:
         return find_searches(self.trajectory)
 
     @cached_property
+    def looks(self) -> list[tuple[str, tuple[str, ...]]]:
+        """The kind of each place that it searched, with the kinds of what showed there."""
+        places, shown = {probe.place for probe in self.searches.probes.values()}, self.trajectory.sightings
+        return [(names.kind(place), (*map(names.kind, shown.get(place, ())),)) for place in places]
+
+    @cached_property
     def typed(self) -> TypedRun:
         return TypedRun(self.trajectory)
 

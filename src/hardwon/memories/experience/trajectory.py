@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from hardwon.classes import NamedTuple, dataclass, field
 from hardwon.memories.caching import remembered, remembered_if_short
@@ -30,17 +31,26 @@ def _things(text: str) -> tuple[str, ...]:
     return tuple(names.things(text))
 
 
-class View(NamedTuple):
+@dataclass(slots=True, eq=False)
+class View:
     """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
 
     source: str
     text: str
     things: tuple[str, ...]
+    _kinds: tuple[tuple[str, ...], tuple[str, ...]] | None = None
 
     @classmethod
     def of(cls, source: str, text: str) -> View:
         text = shorten(without_guidance(text), _READ_CHARS)
         return cls(source, text, _things(text))
+
+    def kinds(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Of the things that have no label, and of those that have one."""
+        if self._kinds is None:
+            plain, labelled = filterfalse(names.label, self.things), filter(names.label, self.things)
+            self._kinds = (*{*map(names.kind, plain)},), (*{*map(names.kind, labelled)},)
+        return self._kinds
 
     @remembered(2**7)
     def records(self) -> tuple[View, ...]:
