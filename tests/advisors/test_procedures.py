@@ -3,6 +3,7 @@ import json
 import pytest
 
 from hardwon import Config, Memory, StepSource, ToolCall
+from hardwon.memories.experience.finder import RunFinder
 
 
 def release(service):
@@ -407,3 +408,32 @@ def test_what_the_user_takes_back_is_not_suggested(run, advised):
     episode = run("Deploy search to staging", release("search")[0])
     episode.message("Actually it should go to production, not staging.", role="user")
     assert not any("staging" in action for action in advised(episode))
+
+
+def test_episodes_of_one_task_study_the_past_runs_once_and_keep_their_own_place(run, advised, monkeypatch):
+    run("Deploy billing to staging", *release("billing"), success=True)
+    ahead = run("Deploy search to staging", release("search")[0])
+    assert advised(ahead) == ["./push.sh search staging"]
+    monkeypatch.delattr(RunFinder, "_search")
+    assert advised(run("Deploy search to staging")) == ["make build SERVICE=search"]
+    ahead.record(*release("search")[1])
+    assert advised(ahead) == ["kubectl rollout restart deploy/search"]
+
+
+@pytest.mark.parametrize("change", ["erased", "revoked", "another scope"])
+def test_what_one_episode_found_is_not_given_to_the_next_once_untrue(memory, path, run, advised, change):
+    past = run("Deploy billing to staging", *release("billing"), success=True)
+    assert advised(run("Deploy search to staging"))
+    with Memory(path) as other:
+        if change == "erased":
+            other.erase(episode=past.id)
+        elif change == "revoked":
+            other.lessons.revoke(other.lessons.list()[0].id, reason="wrong")
+    asking = memory.scoped("other") if change == "another scope" else memory
+    assert asking.episode("Deploy search to staging").advise().status == "silent"
+
+
+def test_a_run_is_quoted_to_its_own_user_and_not_to_the_next_with_that_task(run):
+    run("Deploy billing to staging", *release("billing"), success=True, user="ann")
+    own, other = (run("Deploy search to staging", user=user).advise().text for user in ("ann", "bob"))
+    assert "billing" in own and "make build SERVICE=search" in other and "billing" not in other

@@ -121,6 +121,7 @@ class Proxy:
                 await watch.settle()
         finally:
             await response.aclose()
+            response.stream = httpx.ByteStream(b"")  # or a cycle keeps the request's body in memory
 
 
 async def _buffered(response: httpx.Response) -> tuple[httpx.Response, bytes]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import signal
 import socket
@@ -42,6 +43,7 @@ def serve(app: App, listener: socket.socket, *, browse: bool = False) -> None:
         threading.Thread(target=webbrowser.open, args=(url_of(listener),), daemon=True).start()
     # uvicorn raises the signal again once it has drained, and the store has yet to be closed then.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(10_000)  # or a burst of new episodes spends a quarter of its time in full collections
     with suppress(KeyboardInterrupt):
         server_for(app).run([listener])
 
