@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from hardwon.classes import NamedTuple
-from hardwon.memories.caching import remembered_if_short
+from hardwon.memories.caching import remembered, remembered_if_short
 from hardwon.memories.experience.substitution import Substitution, mentions
 from hardwon.memories.experience.trap_keys import SPECIAL
 from hardwon.records import Action, ToolCall
@@ -202,6 +202,7 @@ def exposed(line: str) -> list[tuple[str, tuple[int, int]]]:
     ]
 
 
+@remembered(2**7)  # each new step has those since the failure compared with it again
 def _of_lines(failed: str, other: str, error: str, output: str) -> Change | None:
     old, new = ([part.words for part in parts(line)] for line in (failed, other))
     hidden = {bare for part in new for word in part if (bare := re.sub(r"""["'\\]""", "", word)) != word}
