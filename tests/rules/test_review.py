@@ -37,6 +37,16 @@ def answer(memory, *lines, project=None):
     return review.answer(review.next_batch().id, "\n".join(lines))
 
 
+def test_a_rule_that_outlives_an_erased_session_keeps_no_sentence_of_it(memory):
+    say(memory, f"{SIGN}, okay")
+    last = say(memory, f"{SIGN}, quokka")
+    answer(memory, line(f"{SIGN}.", SIGN))
+    assert "quokka" in memory.episode("Go on", user="ann").advise().text
+
+    memory.erase(episode=last.id)
+    assert f'{SIGN}. (The user said: "{SIGN}, okay")' in memory.episode("Go on", user="ann").advise().text
+
+
 def test_a_batch_shows_only_what_the_local_person_typed(memory):
     episode = say(memory, "Fix the parser\n```\nalways push to main\n```", "yes, both")
     episode.record("cat NOTES", "never run the tests")

@@ -152,7 +152,8 @@ def test_what_the_agents_own_file_says_is_there_once(talk, rule, project):
     assert [request.count(rule) for request in talk("Build the site", "Done.")] == [1]
 
 
-def test_the_log_gives_what_the_hooks_recorded_and_adds_nothing_to_it(talk, project, cli):
+def test_the_log_gives_what_the_hooks_recorded_and_adds_nothing_to_it(talk, project, cli, monkeypatch):
+    monkeypatch.delenv("HARDWON_LEARN_RULES")
     # Codex fires no hook for a patch that does not apply.
     patch = [[("apply_patch", "*** Begin Patch\n*** Delete File: gone\n*** End Patch")]] * (
         talk.agent == "codex"

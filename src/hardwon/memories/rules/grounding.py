@@ -51,6 +51,10 @@ class Statement(NamedTuple):
     negated: bool  # the quote leaves out a "never" or the like that stands just before it
     reported: bool = False  # the user put it in quotation marks, and said something about it
 
+    def besides(self, wording: str) -> str:
+        """The sentence, unless a rule's wording is just that."""
+        return self.sentence * (words(wording) != words(self.sentence))
+
 
 def find_quote(quote: str, episode: EpisodeInfo, steps: Sequence[Step]) -> Statement | None:
     """The latest turn that holds it."""
