@@ -53,7 +53,7 @@ VIEWS = {
     "long episode, failed": "episode?id=long&only=failures",
     "long episode, searched": "episode?id=long&q=go",
     "long episode, pulse": "pulse?id=long",
-    "step, with its graph": "step?id=long&n={middle}",
+    "step": "step?id=long&n={middle}",
     "lessons, by use": "lessons",
     "lessons, by credit": "lessons?order=help",
     "lessons, by credit, after a new outcome": "lessons?order=help",

@@ -8,7 +8,6 @@ from itertools import chain
 
 import numpy as np
 
-CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 WORDS = ("all words", "page words", "signal words")
 COSINES = ("text", "signals", "image")
 NEARNESS = tuple(f"{modality} {place}" for modality in COSINES for place in ("here", "before", "after"))
@@ -72,22 +71,6 @@ def tune(found, columns, k, draws=150):
             near = [(*best[:n], (best[n] or 0.1 * max(best)) * factor, *best[n + 1 :]) for factor in _FACTORS]
             best = max([best, *near], key=score)
     return np.array(best), score(best)
-
-
-def cross_encoder():
-    """How well a step's text answers a query, as a logit."""
-    import torch
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(CROSS_ENCODER)
-    model = AutoModelForSequenceClassification.from_pretrained(CROSS_ENCODER).eval()
-
-    @functools.cache
-    def score(query, text):
-        with torch.inference_mode():
-            return float(model(**tokenizer(query, text, truncation=True, return_tensors="pt")).logits)
-
-    return score
 
 
 def _bm25(texts, k1=1.2, b=0.75):

@@ -3,6 +3,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -12,6 +13,7 @@ from proxying import ERROR, FIX, serving, teach_the_fix
 from hardwon import Config, Hint, Memory, StepSource, inspector
 from hardwon.admin.stats import collect
 from hardwon.connect.server.access import Access, Grant
+from hardwon.memories.history.recall.weights import Shape, Weights
 from hardwon.store.notes import Note
 
 
@@ -85,6 +87,21 @@ def test_the_overview_gives_the_live_effect_and_follows_a_corrected_outcome(clie
     assert f"put at {collect(memory).proof.memory.mean:+.2f}" in words(client.get("")) != before
 
 
+def test_a_step_shows_the_links_of_the_ranker_in_use_and_the_default_has_none(client, memory, path, tmp_path):
+    episode = memory.episode("Look", id="a")
+    for command in ("ls logs", "pwd", "ls logs"):
+        episode.record(command, f"{command} worked")
+    assert "History around it" not in words(client.get("step?id=a&n=2"))
+
+    linking = replace(Weights.untrained(), shape=Shape())
+    linking.save(tmp_path / "linking.npz")
+    linking.with_arrays({"edge.0.bias": [-99]}).save(tmp_path / "aloof.npz")
+    shown = {"linking": "step 0 · by its", "aloof": "to none nearby", "lost": "cannot be read as a ranker"}
+    for name, text in shown.items():
+        with Memory(path, config=Config(ranker=str(tmp_path / f"{name}.npz"))) as client.app.state.memory:
+            assert text in words(client.get("step?id=a&n=2"))
+
+
 def test_a_step_shows_each_verdict_and_fault_and_the_notes_of_its_time(client, memory, path):
     class Fickle:
         name = "fickle"
@@ -106,7 +123,6 @@ def test_a_step_shows_each_verdict_and_fault_and_the_notes_of_its_time(client, m
         text = words(client.get(page))
         assert all(part in text for part in ("not relevant enough", "held back", "A weak", "A fine"))
     assert ["Short-lived" in words(client.get(f"step?id=a&n={n}")) for n in range(3)] == [False, True, False]
-    assert "step 0 · a like" in words(client.get("step?id=a&n=2"))
     [image] = set(re.findall(r'src="/inspector/(image[^"]*)', client.get("episode?id=a").text))
     assert client.get(html.unescape(image)).content == png()
 

@@ -37,7 +37,7 @@ def test_the_hierarchy_finds_the_nearest_among_a_bounded_number():
 
 
 def grown(shape, vectors):
-    graph = Graph(replace(Weights.linked(), shape=shape))
+    graph = Graph(replace(Weights.untrained(), shape=shape))
     for n, vector in enumerate(vectors):
         graph.add(
             Observation(

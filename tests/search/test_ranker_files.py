@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from compatibility.record import SAMPLES
 
 from hardwon import ConfigError
 from hardwon.memories.history.recall import weights as files
@@ -31,6 +32,15 @@ def test_an_older_file_is_upgraded_in_order_and_a_newer_one_is_refused(monkeypat
         assert Weights.load("new").arrays["task"] == 3
     with pytest.raises(ConfigError, match="upgrade hardwon"):
         Weights.load("new")
+
+
+def test_a_file_of_the_first_format_gives_no_weight_to_what_it_did_not_know():
+    with np.load(file := SAMPLES / "store1-export1-ranker1/ranker.npz") as stored:
+        features = stored["features"]
+
+    known, new = np.split(Weights.load(file).arrays["features"], [features.shape[1]], 1)
+
+    assert np.array_equal(known, features) and not new.any()
 
 
 def test_another_encoder_is_refused_by_name():

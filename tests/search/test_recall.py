@@ -128,6 +128,27 @@ def test_of_two_looks_at_a_page_the_later_comes_first(memory):
     assert steps(episode.recall("kettle price")) == [31, 0]
 
 
+def chat(memory, *turns):
+    episode = memory.episode("Chat")
+    for turn in turns:
+        if turn is None:
+            wander(episode, 10)
+        else:
+            episode.message(turn, role="user")
+    return episode
+
+
+def test_the_turn_that_brings_a_subject_up_comes_before_one_that_only_goes_on_with_it(memory):
+    episode = chat(memory, None, "I adopted a greyhound", "Yes", "Well", "Thanks, good greyhound tips", None)
+    assert steps(episode.recall("greyhound")) == [10, 13]
+
+
+def test_of_two_turns_that_match_alike_the_one_on_the_subject_of_the_best_match_comes_first(memory):
+    turns = "My aquarium tank has guppies", "Another tank for guppies", "Another tank for petrol"
+    episode = chat(memory, *(each for turn in turns for each in (turn, None)))
+    assert steps(episode.recall("aquarium tank")) == [0, 11, 22]
+
+
 def test_the_task_breaks_a_tie(memory):
     episode = memory.episode("Buy the kettle")
     for thing in ("kettle", "toaster"):
@@ -235,7 +256,7 @@ def test_a_saved_graph_answers_and_grows_as_one_that_was_kept_in_memory(path):
         episode.recall("paper")
         with closing(sqlite3.connect(path)) as db:
             assert db.execute("SELECT 1 FROM graphs").fetchone()
-        episode.record("look", "Shelf 17 now holds a car")
+        episode.message("Shelf 17 now holds a car", role="user")
         hits = episode.recall("shelf 17 automobile"), second.resume("run").recall("shelf 17 automobile")
     assert steps(hits[0]) == steps(hits[1]) and hits[0][0].step == 200
     assert [hit.score for hit in hits[0]] == pytest.approx([hit.score for hit in hits[1]], rel=1e-3)

@@ -12,7 +12,7 @@ from hardwon.lab.training.ranker import run
 from hardwon.memories.history.recall.weights import Weights
 
 NAMES = ["acme", "globex", "initech", "hooli", "umbrella", "wonka"]
-QUICK = "--starts", 2, "-k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16
+QUICK = "--starts", 2, "-k", 1, "--edge-updates", 5, "--updates", 40, "--draws", 16, "--learning-rate", 0.3
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_with_no_tasks_only_the_edges_are_fitted(require, train, tasks):
 
     trained = Weights.load("r.npz").arrays
     assert trained["edge.1.bias"].any()
-    assert (trained["features"] == Weights.linked().arrays["features"]).all()
+    assert (trained["features"] == Weights.untrained().arrays["features"]).all()
 
 
 @pytest.mark.heavy

@@ -16,7 +16,7 @@ from hardwon.memories.history.recall.observations import Observation, Query
 from hardwon.memories.history.recall.weights import FEATURES, Weights
 
 NAMES = ["acme", "globex", "initech", "hooli", "umbrella", "wonka"]
-QUICK = Settings(k=1, edge_updates=10, updates=40, draws=16, batch=16)
+QUICK = Settings(k=1, edge_updates=10, updates=40, draws=16, batch=16, rate=0.3)
 
 
 def letters(texts):
@@ -63,10 +63,11 @@ def torch(require):
     return __import__("torch")
 
 
-def test_training_starts_from_the_linked_ranking():
-    start, [case] = prepared([0])
+@pytest.mark.parametrize("embedder", [None, letters])
+def test_training_starts_from_the_default_ranking(embedder):
+    start, [case] = prepared([0], embedder=embedder)
 
-    ours, theirs = (rankings(case.graph(weights), case) for weights in (start, Weights.linked()))
+    ours, theirs = (rankings(case.graph(weights), case) for weights in (start, Weights.untrained()))
 
     assert np.allclose(ours, theirs, atol=1e-5)
 
@@ -179,11 +180,10 @@ def test_planted_decay_rates_are_recovered_from_equal_ones(torch, rates):
             Problem(Query("", {modality: same}), lambda s, a=a: float(s == (19 - a,))) for a in useful
         ]
         cases.append(Case([Observation(vectors={modality: same[None]})] * len(ages), problems))
-    start = Weights.linked().with_arrays({"decay": np.ones(3)})
-    start = replace(start, shape=replace(start.shape, edges=0))
+    start = Weights.untrained().with_arrays({"decay": np.ones(3)})
     frozen = tuple(name for name in start.arrays if name != "decay")
 
-    learned = fit(start, cases, Settings(k=1, updates=80, rounds=1, draws=256, frozen=frozen))
+    learned = fit(start, cases, Settings(k=1, updates=80, rounds=1, draws=256, rate=0.3, frozen=frozen))
 
     assert learned.arrays["decay"][:2] == pytest.approx(rates, abs=0.25)
 

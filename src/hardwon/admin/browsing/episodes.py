@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hardwon.core.access import read
+from hardwon.core.access import engine_of, read
 from hardwon.core.memory import Memory
 from hardwon.errors import NotFoundError
 from hardwon.memories.experience.browsing import LessonQueries
@@ -16,6 +16,9 @@ from hardwon.store.ledger import Decision
 from hardwon.store.notes import ENTRIES, Note
 from hardwon.text import actions
 from hardwon.text.words import terms
+
+if TYPE_CHECKING:
+    from hardwon.memories.history.recall.graph import Edge
 
 _MOST_TERMS = 16
 _MATCHES = 400  # read for one page
@@ -89,6 +92,14 @@ class Timeline:
     def steps(self, start: int, stop: int) -> Sequence[Step]:
         with read(self._memory) as tx:
             return tx.episodes.steps(self._ref, start, stop)
+
+    def edges(self, steps: range) -> list[Edge] | None:
+        """Those that `recall` has among these steps, or None with a ranker that builds none."""
+        if (engine := engine_of(self._memory)).config.ranker is None:
+            return None  # and numpy is not loaded
+        with read(self._memory) as tx:
+            episode = tx.episodes.current(self._ref)
+        return engine.history.edges(episode, steps)
 
     def moments(self, indexes: Sequence[int]) -> list[Moment]:
         with read(self._memory) as tx:

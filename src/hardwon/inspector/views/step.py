@@ -7,7 +7,8 @@ import json
 from fastapi import Response
 
 from hardwon.admin.browsing import sources
-from hardwon.errors import NotFoundError
+from hardwon.admin.browsing.episodes import Timeline
+from hardwon.errors import ConfigError, EmbedderError, NotFoundError
 from hardwon.inspector import links
 from hardwon.inspector.views.timeline import find
 from hardwon.inspector.visit import Visit
@@ -19,7 +20,10 @@ def step(visit: Visit) -> Response:
     if index > timeline.info.steps:
         raise NotFoundError(f"the episode has only {timeline.info.steps:,} steps: choose one of them")
     [moment], notes = timeline.moments([index]), timeline.notes(index)
-    around = timeline.steps(index - links.BEFORE, index + links.AFTER + 1)
+    try:
+        graph, fault = _graph(timeline, index) if moment.step else None, None
+    except (ConfigError, EmbedderError) as error:  # the rest of the page needs no ranker
+        graph, fault = None, str(error)
     call = moment.step and moment.step.action
     return visit.show(
         "step.html",
@@ -31,9 +35,16 @@ def step(visit: Visit) -> Response:
         cited=[sources.explain(visit.memory, decision.entries) for decision in moment.decisions],
         strategies=[note for note in notes if note.kind == "strategy"],
         bank=[note for note in notes if note.kind != "strategy"],
-        graph=links.draw(around, index) if moment.step and len(around) > 1 else None,
+        graph=graph,
+        graph_fault=fault,
         links=links,
     )
+
+
+def _graph(timeline: Timeline, index: int) -> links.Drawing | None:
+    near = range(max(0, index - links.BEFORE), min(timeline.info.steps, index + links.AFTER + 1))
+    edges = timeline.edges(near)
+    return None if edges is None else links.draw(timeline.steps(near.start, near.stop), edges, index)
 
 
 def feedback(visit: Visit) -> Response:

@@ -30,8 +30,8 @@ class _Considered(NamedTuple):
 
 class Skeleton:
     def __init__(self, steps: Iterable[Observation], task: Query, shape: Shape) -> None:
-        wide = replace(shape, modalities=MODALITIES, edges=max(shape.edges, _MOST_CONSIDERED))
-        graph = Graph(replace(Weights.linked(), shape=wide), task)
+        wide = replace(shape, modalities=MODALITIES, edges=shape.edges and max(shape.edges, _MOST_CONSIDERED))
+        graph = Graph(replace(Weights.untrained(), shape=wide), task)
         for step in steps:
             graph.add(step)
         self._task, self._state = task, graph.state()

@@ -41,7 +41,7 @@ class Case:
     _skeletons: dict[tuple[int, ...], Skeleton] = field(default_factory=dict, repr=False, compare=False)
 
     def skeleton(self, shape: Shape) -> Skeleton:
-        key = shape.recent, shape.leaf, shape.branching
+        key = bool(shape.edges), shape.recent, shape.leaf, shape.branching
         if key not in self._skeletons:
             self._skeletons[key] = Skeleton(self.steps, self.task, shape)
         return self._skeletons[key]

@@ -70,11 +70,11 @@ def fit(weights: Weights, cases: Sequence[Case], settings: Settings, progress: P
 def validate(weights: Weights, cases: Sequence[Case], k: int) -> Validation | None:
     if not (after := rewards(weights, cases, k)):
         return None
-    before = rewards(Weights.untrained(), list(map(_as_untrained, cases)), k)
+    before = rewards(Weights.untrained(), list(map(as_untrained, cases)), k)
     return Validation(len(after), fmean(before), fmean(after), paired_delta(before, after))
 
 
-def _as_untrained(case: Case) -> Case:
+def as_untrained(case: Case) -> Case:
     """The untrained ranker embeds no signals."""
     if not any("signals" in step.vectors for step in case.steps):
         return case

@@ -11,13 +11,13 @@ class Settings:
     start: Literal["untrained", "paper"] = "untrained"  # the weights, and the shape of the graph
     k: int = 10
     seed: int = 0
-    starts: int = 3  # a third or so settle where one modality does all the work, so the best is kept
+    starts: int = 1  # trainings, of which the best is kept
     edge_updates: int = 100
     edge_rate: float = 0.03
     edge_doubt: float = 0.1  # stage 1 aims this far short of 0 and 1, which leaves stage 2 room to explore
     updates: int = 200
     rounds: int = 2  # times that the graphs are linked again, with the edge model as it then is
-    rate: float = 0.3
+    rate: float = 0.05  # any faster, and a few hundred questions can leave a ranker below the default
     batch: int = 32  # problems in an update
     draws: int = 32  # of the top k, for each of them
     # "task" sets a draw against the others for its problem, and "moving" against all earlier ones.
@@ -38,7 +38,6 @@ PRESETS = {
     "default": Settings(),
     "paper": Settings(
         start="paper",
-        starts=1,
         edge_updates=50_000,
         edge_rate=1e-4,
         edge_doubt=0.0,

@@ -25,12 +25,19 @@ _SHORTLIST = 4  # times the hits: steps whose words are scored in full
 _LEAST_COSINE = 0.15
 _AROUND = np.array([-1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6])
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # "in May", "the US"
-_LEADERS = 10  # the hits of each search whose neighbours become candidates
+_LEADERS = 10  # the hits of each search whose neighbours become candidates, and whose words are `related`
 
 
 class Ranked(NamedTuple):
     step: int
     score: float  # its share of attention
+
+
+class Edge(NamedTuple):
+    earlier: int  # steps
+    later: int
+    modality: str
+    chance: float
 
 
 class _Hits(NamedTuple):
@@ -127,6 +134,20 @@ class Graph:
                 chosen[step] = passages[int(fits.argmax())]
         return chosen
 
+    def edges(self, steps: range) -> list[Edge]:
+        """Those among these steps that count in a ranking, less those between images."""
+        found: list[Edge] = []
+        for modality in sorted(self._layers.keys() - {"image"}):
+            layer = self._layers[modality]
+            first, last = layer["steps"].searchsorted([steps.start, steps.stop])
+            for node in range(first, last):
+                found += [
+                    Edge(int(layer["steps"][other]), int(layer["steps"][node]), modality, float(chance))
+                    for other, chance in zip(layer["earlier"][node], layer["chances"][node], strict=True)
+                    if other >= first and chance > 0.5
+                ]
+        return found
+
     def state(self) -> dict[str, Array]:
         """All that `restore` needs, in a new graph with the same weights."""
         layers = {f"{m}/{name}": a for m, layer in self._layers.items() for name, a in layer.state().items()}
@@ -203,6 +224,11 @@ class Graph:
             columns["task"] = (
                 text.layer.words.score(task, nodes)[0] * exists / (sum(t.weight for t in task) or 1)
             )
+            # Only of a user's turns: the pages of one site share so many words that it would mislead.
+            if (said := columns["user"] * exists).any():
+                raised = text.layer.words.raised(text.terms, nodes, int(_AROUND.max())) * said
+                related = text.layer.words.score(_related(text), nodes)[0] * exists
+                columns |= {"raised": raised / top, "related": related * said / (related.max() or 1)}
             for name, hits, scale in (("words", text.by_words, top), ("meaning", text.by_meaning, 1.0)):
                 nearby = hits.at(steps[:, None] + _AROUND) / scale
                 columns |= {f"{name}_before": nearby[:, 0], f"{name}_after": nearby[:, 1]}
@@ -249,6 +275,13 @@ class Graph:
 def _wanted(text: str) -> list[str]:
     """The words that make a question of it would match every other question, so they are left out."""
     return [*keywords(text), *terms(" ".join(_NAME.findall(text)))] or terms(text)
+
+
+def _related(search: _Search) -> list[Term]:
+    """What the best hits speak of, in words that the query lacks."""
+    steps, strengths = (each[np.sort(best(search.by_words.strengths, _LEADERS))] for each in search.by_words)
+    asked = {term.text for term in search.terms}
+    return search.layer.words.related(_find(search.layer, steps)[0], strengths, asked, _MOST_TERMS)
 
 
 def _find(layer: Layer, steps: Array) -> tuple[Array, Array]:

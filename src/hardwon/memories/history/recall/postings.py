@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -37,6 +39,9 @@ class Postings(InvertedIndex):
     def __init__(self) -> None:
         super().__init__()
         self._numbers: dict[str, int] = {}
+        self._terms: list[str] = []  # by number
+        self._held = Rows(np.empty(0, np.int32))  # the numbers of each step's terms, between its bounds
+        self._bounds = Rows(np.zeros(1, np.int64))
         self._lengths = Rows(np.empty(0, np.float32))
         self._sums = Rows(np.empty(0, np.float32))  # all zero between searches
         self._total = 0.0
@@ -47,7 +52,10 @@ class Postings(InvertedIndex):
         self._read(chain(*passages))
         counts = self.file(len(self._lengths.all), passages)
         for term in counts:
-            self._numbers.setdefault(term, len(self._numbers))
+            if self._numbers.setdefault(term, len(self._terms)) == len(self._terms):
+                self._terms.append(term)
+        self._held.extend([self._numbers[term] for term in counts])
+        self._bounds.extend([len(self._held.all)])
         self._lengths.extend([counts.total()])
         self._sums.extend([0])
         self._total += counts.total()
@@ -68,12 +76,22 @@ class Postings(InvertedIndex):
         """The rarest of the terms that occur. They are views of the index: drop them before an `add`."""
         self._read(terms)
         known = sorted({t for t in terms if t in self._lists}, key=lambda t: (len(self._lists[t]), t))
-        steps = len(self._lengths.all)
-        return [
-            Term(term, math.log((steps + 1) / (len(postings) + 0.5)), np.frombuffer(postings, np.int64))
-            for term in known[:most]
-            if (postings := self._lists[term])
-        ]
+        return [self._term(term, 1.0) for term in known[:most]]
+
+    def related(self, steps: Array, strengths: Array, apart: Collection[str], most: int) -> list[Term]:
+        """The terms that best stand for these steps, as in Rocchio's feedback. They are views, as above."""
+        shares: dict[int, float] = defaultdict(float)
+        for step, strength in zip(steps, strengths.tolist(), strict=True):
+            numbers = self._held.take(np.arange(*self._bounds.all[step : step + 2])).tolist()
+            # A term that only one step has leads to no other.
+            rarities = {n: self._rarity(count) for n in numbers if (count := self._count(n)) > 1}
+            length = math.hypot(*rarities.values())
+            for number, rarity in rarities.items():
+                shares[number] += strength * rarity / length
+        others = (number for number in shares if self._terms[number] not in apart)
+        chosen = heapq.nlargest(most, others, lambda n: shares[n] * self._rarity(self._count(n)))
+        self._read(self._terms[number] for number in chosen)
+        return [self._term(self._terms[number], shares[number]) for number in chosen]
 
     def search(self, terms: Sequence[Term], count: int, budget: int | None) -> Array:
         """The steps that score best on the first `budget` postings: rare terms first, and late steps."""
@@ -105,6 +123,15 @@ class Postings(InvertedIndex):
         passages = [weights @ (found & bit > 0) for bit in used]
         return weights @ self._saturated(found, steps), np.max([np.zeros(len(steps)), *passages], 0)
 
+    def raised(self, terms: Sequence[Term], steps: Array, span: int) -> Array:
+        """Each step's BM25 for the terms that none of the `span` steps before it holds."""
+        found = _found(terms, steps)
+        for row, term in zip(found, terms, strict=True):
+            first, own = (term.postings.searchsorted(each << STEP_SHIFT) for each in (steps - span, steps))
+            row *= first == own
+        scores: Array = np.array([term.weight for term in terms]) @ self._saturated(found, steps)
+        return scores
+
     def coverage(self, terms: Sequence[Term], step: int, passages: Sequence[str]) -> Array:
         """The share of the terms' weight that each of a step's passages holds."""
         if len(passages) > PASSAGES:  # they share bits, so they must be read
@@ -124,12 +151,15 @@ class Postings(InvertedIndex):
             "starts": np.cumsum([0, *map(len, lists)]),
             "postings": np.frombuffer(b"".join(lists), np.int64),
             "lengths": self._lengths.all,
+            "held": self._held.whole(),
+            "bounds": self._bounds.all,
         }
 
     def restore(self, state: State) -> None:
         self._saved, self._starts = Rows.of(state["postings"]), state["starts"]
-        terms = state["terms"].tobytes().decode().split(" ")
-        self._numbers = dict(zip(terms, range(len(self._starts) - 1), strict=False))
+        self._terms = state["terms"].tobytes().decode().split(" ")[: len(self._starts) - 1]
+        self._numbers = {term: number for number, term in enumerate(self._terms)}
+        self._held, self._bounds = Rows.of(state["held"]), Rows(state["bounds"])
         self._lengths, self._sums = Rows(state["lengths"]), Rows(np.zeros_like(state["lengths"]))
         self._total = float(state["lengths"].sum(dtype=np.float64))
 
@@ -139,6 +169,18 @@ class Postings(InvertedIndex):
             if term not in self._lists and (number := self._numbers.get(term)) is not None:
                 places = np.arange(self._starts[number], self._starts[number + 1])
                 self._lists[term] = array("q", self._saved.take(places).tobytes())
+
+    def _count(self, number: int) -> int:
+        """Of the steps that hold a term, without reading a saved list."""
+        postings = self._lists.get(self._terms[number])
+        return int(self._starts[number + 1] - self._starts[number]) if postings is None else len(postings)
+
+    def _rarity(self, count: int) -> float:
+        return math.log((len(self._lengths.all) + 1) / (count + 0.5))
+
+    def _term(self, text: str, share: float) -> Term:
+        postings = self._lists[text]
+        return Term(text, share * self._rarity(len(postings)), np.frombuffer(postings, np.int64))
 
     def _saturated(self, postings: Array, steps: Array) -> Array:
         counts = (postings & MOST_COUNTED).astype(np.float32)

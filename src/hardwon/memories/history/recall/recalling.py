@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from hardwon.errors import EmbedderError, InvalidInputError
 from hardwon.memories.caching import Recent
 from hardwon.memories.history.recall import saving
 from hardwon.memories.history.recall.encoding import Encoding
-from hardwon.memories.history.recall.graph import Graph
+from hardwon.memories.history.recall.graph import Edge, Graph
 from hardwon.memories.history.recall.layer import fingerprint
 from hardwon.memories.history.recall.observations import Observation, Query
 from hardwon.memories.history.recall.table import Graphs
@@ -30,7 +31,8 @@ from hardwon.text.quoting import shorten, without_guidance
 from hardwon.text.words import digest
 
 _log = Log()
-_LAYOUT = 3  # raise it when a saved graph would no longer be the one that this code builds
+_Found = TypeVar("_Found")
+_LAYOUT = 4  # raise it when a saved graph would no longer be the one that this code builds
 _OPEN_GRAPHS = 16
 _STEPS_AT_ONCE = 256
 _WORTH_SAVING = 128  # steps that one call had to add
@@ -91,22 +93,36 @@ class History:
             _log.warning("%s; this recall used no embedder", error)
             return self._by_words._recall(episode, query, k)
 
+    def edges(self, episode: StoredEpisode, steps: range) -> list[Edge] | None:
+        """Those of text and signals among these steps, or None if the ranker has no edges."""
+        if not self._weights.shape.edges:
+            return None
+        return self._with_graph(episode, lambda graph: graph.edges(steps), images=False)
+
     def _recall(self, episode: StoredEpisode, query: Query, k: int) -> list[Hit]:
         query = replace(query, vectors={**query.vectors, **self._query(episode, query.text).vectors})
+        images = "image" in query.vectors
+        return self._with_graph(episode, lambda graph: self._hits(episode, graph, query, k), images=images)
+
+    def _with_graph(self, episode: StoredEpisode, use: Callable[[Graph], _Found], *, images: bool) -> _Found:
+        def attempt(held: _Open) -> _Found:
+            held.graph = self._caught_up(episode, held, images=images)
+            found = use(held.graph)
+            self._open.keep(episode.ref, held, 1)
+            return found
+
         with self._open.turn(episode.ref):
             with suppress(saving.LostPageError):
-                return self._hits(episode, self._open.take(episode.ref) or self._restored(episode), query, k)
+                return attempt(self._open.take(episode.ref) or self._restored(episode))
             with suppress(saving.LostPageError):  # another process may have saved a later one
-                return self._hits(episode, self._restored(episode), query, k)
-            return self._hits(episode, _Open(self._empty(episode), episode.rewrites), query, k)
+                return attempt(self._restored(episode))
+            return attempt(_Open(self._empty(episode), episode.rewrites))
 
-    def _hits(self, episode: StoredEpisode, held: _Open, query: Query, k: int) -> list[Hit]:
-        graph = held.graph = self._caught_up(episode, held, images="image" in query.vectors)
+    def _hits(self, episode: StoredEpisode, graph: Graph, query: Query, k: int) -> list[Hit]:
         ranked = graph.rank(query, k)
         with self._store.read() as tx:
             steps = tx.episodes.chosen(episode.ref, [step for step, _ in ranked])
         passages = graph.passages(query, {n: chunks(shown_by(step)) for n, step in steps.items()})
-        self._open.keep(episode.ref, held, 1)
         id, scope = episode.info.id, episode.info.scope
         texts = {n: "\n".join(filter(None, (_heading(step), passages.get(n)))) for n, step in steps.items()}
         return [

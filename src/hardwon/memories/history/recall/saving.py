@@ -17,7 +17,7 @@ from hardwon.store.database import in_batches
 
 Read = Callable[[Sequence[str]], Mapping[str, bytes]]  # from the names of parts, those that are stored
 _HEAD = "head"
-_PAGED = (".vectors", ".postings")
+_PAGED = (".vectors", ".postings", ".held")
 _PAGE_BYTES = 2**14
 _LARGEST_HEAD = 768 * 2**20  # a database holds a gigabyte in one value
 

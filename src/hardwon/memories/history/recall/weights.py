@@ -24,7 +24,8 @@ from hardwon.text.files import replacing
 MODALITIES = ("text", "image", "signals")
 # What the edge model sees of two nodes. `overlap` compares their words, and `gap` is a tenth of a logarithm.
 PAIR = ("gap", "cosine", "overlap", "same_action", "same_place", *MODALITIES)
-# How a step meets the query. The best match by words counts as 1. The last six are of the steps nearby.
+# How a step meets the query. The best match by words counts as 1. Six are of the steps nearby, and the last
+# two of a user's turn: the query's words that it brings up afresh, and the other words of the best matches.
 FEATURES = (
     "words",
     "passage",
@@ -37,13 +38,17 @@ FEATURES = (
     "meaning_before",
     "meaning_after",
     "meaning_around",
+    "raised",
+    "related",
 )
 # What a node's edges say: a neighbour matches, a later step is like it, and the latest step is like it.
 LINKS = ("support", "outdated", "present")
 
-VERSION = 1
+VERSION = 2
 # By format: what changes its header and arrays into the next one's. Raising VERSION needs an entry here.
-UPGRADES: dict[int, Callable[[dict[str, Any], dict[str, Array]], None]] = {}
+UPGRADES: dict[int, Callable[[dict[str, Any], dict[str, Array]], None]] = {
+    1: lambda header, arrays: arrays.update(features=np.pad(arrays["features"], ((0, 0), (0, 2)))),
+}
 _LARGEST_FILE = 256 * 2**20
 
 
@@ -112,37 +117,31 @@ class Weights:
 
     @classmethod
     def untrained(cls) -> Self:
-        """It has no edges. A step is ranked, roughly, by the best of its logits for text, image and signals.
+        """The default, and where training starts. A step is ranked, roughly, by the best of its logits for
+        text, image and signals. It builds no edges: its edge model, which would join a page to its earlier
+        visits, is there for training.
 
         Pages go stale faster than what was said. Screens look much alike, so a place that the query names
         outweighs a likeness, and a copy of the query's image outweighs age.
         """
         text = {"words": 3.0, "passage": 4.0, "signals": 2.0, "task": 0.6}
         text |= {"user": 2.5, "words_before": -0.3, "words_after": 0.7, "words_around": 1.2}
+        text |= {"raised": 2.0, "related": 2.0}
         image, signals = {"signals": 30.0, "passage": 8.0, "task": 0.6}, {"signals": 6.0, "passage": 6.0}
         nearness = np.zeros((3, 3, 3))
         nearness[MODALITIES.index("image"), MODALITIES.index("image"), 0] = 1.0
-        arrays = {"features": _table(FEATURES, text, image, signals), "nearness": nearness}
-        return replace(cls.linked().with_arrays(arrays | {"decay": [0.02, 0.2, 0.2]}), shape=Shape(edges=0))
-
-    @classmethod
-    def linked(cls) -> Self:
-        """Where training starts. Edges join a page to its earlier visits, which they outdate."""
-        words = {"words": 3.0, "passage": 1.0, "signals": 2.0, "task": 0.6}
-        context = {"user": 1.0, "words_around": 0.8}
-        edge = {"overlap": 12.0, "same_place": 3.0}
-        return cls(
-            {
-                "features": _table(FEATURES, words | context, words, {"signals": 4.0, "words": 1.5}),
-                "links": _table(LINKS, {"outdated": -0.3}, {}, {"outdated": -0.3}),
-                "vectors": np.array([10.0, 20.0, 5.0]),
-                "task": np.array([0.05]),
-                "decay": np.full(3, 0.02),
-                "modality": np.zeros(3),
-                "edge.0.weight": _table(PAIR, edge).T,
-                "edge.0.bias": np.array([-10.0]),
-            }
-        )
+        arrays = {
+            "features": _table(FEATURES, text, image, signals),
+            "links": _table(LINKS, {}, {}, {}),
+            "vectors": np.array([20.0, 20.0, 0.0]),
+            "task": np.array([0.05]),
+            "decay": np.array([0.02, 0.2, 0.2]),
+            "modality": np.zeros(3),
+            "nearness": nearness,
+            "edge.0.weight": _table(PAIR, {"overlap": 12.0, "same_place": 3.0}).T,
+            "edge.0.bias": np.array([-10.0]),
+        }
+        return cls(arrays, Shape(edges=0))
 
     @classmethod
     def paper(cls, sizes: Mapping[str, int], seed: int = 0) -> Self:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hardwon.lab.evaluation.suites.miniwob.actor import act
@@ -61,26 +61,23 @@ class History:
     tasks: tuple[Task, ...]
 
 
-Delay = Callable[[str, int, random.Random], float]  # from a family and a length, the steps since the visit
-
-
-def any_scale(family: str, length: int, draw: random.Random) -> float:
-    """From 3 to 30 steps is as likely as from 30 to 300."""
+def _delay(length: int, draw: random.Random) -> float:
+    """The steps since a visit. From 3 to 30 is as likely as from 30 to 300."""
     return math.exp(draw.uniform(math.log(_LEAST_DELAY), math.log(0.8 * length)))
 
 
-def compose(visits: Sequence[PageVisit], split: Split, delay: Delay = any_scale) -> Iterator[History]:
+def compose(visits: Sequence[PageVisit], split: Split) -> Iterator[History]:
     pools = {family: [visit for visit in visits if visit.family == family] for family in split.families}
     posable = [[visit for visit in pool if visit.evidence] for pool in pools.values()]
     for length in split.lengths:
         for number in range(split.histories):
             turn = split.lengths.index(length) * split.histories + number
             targets = [pool[turn % len(pool)] for pool in posable if pool]
-            yield _history(f"{length}-{number}", split.seeds.start, length, targets, pools, delay)
+            yield _history(f"{length}-{number}", split.seeds.start, length, targets, pools)
 
 
 def _history(
-    id: str, seed: int, length: int, targets: list[PageVisit], pools: dict[str, list[PageVisit]], delay: Delay
+    id: str, seed: int, length: int, targets: list[PageVisit], pools: dict[str, list[PageVisit]]
 ) -> History:
     draw = random.Random(f"{seed} {id}")
     line = _Timeline(length)
@@ -90,7 +87,7 @@ def _history(
     def elsewhere(family: str) -> str:
         return draw.choice([account for account in _ACCOUNTS if account != own.get(family)])
 
-    ages = [line.place(visit, own[visit.family], delay(visit.family, length, draw)) for visit in targets]
+    ages = [line.place(visit, own[visit.family], _delay(length, draw)) for visit in targets]
     for target, placed in zip(targets, ages, strict=True):
         family, oldest = target.family, placed[0]
         rivals = [v for v in pools[family] if (choice := target.suggests(v)) and not target.outcomes[choice]]
