@@ -208,3 +208,15 @@ def test_derived_rows_can_be_set_right(store):
         assert tx.passages.has_vectors() and not tx.derived.has_embeddings()
         tx.derived.drop_vectors_unlike(12)
         assert not tx.passages.has_vectors()
+
+
+def test_only_the_thread_that_asks_writes_without_waiting_for_the_disk(store):
+    def waits():
+        with store.write(["s"]) as tx:
+            on_server = store.database.location.startswith("postgres")
+            sql = "SELECT current_setting('synchronous_commit')" if on_server else "PRAGMA synchronous"
+            return tx.db.execute(sql)[0][0] not in ("off", 1)
+
+    with store.database.unflushed(), ThreadPoolExecutor(1) as other:
+        assert (waits(), other.submit(waits).result(), waits()) == (False, True, False)
+    assert waits()

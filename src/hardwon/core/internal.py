@@ -183,6 +183,10 @@ class Internal:
         """Bound the time that this thread waits for a busy store."""
         return self._store.database.patience(seconds)
 
+    def unflushed(self) -> AbstractContextManager[None]:
+        """Let this thread's writes reach the disk with a later one."""
+        return self._store.database.unflushed()
+
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:
         """Keep out other processes that ask for this key. Where no lock can be had, it goes on without."""

@@ -94,6 +94,9 @@ class Database(Protocol):
     def patience(self, seconds: float) -> AbstractContextManager[None]:
         """Bound the time that this thread's transactions wait for others. Leaving restores an outer bound."""
 
+    def unflushed(self) -> AbstractContextManager[None]:
+        """This thread's commits do not wait for the disk. The next commit that does takes them along."""
+
     def upkeep(self) -> Upkeep: ...
 
     def scrub(self) -> None:
@@ -118,7 +121,7 @@ def encode(value: object) -> object:
 
 
 def decode_text(stored: bytes) -> str:
-    return unescape(stored.decode(errors="replace"))
+    return stored.decode() if stored.isascii() else unescape(stored.decode(errors="replace"))
 
 
 def decode_time(microseconds: int) -> datetime:

@@ -15,7 +15,7 @@ from loopback import deaf_url
 from proxying import ERROR, FIX, PATHS, Agent, Chunks, calling, events, serving, shape, story, teach_the_fix
 from waiting import until
 
-from hardwon import ConfigError, Memory
+from hardwon import Config, ConfigError, Memory
 from hardwon.admin.conversations.tracker import ConversationTracker
 from hardwon.connect.proxy.dialects import DIALECTS
 from hardwon.connect.proxy.upstream import checked_url
@@ -182,6 +182,22 @@ def test_a_locked_store_does_not_hold_the_request(proxy, path):
         other.execute("BEGIN IMMEDIATE")
         assert Agent(client).turn() == "failed"
         assert "locked" in client.get("/health").json()["reason"]
+
+
+def test_a_turn_waits_for_the_disk_once_and_with_its_last_write(proxy, tmp_path):
+    with Memory(tmp_path / "flushed.db", config=Config(fsync=True)) as memory:
+        teach_the_fix(memory)
+        _, client = proxy(calling("python report.py"), "Hello", memory=memory)
+        agent, statements = Agent(client), []
+        agent.turn(ERROR)
+        memory._engine.store.database._raw.set_trace_callback(statements.append)
+        assert agent.turn() == "spoke"
+        seen = [each for each in statements if each == "BEGIN IMMEDIATE" or "synchronous" in each]
+    waits, flushing = [], True
+    for each in seen:
+        flushing = each.endswith("FULL") if "synchronous" in each else flushing
+        waits += [flushing] * each.startswith("BEGIN")
+    assert waits == [False, False, False, True]  # the request, the advice, its place, and the reply
 
 
 def test_a_slow_advisor_does_not_hold_the_request(proxy, path):

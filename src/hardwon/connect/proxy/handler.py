@@ -50,7 +50,11 @@ class ProxiedRequest:
 
 
 class RequestHandler:
-    """None of its calls raises, or takes much longer than `timeout`. What is late is still recorded."""
+    """None of its calls raises, or takes much longer than `timeout`. What is late is still recorded.
+
+    Only a reply's record waits for the disk, and takes along what its request wrote. If the power fails
+    before that, the client has had no answer, and its next request brings the same again.
+    """
 
     def __init__(self, memory: Memory, monitor: Monitor, timeout: float) -> None:
         self._controls = Controls.of(memory)
@@ -154,7 +158,8 @@ class RequestHandler:
         user = user or user_of(request, memory.local_user)
         proxied.tracker = ConversationTracker(memory, self._controls, conversation, episode, user)
         try:
-            proxied.tracker.catch_up()
+            with self._core.unflushed():
+                proxied.tracker.catch_up()
         except StoreError:
             with suppress(StoreError), self._core.patience(_SHORT_PATIENCE):
                 proxied.tracker.recall()
@@ -167,10 +172,11 @@ class RequestHandler:
         if left < self._timeout / (8 if quick else 4):  # a late start would only delay the next request's
             raise _TooSlowError
         left -= min(_TIME_TO_FINISH, self._timeout / 8)
-        if quick and left > _AMPLE:  # a thread for each advisor would cost more than they do
-            with self._core.patience(left):
-                return tracker.advise()
-        return tracker.advise(left)
+        with self._core.unflushed():
+            if quick and left > _AMPLE:  # a thread for each advisor would cost more than they do
+                with self._core.patience(left):
+                    return tracker.advise()
+            return tracker.advise(left)
 
 
 async def _until(deadline: float, work: Future[_Result]) -> _Result:

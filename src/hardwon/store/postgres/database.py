@@ -36,6 +36,7 @@ _FLUSHED = (
     "CASE current_setting('synchronous_commit')"
     " WHEN 'off' THEN set_config('synchronous_commit', 'local', true) END"
 )
+_UNFLUSHED = "set_config('synchronous_commit', 'off', true)"
 # Every statement is written for an index and an order of joins. A plan that was made while a table was
 # small would otherwise go on scanning it.
 _PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET LOCAL jit = off"
@@ -43,6 +44,7 @@ _PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET
 
 class _Thread(threading.local):
     deadline: float | None = None
+    flushes = True
     open: PostgresConnection | None = None
 
 
@@ -90,6 +92,15 @@ class PostgresDatabase:
             yield
         finally:
             thread.deadline = outer
+
+    @contextmanager
+    def unflushed(self) -> Iterator[None]:
+        thread = self._thread
+        outer, thread.flushes = thread.flushes, False
+        try:
+            yield
+        finally:
+            thread.flushes = outer
 
     @contextmanager
     def turn(self, name: str) -> Iterator[None]:
@@ -147,7 +158,8 @@ class PostgresDatabase:
         shared |= {_key(scope): False for scope in scopes[:1]}
         store = _key(self._address.schema)
         calls = (f"pg_advisory_xact_lock{'_shared' * shared[key]}({store}, {key})" for key in sorted(shared))
-        return _WAITING.format(_STALLED, ", ".join([*calls, *[_FLUSHED] * self._fsync]))
+        flush = [_FLUSHED] * self._fsync if self._thread.flushes else [_UNFLUSHED]
+        return _WAITING.format(_STALLED, ", ".join([*calls, *flush]))
 
     @contextmanager
     def _begun(self, locks: str, *, write: bool) -> Iterator[Driver]:

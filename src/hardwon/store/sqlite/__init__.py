@@ -44,6 +44,7 @@ _CAUSES = {
 }
 _CUES = "FROM lesson_words WHERE lesson_words MATCH ?"
 _GLANCE = 64  # holders of a term
+_SYNCHRONOUS = {True: "synchronous = FULL", False: "synchronous = NORMAL"}
 _NO_JOURNAL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)  # on opening, when there is no room to make one
 
 
@@ -105,6 +106,7 @@ def _joined(terms: Sequence[str], operator: str) -> str:
 
 class _Thread(threading.local):
     deadline: float | None = None
+    flushes = True
 
 
 class SQLiteDatabase:
@@ -115,7 +117,7 @@ class SQLiteDatabase:
                 f" {'.'.join(map(str, _OLDEST_RELEASE))} or later"
             )
         self.location = location
-        self._fsync = fsync
+        self._fsync = self._flush = fsync  # the latter as the connection is set
         self._cache: Cache = {}
         self._open: SQLiteConnection | None = None
         self._path = None if location == IN_MEMORY else self._resolve()
@@ -149,6 +151,15 @@ class SQLiteDatabase:
             yield
         finally:
             self._thread.deadline = outer
+
+    @contextmanager
+    def unflushed(self) -> Iterator[None]:
+        thread = self._thread
+        outer, thread.flushes = thread.flushes, False
+        try:
+            yield
+        finally:
+            thread.flushes = outer
 
     def upkeep(self) -> SQLiteUpkeep:
         from hardwon.store.sqlite.upkeep import SQLiteUpkeep  # a hook pays for each import
@@ -198,6 +209,10 @@ class SQLiteDatabase:
                     if wait != self._wait:
                         raw.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
                         self._wait = wait
+                    flush = self._fsync and self._thread.flushes
+                    if flush != self._flush and not raw.in_transaction:
+                        raw.execute(f"PRAGMA {_SYNCHRONOUS[flush]}")
+                        self._flush = flush
                     yield raw
                 finally:
                     if outermost and self._unlocked:
@@ -276,7 +291,7 @@ class SQLiteDatabase:
         if not version:  # lets `compact` work in short steps, with no second copy of the store
             raw.execute("PRAGMA auto_vacuum = INCREMENTAL")
         self._enter_wal_mode(raw)
-        synchronous = f"synchronous = {'FULL' if self._fsync else 'NORMAL'}"
+        synchronous, self._flush = _SYNCHRONOUS[self._fsync], self._fsync
         full = f"fullfsync = {self._fsync:d}"  # on macOS, a plain fsync stops at the drive's cache
         for pragma in (synchronous, full, "foreign_keys = ON", "secure_delete = ON", "cache_size = -32768"):
             raw.execute(f"PRAGMA {pragma}")
