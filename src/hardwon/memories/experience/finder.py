@@ -21,8 +21,8 @@ from hardwon.store.episodes import StoredEpisode
 from hardwon.text.quoting import without_guidance
 
 _CANDIDATES: dict[LessonKind, int] = {"procedure": 60, "warning": 12}
-_MOST_SIMILAR = 16
-_AMPLE = 24
+_MOST_SIMILAR = 12
+_AMPLE = 16
 _MOST_STEPS = 3000  # read for one task, whatever the size of the store
 _LONGEST_RUN = 400
 _CACHED_STEPS = 12_000

@@ -16,7 +16,7 @@ from hardwon.store.tombstones import Tombstones, name
 
 EventName: TypeAlias = Literal["revoked", "restored", "reworded", "helped", "failed"]
 
-_FEW = 5000  # lessons, of which `match` scores every one
+_FEW, _FEW_OF_A_KIND = 5000, 1000  # lessons, of which `match` scores every one
 
 _EVENTS = "(SELECT event FROM lesson_events WHERE lesson = l.ref ORDER BY ref DESC{0}) latest"
 _COUNTED = (
@@ -202,8 +202,9 @@ class LessonTable:
         wanted, given = f"{within} AND kind = ?", (*scopes, state, kind)
         [(some, many)] = self._db.execute(
             f"SELECT EXISTS (SELECT 1 FROM lessons WHERE {wanted}),"
-            f" EXISTS (SELECT 1 FROM lessons WHERE {within} LIMIT 1 OFFSET ?)",
-            *(*given, *scopes, state, _FEW),
+            f" EXISTS (SELECT 1 FROM lessons WHERE {wanted} LIMIT 1 OFFSET ?)"
+            f" OR EXISTS (SELECT 1 FROM lessons WHERE {within} LIMIT 1 OFFSET ?)",
+            *(*given, *given, _FEW_OF_A_KIND, *scopes, state, _FEW),
         )
         if not some:
             return []
