@@ -31,14 +31,17 @@ def _things(text: str) -> tuple[str, ...]:
     return tuple(names.things(text))
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class View:
     """A text that the agent saw. `source` is the verb of the action that showed it, `OPENING` or `USER`."""
 
     source: str
     text: str
     things: tuple[str, ...]
-    _kinds: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    _kinds: tuple[tuple[str, ...], tuple[str, ...]] | None = field(default=None, compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
     @classmethod
     def of(cls, source: str, text: str) -> View:
