@@ -159,6 +159,20 @@ def test_sketches_find_what_a_scan_finds_even_when_all_vectors_lean_one_way(stor
     assert right >= 0.99 * 200 and rows_of(path, "vector_blocks") == 5
 
 
+def test_sketches_find_the_few_vectors_that_differ_among_many_equal_ones(stores):
+    (writer, reader), dice = stores, np.random.default_rng(0)
+    rows = dice.normal(size=(3092, 384)).astype("<f4") / 384**0.5
+    rows[:3072][dice.random(3072) < 0.9] = rows[0]
+    refs = np.array([*fill(writer, 3072, random.Random(0))[1]])
+    embed(writer, dict(zip(refs.tolist(), rows, strict=False)))
+    right = 0
+    with reader.read() as tx:
+        for query in rows[3072:]:
+            found, tenth = tx.passages.nearest(["s"], query.tobytes(), 30), np.sort(rows[:3072] @ query)[-10]
+            right += sum(score > tenth - 1e-5 for _, score in found[:10])
+    assert right >= 0.9 * 200
+
+
 def test_a_process_that_goes_on_searching_sees_each_write_and_removal_as_its_scope_outgrows_its_copy(stores):
     (writer, reader), dice, rows, episodes = stores, np.random.default_rng(0), {}, []
     for turn in range(60):

@@ -13,12 +13,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hardwon.store.database import MOST_REPEATS, Connection, Row
-
-if TYPE_CHECKING:
-    from hardwon.store.ranking import Sealed
 
 _CHARACTERS = 1 << 20  # of terms, at which a segment is sealed with fewer passages
 _LOOK_EVERY, _STIR = 128, 2654435761
@@ -67,8 +64,8 @@ class Known(Segment):
     """What a process keeps of one scope: the rows that are not yet sealed, and what it read of the others."""
 
     searched = False
-    sealed: Sealed | None = None
-    last = 0  # no row that is not filed here has so low a ref
+    sealed: Any = None  # a `ranking.Sealed`
+    last = 0  # the rows after this passage are yet to be filed
 
 
 class Words(ABC):

@@ -28,9 +28,9 @@ BLOCK = 4096
 # vectors of a SMALL scope, and makes a block of its own whenever LOOSE vectors are in none.
 _SETTLED, SMALL, LOOSE = 3, 16384, 1024
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
-# An estimate is seldom too low by more than this times its vector's scale and the query's distance from the
-# centre: that is about three standard errors.
-_MARGIN = 2.2
+# An estimate is seldom too low by more than this times its block's largest scale and the query's distance
+# from the centre: about three standard errors.
+_MARGIN = 1.9
 _LEAST_BITS = 384
 _COLUMNS = "ref, passage, vector"
 # Each number of a query is rounded to its sign, or to zero if it is under this share of their RMS.
@@ -63,7 +63,7 @@ class Blocks:
             )
             for refs, _, sketches in stored
         ]
-        self._scales = np.array([scales.mean() for scales, _, _ in self._sketches])
+        self._scales = np.array([scales.max() for scales, _, _ in self._sketches])
 
     def estimate(self, query: Floats) -> tuple[Floats, float]:
         """The query's product with each vector, and a margin of error."""
@@ -101,7 +101,10 @@ class Rows(NamedTuple):
     vectors: Floats
 
     def extended(self, later: Rows) -> Rows:
-        return Rows(*map(np.concatenate, zip(self, later, strict=True))) if len(self.refs) else later
+        if not len(self.refs):
+            return later
+        refs, passages = np.append(self.refs, later.refs), np.append(self.passages, later.passages)
+        return Rows(refs, passages, np.concatenate([self.vectors, later.vectors]))
 
     def among(self, refs: Refs) -> Rows:
         places = self.refs.searchsorted(refs)
