@@ -3,6 +3,8 @@
 import pytest
 
 from hardwon import Config, Memory, ScriptedModel, ToolCall
+from hardwon.memories.experience.destructive import harms
+from hardwon.memories.experience.names import phrase
 from hardwon.text import actions
 
 
@@ -184,3 +186,9 @@ def test_a_model_cannot_add_a_destructive_step_to_a_strategy(path, run):
 def test_a_question_about_a_task_is_not_that_task(run, advised, task, is_asked_for):
     run("Restart the mailer service on the staging host", ("svc bounce mailer", "ok"), success=True)
     assert advised(run(task)) == ["svc bounce ledger"] * is_asked_for
+
+
+@pytest.mark.parametrize("folder", ["app", '"my app"'])
+def test_a_change_of_folder_is_no_part_of_what_a_command_does(folder):
+    assert not harms(f"cd {folder} && grep delete a")
+    assert phrase(f"cd {folder} && make test") == phrase("make test")

@@ -187,10 +187,10 @@ class Episodes:
         sql = f"SELECT step FROM steps WHERE episode = ? AND {where} ORDER BY step + 0"  # by its own index
         return [step for (step,) in self._db.execute(sql, ref)]
 
-    def first_failure(self, ref: int, start: int) -> int | None:
-        """Or the first step whose failure a pipe may have hidden."""
+    def first_failure(self, ref: int, start: int, or_with: str) -> int | None:
+        """Or the first step whose action has this text."""
         sql = "SELECT min(step) FROM steps WHERE episode = ? AND step >= ? AND (ok = 0 OR action LIKE ?)"
-        first: int | None = self._db.execute(sql, ref, start, "%2>&1 | %")[0][0]
+        first: int | None = self._db.execute(sql, ref, start, f"%{or_with}%")[0][0]
         return first
 
     def step_of_call(self, ref: int, call_id: str) -> Step | None:

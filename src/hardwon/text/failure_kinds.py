@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from hardwon.classes import replace
 from hardwon.records import Action, Step, ToolCall
 from hardwon.text import actions, shell
@@ -19,7 +21,8 @@ _PASSING = regex(
 )
 _OTHER_PROCESS = regex(r"(?i)\block(?:ed|file)?\b|connect|\bbusy\b|\bin (?:use|progress)\b|\bunavailable")
 _EDITOR = regex(r"(?i)edit|write|replace")
-_PAGED = regex(r"2>&1 \| (?:head|tail|tee)\b[^|;&]*$")
+PIPED = "2>&1 | "  # which every action that hides its status has
+_PAGED = regex(rf"{re.escape(PIPED)}(?:head|tail|tee)\b[^|;&]*$")
 _RESTORES = regex(r"[\w.-]+ (?:install|i|ci|sync|mod (?:tidy|download))(?: --[\w-]+)*")
 _NO_CHECKS = frozenset(
     {"cat", "cd", "chmod", "cp", "echo", "git", "ls", "mkdir", "mv", "rm", "sed", "test", "touch"}

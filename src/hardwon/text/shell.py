@@ -101,6 +101,11 @@ def script_of(words: Sequence[str]) -> str | None:
     return None
 
 
+def split_folder(line: str) -> tuple[str, str]:
+    """The `cd FOLDER && ` that opens a line, if any, and the rest."""
+    return (found[0], line[found.end() :]) if (found := CHANGE_OF_FOLDER.match(line)) else ("", line)
+
+
 def split_preamble(line: str) -> tuple[str, str]:
     """The changes of folder or environment that open a line, and the rest."""
     end = preamble.end() if (preamble := _PREAMBLE.match(line)) else 0

@@ -171,10 +171,8 @@ def trimmed(action: Action) -> Action:
 
 
 def split_folder(action: Action) -> tuple[str, Action]:
-    """The `cd FOLDER && ` that it opens with, if any, and the rest."""
-    line = actions.command_line(action)
-    found = shell.CHANGE_OF_FOLDER.match(line)
-    return (found[0], with_line(action, line[found.end() :])) if found else ("", action)
+    folder, rest = shell.split_folder(actions.command_line(action))
+    return folder, with_line(action, rest) if folder else action
 
 
 def with_line(action: Action, line: str) -> Action:

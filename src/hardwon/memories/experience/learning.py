@@ -12,13 +12,14 @@ from hardwon.records import EpisodeInfo, LessonKind, Step
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
 from hardwon.text import actions
+from hardwon.text.failure_kinds import PIPED
 from hardwon.text.quoting import without_guidance
 from hardwon.text.words import digest
 
 
 def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
     """Reconsider each failure that the steps from `changed` onwards could have mended."""
-    first = tx.episodes.first_failure(episode.ref, max(0, changed - WINDOW))
+    first = tx.episodes.first_failure(episode.ref, max(0, changed - WINDOW), or_with=PIPED)
     if first is None or not any(map(is_action, tx.episodes.steps(episode.ref, changed))):
         return
     corrected = tx.db.execute("SELECT step FROM corrected_steps WHERE episode = ?", episode.ref)

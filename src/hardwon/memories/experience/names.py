@@ -7,7 +7,7 @@ import re
 from hardwon.classes import NamedTuple
 from hardwon.memories.caching import remembered, remembered_if_short
 from hardwon.records import Action, ToolCall
-from hardwon.text import actions
+from hardwon.text import actions, shell
 from hardwon.text.patterns import regex
 from hardwon.text.words import MARKS, UNSPACED
 
@@ -34,8 +34,6 @@ _LABEL_FIRST = regex(rf"(?P<label>\d+)[_-](?P<kind>{_WORDS})")
 
 _LONGEST_VALUE = 120
 _MOST_ARGUMENTS = 24
-# Less than a whole preamble: a file that is sourced is one of the things that an action needs.
-_CHANGE_OF_FOLDER = regex(r"^cd \S+ && ")
 
 
 class Phrase(NamedTuple):
@@ -90,7 +88,8 @@ def phrase(action: Action) -> Phrase:
         verb, rest = action.name, "\n".join(short or (value[:400] for value in values))
     else:
         # The other arguments of a shell tool (a timeout, a description) say nothing of what it does.
-        verb, _, rest = _CHANGE_OF_FOLDER.sub("", (line or "").strip()[:800]).partition(" ")
+        # A file that is sourced stays, since it is one of the things that an action needs.
+        verb, _, rest = shell.split_folder((line or "").strip()[:800])[1].partition(" ")
         if opening := re.match(r"(\w+)([(\[].*)", verb):
             verb, rest = opening[1], f"{opening[2]} {rest}"
     return Phrase(verb, tuple(things(rest)[:_MOST_ARGUMENTS]))
