@@ -30,6 +30,8 @@ from common import RESULTS, save, summary_ms
 from plot import plot
 from stores import STORES, read
 
+from hardwon.text.redact import redact
+
 WRITES, ROUNDS = 840, 5  # in all, enough for hardwon to seal a segment and a block
 REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
@@ -43,7 +45,7 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
         corpus.enlarge(real, source := RESULTS / f"peers/synthetic-{size}", size)
         names = ["hardwon"]
     with (source / "texts.jsonl").open() as lines:
-        texts = [json.loads(line) for line in islice(lines, size)]
+        texts = [redact(json.loads(line)) for line in islice(lines, size)]  # as hardwon now stores them
     vectors = np.load(source / "texts.npy", mmap_mode="r")[:size]
     queries, asked = read(source / "queries.jsonl")[:REPORTED], np.load(source / "queries.npy")
     scores = asked[:REPORTED] @ vectors.T
