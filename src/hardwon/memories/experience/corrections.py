@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hardwon.records import Action, Hint, Situation, Step, StepSource
 from hardwon.store import Transaction
-from hardwon.store.database import marks
+from hardwon.store.database import containing, marks
 from hardwon.text import actions, shell
 from hardwon.text.patterns import regex
 from hardwon.text.prohibitions import is_among, prohibitions
@@ -25,6 +25,7 @@ _REPROACH = regex(
     r"(?i)\b(?:why (?:did|would) you|you should(?:n.t| not)? have|you [^.!?\n]{1,80} without|next time"
     r"|who (?:told|asked) you|i did(?:n.t| not) (?:ask|tell|say)|warum hast du|pourquoi as-tu)\b"
 )
+_PLAIN = regex(r"(?a)\w+")
 _REMEMBERED = regex(r"(?im)^\W{0,8}(?:\d+\W+)?remember\W{0,4}[:：].*?\b(?:said|wrote)\b\W+([^\"”»」…\n]+)")
 
 
@@ -121,11 +122,15 @@ def overruled(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> l
     """Hints that suggest what this user corrected, unless a later run has taught it again."""
     if not (hints := [h for h in hints if h.actions and h.sources and isinstance(h.sources[0], StepSource)]):
         return []
+    # To read each step would cost more than the rest of the advice, so the database looks for its program.
+    programs = {_plainest(_heads(action, 1)) for hint in hints for action in hint.actions}
+    runs_one = " OR ".join(["lower(action) LIKE ? ESCAPE '!'"] * len(programs))
     rows = tx.db.execute(
-        "SELECT c.episode, c.step, c.turn FROM corrected_steps c CROSS JOIN episodes e"
+        "SELECT * FROM (SELECT c.episode, c.step, c.turn FROM corrected_steps c CROSS JOIN episodes e"
         f" WHERE e.ref = c.episode AND e.scope IN {marks(situation.scopes)} AND coalesce(e.user_id, '') = ?"
-        " AND c.turn IS NOT NULL ORDER BY c.episode DESC LIMIT ?",
-        *(*situation.scopes, situation.user or "", _LATEST),
+        " AND c.turn IS NOT NULL ORDER BY c.episode DESC LIMIT ?) c"
+        f" WHERE (SELECT {runs_one} FROM steps s WHERE s.episode = c.episode AND s.step = c.step)",
+        *(*situation.scopes, situation.user or "", _LATEST, *map(containing, programs)),
     )
     found = []
     for episode, index, turn in rows:
@@ -133,6 +138,11 @@ def overruled(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> l
         if len(steps) == 2:  # or they were pruned
             found += [hint for hint in hints if _repeats(tx, hint, steps[index], steps[turn])]
     return found
+
+
+def _plainest(text: str) -> str:
+    """Its longest part that is stored as it is written."""
+    return max(_PLAIN.findall(text), key=len, default="")
 
 
 def _repeats(tx: Transaction, hint: Hint, step: Step, turn: Step) -> bool:
