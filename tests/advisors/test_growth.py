@@ -21,6 +21,7 @@ def crowded(monkeypatch):
     monkeypatch.setattr(lessons, "_FEW", 4)
     monkeypatch.setattr(shortlist, "_AT_ONCE", 3)
     monkeypatch.setattr(shortlist, "_ENOUGH", 6)
+    monkeypatch.setattr(shortlist, "_REACH", 6)
 
 
 @pytest.fixture
@@ -244,3 +245,15 @@ def test_words_that_no_lesson_or_an_unrelated_one_has_do_not_hide_the_best(memor
         "urgent call home",
     ]
     assert matched(memory, unknown, 2) == matched(memory, "", 2) == []
+
+
+def test_advice_reads_only_the_corrections_of_programs_that_it_suggests(memory, run, advised, monkeypatch):
+    deployed(run, "billing")
+    for _ in range(3):
+        episode = run("Tidy up", ("rm -r cache", "removed"))
+        episode.message("No, undo that", role="user")
+    read, chosen = [], Episodes.chosen
+    monkeypatch.setattr(Episodes, "chosen", lambda *given: read.append(given) or chosen(*given))
+    assert (advised(memory.episode("Deploy the chat service")), read) == (["build chat"], [])
+    run("Deploy the mail service", ("build chat", "built")).message("No, undo that", role="user")
+    assert "build chat" not in advised(memory.episode("Deploy the chat service"))

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from hardwon.classes import NamedTuple, dataclass
-from hardwon.memories.experience import shortlist
+from hardwon.memories.experience.shortlist import Shortlist
 from hardwon.records import LessonKind, LessonState
 from hardwon.store import Transaction
 from hardwon.store.database import decode_json, decode_time, lesson_is, marks
@@ -209,7 +209,7 @@ class LessonTable:
         if not some:
             return []
         if many:
-            refs = shortlist.best(self._db, terms, wanted, *given)[:limit]
+            refs = Shortlist(self._db, scopes, kind, state).ranked(terms)[:limit]
         else:
             found, query = self._db.cues_matching(terms)
             sql = f"SELECT ref FROM {found} m WHERE {lesson_is(wanted)} ORDER BY score DESC, ref DESC LIMIT ?"
