@@ -30,8 +30,6 @@ from common import RESULTS, save, summary_ms
 from plot import plot
 from stores import STORES, read
 
-from hardwon.text.redact import redact
-
 WRITES, ROUNDS = 840, 5  # in all, enough for hardwon to seal a segment and a block
 REPORTED = 200  # queries; the others are for tuning
 FILE = 100_000  # texts
@@ -45,12 +43,11 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
         corpus.enlarge(real, source := RESULTS / f"peers/synthetic-{size}", size)
         names = ["hardwon"]
     with (source / "texts.jsonl").open() as lines:
-        texts = [redact(json.loads(line)) for line in islice(lines, size)]  # as hardwon now stores them
+        texts = [json.loads(line) for line in islice(lines, size)]
     vectors = np.load(source / "texts.npy", mmap_mode="r")[:size]
     queries, asked = read(source / "queries.jsonl")[:REPORTED], np.load(source / "queries.npy")
     scores = asked[:REPORTED] @ vectors.T
     tenth = np.array([np.partition(row, -10)[-10] for row in scores]) - 1e-6  # a tie counts
-    rows = {text: n for n, text in enumerate(texts)}
 
     with tempfile.TemporaryDirectory(dir=RESULTS) as made:  # not in /tmp, which may be in memory
         folder = Path(made)
@@ -68,6 +65,10 @@ def measure(size: int, names: list[str], our_python: str, peers_python: str) -> 
             return json.loads(done.stdout.splitlines()[-1])
 
         give("texts", texts, vectors)
+        for n, text in run("redacted", "hardwon")["changed"]:
+            texts[n] = text
+        give("texts", texts, vectors)
+        rows = {text: n for n, text in enumerate(texts)}
         give("queries", queries, asked)
         (folder / "queries.bin").write_bytes(asked.tobytes())
         figures: dict[str, dict[str, object]] = {}

@@ -23,6 +23,14 @@ def lookup(stem: Path) -> tuple[list[str], Lookup]:
     return texts, lambda wanted: vectors[[rows.get(text, -1) for text in wanted]]
 
 
+def redacted(name: str, folder: Path) -> dict[str, object]:
+    """The texts that hardwon would change. Another version, or another Python, may have made the corpus."""
+    from hardwon.text.redact import redact
+
+    texts = enumerate(read(folder / "texts.jsonl"))
+    return {"changed": [(n, stored) for n, text in texts if (stored := redact(text)) != text]}
+
+
 def load(name: str, folder: Path) -> dict[str, object]:
     _, embed = lookup(folder / "texts")
     store = STORES[name](folder / name, embed)
@@ -107,5 +115,5 @@ def cold(name: str, folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     job, name, folder = sys.argv[1:]
-    jobs = {each.__name__: each for each in (load, search, nearest, write, mixed, cold)}
+    jobs = {each.__name__: each for each in (redacted, load, search, nearest, write, mixed, cold)}
     print(json.dumps(jobs[job](name, Path(folder))))
