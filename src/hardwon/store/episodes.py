@@ -189,8 +189,9 @@ class Episodes:
 
     def first_failure(self, ref: int, start: int, or_with: str) -> int | None:
         """Or the first step whose action has this text."""
-        sql = "SELECT min(step) FROM steps WHERE episode = ? AND step >= ? AND (ok = 0 OR action LIKE ?)"
-        first: int | None = self._db.execute(sql, ref, start, f"%{or_with}%")[0][0]
+        has = "action LIKE '%' || ? || '%'"  # were the whole pattern bound, SQLite would compile at each call
+        sql = f"SELECT min(step) FROM steps WHERE episode = ? AND step >= ? AND (ok = 0 OR {has})"
+        first: int | None = self._db.execute(sql, ref, start, or_with)[0][0]
         return first
 
     def step_of_call(self, ref: int, call_id: str) -> Step | None:
