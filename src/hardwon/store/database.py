@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
@@ -103,6 +105,28 @@ class Database(Protocol):
         """Remove what was deleted from the files: from word indexes, free pages and the journal."""
 
     def close(self) -> None: ...
+
+
+class ThreadSettings(threading.local):
+    """What a database keeps for each thread's `patience` and `unflushed`."""
+
+    deadline: float | None = None
+    flushes = True
+
+    def patience(self, seconds: float) -> AbstractContextManager[None]:
+        return self._with("deadline", time.monotonic() + seconds)
+
+    def unflushed(self) -> AbstractContextManager[None]:
+        return self._with("flushes", False)
+
+    @contextmanager
+    def _with(self, name: str, value: object) -> Iterator[None]:
+        outer = getattr(self, name)
+        setattr(self, name, value)
+        try:
+            yield
+        finally:
+            setattr(self, name, outer)
 
 
 _PLAIN = frozenset({int, float, bytes, type(None)})

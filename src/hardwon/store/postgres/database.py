@@ -7,19 +7,18 @@ nothing that it reads can change under it, so it never has to be run again.
 from __future__ import annotations
 
 import os
-import threading
 import time
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 import psycopg
 from psycopg.pq import TransactionStatus
 
 from hardwon.errors import NotFoundError, StoreError
 from hardwon.store import migrations
-from hardwon.store.database import CLOSED
+from hardwon.store.database import CLOSED, ThreadSettings
 from hardwon.store.postgres import schema
 from hardwon.store.postgres.address import Address
 from hardwon.store.postgres.connection import PostgresConnection
@@ -42,9 +41,7 @@ _UNFLUSHED = "set_config('synchronous_commit', 'off', true)"
 _PLANS = "SET LOCAL enable_seqscan = off; SET LOCAL join_collapse_limit = 1; SET LOCAL jit = off"
 
 
-class _Thread(threading.local):
-    deadline: float | None = None
-    flushes = True
+class _Thread(ThreadSettings):
     open: PostgresConnection | None = None
 
 
@@ -84,23 +81,11 @@ class PostgresDatabase:
             finally:
                 thread.open = outer
 
-    @contextmanager
-    def patience(self, seconds: float) -> Iterator[None]:
-        thread = self._thread
-        outer, thread.deadline = thread.deadline, time.monotonic() + seconds
-        try:
-            yield
-        finally:
-            thread.deadline = outer
+    def patience(self, seconds: float) -> AbstractContextManager[None]:
+        return self._thread.patience(seconds)
 
-    @contextmanager
-    def unflushed(self) -> Iterator[None]:
-        thread = self._thread
-        outer, thread.flushes = thread.flushes, False
-        try:
-            yield
-        finally:
-            thread.flushes = outer
+    def unflushed(self) -> AbstractContextManager[None]:
+        return self._thread.unflushed()
 
     @contextmanager
     def turn(self, name: str) -> Iterator[None]:

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from hardwon.config import expand
 from hardwon.errors import StoreError
 from hardwon.records import LOCAL_USER
 from hardwon.store import migrations
-from hardwon.store.database import CLOSED, DAMAGED, LOCKED, Row, decode_text, encode
+from hardwon.store.database import CLOSED, DAMAGED, LOCKED, Row, ThreadSettings, decode_text, encode
 from hardwon.store.sqlite import files, forks
 from hardwon.text.location import IN_MEMORY
 
@@ -104,11 +104,6 @@ def _joined(terms: Sequence[str], operator: str) -> str:
     return operator.join('"{}"'.format(term.replace('"', '""')) for term in terms) or '""'
 
 
-class _Thread(threading.local):
-    deadline: float | None = None
-    flushes = True
-
-
 class SQLiteDatabase:
     def __init__(self, location: str, *, busy_timeout: float, fsync: bool = True) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_RELEASE:
@@ -122,7 +117,7 @@ class SQLiteDatabase:
         self._open: SQLiteConnection | None = None
         self._path = None if location == IN_MEMORY else self._resolve()
         self._busy_timeout = self._wait = busy_timeout
-        self._thread = _Thread()
+        self._thread = ThreadSettings()
         self._lock = threading.RLock()
         self._raw: sqlite3.Connection | None = None
         self._unlocked: files.State | None = None  # of a file that is being read without locks
@@ -144,22 +139,11 @@ class SQLiteDatabase:
                 self._open = SQLiteConnection(raw, {} if write else self._cache)  # a write may be undone
                 yield self._open
 
-    @contextmanager
-    def patience(self, seconds: float) -> Iterator[None]:
-        outer, self._thread.deadline = self._thread.deadline, time.monotonic() + seconds
-        try:
-            yield
-        finally:
-            self._thread.deadline = outer
+    def patience(self, seconds: float) -> AbstractContextManager[None]:
+        return self._thread.patience(seconds)
 
-    @contextmanager
-    def unflushed(self) -> Iterator[None]:
-        thread = self._thread
-        outer, thread.flushes = thread.flushes, False
-        try:
-            yield
-        finally:
-            thread.flushes = outer
+    def unflushed(self) -> AbstractContextManager[None]:
+        return self._thread.unflushed()
 
     def upkeep(self) -> SQLiteUpkeep:
         from hardwon.store.sqlite.upkeep import SQLiteUpkeep  # a hook pays for each import
