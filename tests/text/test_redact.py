@@ -350,6 +350,21 @@ def test_code_settings_and_numbers_that_look_like_secrets_survive(text):
     assert redact(text) == text
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        'run(command="curl -d \\"password=§\\" https://example.com")',
+        'os.system("mysql --password=§ shop")',
+        'fetch("https://example.com/login?user=ann&password=§")',
+        'Connect("cache:6380,password=§,ssl=true")',
+        "cache:6380,password=§,ssl=true",
+    ],
+)
+def test_a_word_is_a_password_and_no_variable_inside_a_calls_string(frame):
+    assert redact(frame.replace("§", "correcthorse")) == frame.replace("§", MASK)
+    assert redact(code := "connect(host, password=entered,\n    token=fresh,\n)") == code
+
+
 def test_arguments_are_read_as_commands_pairs_and_numbers():
     def arguments(secret, card):
         return {

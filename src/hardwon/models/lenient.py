@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-STRING = r"""(?P<quote>["'])(?:\\.|(?!(?P=quote)).)*+(?P<end>(?P=quote))?"""
+STRING = r"""(?P<quote>["'])(?>\\.|(?!(?P=quote)).)*+(?P<end>(?P=quote))?"""
 _BRACES = re.compile(rf"(?s)[{{}}]|{STRING}")
 
 

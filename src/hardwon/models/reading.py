@@ -42,7 +42,7 @@ _PARAMETER = re.compile(r"(?s)<parameter=([^<>\s]+)>\n?(.*?)\n?</parameter>")
 _GAP = "\0"
 # It also matches where no gap follows, so that a long run of spaces is scanned once.
 _SCAFFOLD = re.compile(
-    r'(?:</?tool_call>|```(?:json)?|"\w+":|[\s\[\]{},])*+(?P<gap>\0(?:</?tool_call>|```|[\s\[\]},\0])*)?'
+    r'(?></?tool_call>|```(?:json)?|"\w+":|[\s\[\]{},])*+(?P<gap>\0(?:</?tool_call>|```|[\s\[\]},\0])*)?'
 )
 _MOST_BROKEN = 20  # each is scanned to the reply's end. A model that writes more is caught in a loop
 

@@ -1,4 +1,8 @@
-"""Regular expressions that are compiled on first use. A hook loads a hundred, and uses a third of them."""
+"""Regular expressions that are compiled on first use. A hook loads a hundred, and uses a third of them.
+
+In any pattern, a group with a possessive repeat must be atomic. Otherwise Python before 3.11.5, such as
+Debian 12's, keeps the characters that its last, failed try had read.
+"""
 
 from __future__ import annotations
 

@@ -13,10 +13,10 @@ from itertools import count, takewhile
 from hardwon.classes import NamedTuple
 from hardwon.text.patterns import regex
 
-_BRACKETS = r"\((?:[^()]++|\([^()]*+\))*+\)"
+_BRACKETS = r"\((?>[^()]++|\([^()]*+\))*+\)"
 _TOKEN = regex(
     r"(?P<space>[^\S\n]+)|(?P<continued>\\\r?\n)|(?P<escape>\\(?s:.))|(?P<quote>\")"
-    r"|(?P<placeholder><\?>)|(?P<single>'[^']*+'?|\$'(?:[^'\\]|\\(?s:.))*+'?)"
+    r"|(?P<placeholder><\?>)|(?P<single>'[^']*+'?|\$'(?>[^'\\]|\\(?s:.))*+'?)"
     rf"|(?P<expansion>\$?\({_BRACKETS}\)|\$\{{[^{{}}$`\n]*+\}})|(?P<open>[$<>]?\(|`)|(?P<close>\))"
     r"|(?P<redirect>&>>?|<<[<-]?|[<>]&|>[>|]?|<>?)|(?P<operator>&&|\|[|&]?|[;&\n])"
     r"|(?P<text>[^\s'\"\\$`()<>|&;]++|.)"

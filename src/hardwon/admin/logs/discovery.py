@@ -14,7 +14,7 @@ from pathlib import Path
 from hardwon.admin.logs.documents import head
 from hardwon.admin.logs.folders import trace_stem
 
-_FOLDER = re.compile(r'(?<!\\)"cwd"\s*:\s*"((?:[^"\\]|\\.)*+)"')
+_FOLDER = re.compile(r'(?<!\\)"cwd"\s*:\s*"((?>[^"\\]|\\.)*+)"')
 _SLUG = 100  # characters that are compared, since Claude Code cuts a long name
 
 

@@ -31,7 +31,7 @@ _CHUNK = 1 << 20
 _NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 _DECODER = json.JSONDecoder(strict=False)  # loggers leave raw control characters in strings
 _CONTENT = re.compile(r"[^\s\ufeff]")  # files joined end to end have a byte-order mark at each seam
-_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)*+(?=[^\S\n]*+\S)")
+_LINE = re.compile(rb"(?m)^(?>\xef\xbb\xbf)*+(?=[^\S\n]*+\S)")
 # What is left of a word, a number or an escape in which a file ends.
 _STUB = re.compile(r"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|[-.]|[eE][-+]?|\\?u[0-9a-fA-F]{0,4})?\s*+")
 _FIRST_RECORD = re.compile(r"[\s\ufeff]*+(?:\[\s*+)?")

@@ -42,7 +42,7 @@ _STATEMENT = regex(
 _PUT_DOWN = regex(r"^drop [\w ]+ (?:at|in|into|on|onto) ")
 _MESSAGE = regex(
     rf"(?<!\S)(?:(?:{'|'.join(shell.MESSAGE_OPTIONS)}|find|grep|search)[ =]|title=|body=)"
-    r"""(?:"[^"$`]*"|'[^']*'|"\$\(cat <<'(\w+)'\n(?:(?!\1\n).*\n)*+\1\n\s*\)")"""
+    r"""(?:"[^"$`]*"|'[^']*'|"\$\(cat <<'(\w+)'\n(?>(?!\1\n).*\n)*+\1\n\s*\)")"""
 )
 _LOOKS = regex(r"(?:cat|grep|head|less|ls|man|rg|search|tail|which)(?![\w./-])")
 _DATA_FILE = regex(

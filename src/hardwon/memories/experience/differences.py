@@ -23,7 +23,7 @@ _RUNS = regex(r"\w+=.*|sudo|env|\w+x|run|exec|-m|--|(?:ba|z)?sh|python3?|node|pn
 _HANDLES = frozenset({"add", "cat", "chmod", "chown", "cp", "install", "ls", "mkdir", "mv", "rm", "which"})
 _WORD = regex(
     r"""(?s)"\$\(cat <<.*?\n\s*\)"|<<-? ?['"]?(\w+)['"]?.*?\n\s*\1\b|&&|\|\|?|[;\n]"""
-    r"""|(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&]|(?<=>)&)++"""
+    r"""|(?>"(?>\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&]|(?<=>)&)++"""
 )
 _TAKES_A_PATTERN = regex(r"(?:\s(?:-g|-i?(?:name|path)|--[\w-]+)|\b(?:git|rsync|scp) [^;|&]{0,400}) $")
 _NAME = regex(r"\w+")

@@ -20,15 +20,15 @@ FUNCTION_WORDS = frozenset({
 
 # No quote, space or shell operator can be part of a token, so a token copied out of tool output is inert.
 _GOES_ON = r"[.:]{0,3}+[\w/~#@+%-]"
-_TOKEN = rf"\.{{0,3}}+[\w/~#@-](?:{_GOES_ON}){{0,200}}+"
+_TOKEN = rf"\.{{0,3}}+[\w/~#@-](?>{_GOES_ON}){{0,200}}+"
 _ASCII_TOKEN = regex(_TOKEN)
 # These name nothing by themselves, so they belong to the word before them.
 _BARE_LABEL = r"(?:#?\d{1,3}|[A-HJ-Z]\d{0,3})"
 _ASCII_THING = regex(rf"[A-Za-z]{{2,40}}+ {_BARE_LABEL}(?!{_GOES_ON})|{_TOKEN}")
 _LETTER = rf"(?![{UNSPACED}])[\w/~#@+%{MARKS}-]"
-_MIXED_TOKEN = regex(rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?:[.:]{{0,3}}+{_LETTER}){{0,200}}+")
+_MIXED_TOKEN = regex(rf"[{UNSPACED}]|\.{{0,3}}+{_LETTER}(?>[.:]{{0,3}}+{_LETTER}){{0,200}}+")
 _IDENTIFIER = regex(r"\d|\w[._/@-]\w|^[/~]")
-_WORDS, _LABEL = r"[^\W\d_]{2,}+(?:[_-][^\W\d_]{2,}+(?!\d))*+", r"[^\W_]*?\d[^\W_]*+|[^\W_]"
+_WORDS, _LABEL = r"[^\W\d_]{2,}+(?>[_-][^\W\d_]{2,}+(?!\d))*+", r"[^\W_]*?\d[^\W_]*+|[^\W_]"
 _LABEL_LAST = regex(rf"(?P<kind>{_WORDS})(?:[ _#:-]+|\.(?=\d+$)|(?=\d+$))(?P<label>{_LABEL})")
 _LABEL_FIRST = regex(rf"(?P<label>\d+)[_-](?P<kind>{_WORDS})")
 

@@ -20,11 +20,11 @@ from hardwon.text.words import MARKS, name_words
 
 PLACEHOLDER = "<?>"
 
-_WORD = rf"[\w{MARKS}]++(?:[.@+:%'’-]{{1,2}}[\w{MARKS}]++)*+"
+_WORD = rf"[\w{MARKS}]++(?>[.@+:%'’-]{{1,2}}[\w{MARKS}]++)*+"
 _WORDS = regex(_WORD)
 _PARTS = regex(
     r"""(?P<here><<-?\s?['"]?(?P<end>\w+)['"]?)(?P<rest>[^\n]*)\n(?P<document>.*?)(?:^\s*(?P=end)$|\Z)"""
-    r"""|(?P<quote>["'])(?P<quoted>(?:\\.|(?!(?P=quote)).)*+)(?P=quote)"""
+    r"""|(?P<quote>["'])(?P<quoted>(?>\\.|(?!(?P=quote)).)*+)(?P=quote)"""
     rf"|(?P<open><[\w?]+>)|(?<!\S)\#(?P<comment>[^\n]*)|(?P<word>{_WORD})",
     re.DOTALL | re.MULTILINE,
 )
@@ -38,7 +38,7 @@ _INSTALLS = regex(
 )
 _LABEL = regex(r"""([\w-]+)(?:\\?["']?\s?[=:]\s?\\?["']?|(?<=\w) ["']?)$""")
 _HOME = regex(r"(?:/home/|[/\\]Users[/\\]|~|(?<!\S)@|(?<!\S)-[uU] ?)$")
-_SETTING = regex(r"[a-z]++(?:[._:+-]{1,2}[a-z]++)*+(?:\d{1,3}(?:\.\d+)*|@v?[\d.]+|@latest|:\d{2,5})?")
+_SETTING = regex(r"[a-z]++(?>[._:+-]{1,2}[a-z]++)*+(?:\d{1,3}(?:\.\d+)*|@v?[\d.]+|@latest|:\d{2,5})?")
 _SMALL_NUMBER = regex(r"\d{1,3}(?:\.\d{1,2}){0,2}[a-zA-Z]{0,2}|127\.0\.0\.1|0\.0\.0\.0")
 _PROJECT_FILE = regex(
     r"(?<![\w./-])(?:[\w./-]{1,200}\.(?:py|sh|js|ts|rb|pl|lock|toml)|requirements\.txt|package\.json)\b"

@@ -8,12 +8,12 @@ from hardwon.text.patterns import regex
 from hardwon.text.secrets.names import Span, could_be, kind_of
 from hardwon.text.secrets.values import Name, stands_out
 
-_HEADER = regex(r"(?m)^[\w \"-]{0,60}+(?P<bar>[,|\t])(?:[\w \"-]{0,60}+(?P=bar)){0,60}+[\w \"-]{0,60}+\r?$")
+_HEADER = regex(r"(?m)^[\w \"-]{0,60}+(?P<bar>[,|\t])(?>[\w \"-]{0,60}+(?P=bar)){0,60}+[\w \"-]{0,60}+\r?$")
 _LINE = regex(r"\n([^\n]*+)")
 _RULE = regex(r"[-+|=: \r]+")
 _INSERT = regex(r"(?i)\((?P<names>[\w\s,\"`\[\]]{1,1000}+)\)\s{0,64}+values(?=\s{0,64}\()")
 _FIELD = regex(
-    r"\s{0,64}+(?:'(?P<text>(?:[^'\\]|''|\\.){0,4096}+)'|[^,()']{1,64}+(?:\([^()]{0,256}\))?)\s*+([,)])"
+    r"\s{0,64}+(?:'(?P<text>(?>[^'\\]|''|\\.){0,4096}+)'|[^,()']{1,64}+(?:\([^()]{0,256}\))?)\s*+([,)])"
 )
 _ROW = regex(r"\s{0,64}+,?\s{0,64}+\(")
 

@@ -59,7 +59,7 @@ _PLACEHOLDER = regex(
 _RANDOM = regex(r"(?=\D*\d)(?=[^A-Za-z]*[A-Za-z])\S{8,}|(?=(?:.*?[a-z][A-Z]){4})(?!.*[a-z]{5})\S{12,}")
 # Words, as in "utf-8", "src/app2.py", "release-2024" or "sha256Digest", with few digits among them.
 _WORDY = regex(
-    r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[vV]|[IO][nf]|I[sd]|[NT]o|A[st]|By|Or|Up)\d{0,4}+"
+    r"(?>(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+|[vV]|[IO][nf]|I[sd]|[NT]o|A[st]|By|Or|Up)\d{0,4}+"
     r"|\d{1,4}+(?![A-Za-z])|[-_./:~@])++"
 )
 

@@ -17,7 +17,7 @@ _PASSWORDS = (
     "kennwort", "mot de passe", "contraseña", "senha", "пароль", "密码", "密碼", "パスワード", "비밀번호",
 )
 # fmt: on
-_ARGUMENT = r"""(?P<quote>["'])?(?![-$])(?P<secret>(?(quote)(?:(?!(?P=quote)).){1,256}+|[^\s"']{3,}+))"""
+_ARGUMENT = r"""(?P<quote>["'])?(?![-$])(?P<secret>(?(quote)(?>(?!(?P=quote)).){1,256}+|[^\s"']{3,}+))"""
 _OPTIONS = r" (?:(?:[^\n|;&]|(?<=\\)\n){0,200}? )?"
 _FLAGS = r"(?: -\w{1,8}+(?: \d{1,4}\b)?){0,6}"
 _WORD = r"""(?:"[^"\n]{1,200}+"|'[^'\n]{1,200}+'|[^\s"'|;&<>-][^\s|;&]{0,200}+) +"""
@@ -53,8 +53,8 @@ _SOURCES = [
         ("private key",),
         # The body stops at the next dashes, so a block that was cut off before its end line goes too.
         r"(?P<secret>-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^-]|-(?!----)|-(?=-----END)){0,65536}+-----END [A-Z0-9 ]{0,40}-----"
-        r"|(?:(?:\s|\\[nr])*+(?:\d{1,6}[\t→:])?[\w+/=]{16,}+)*+))",
+        r"(?:(?>[^-]|-(?!----)|-(?=-----END)){0,65536}+-----END [A-Z0-9 ]{0,40}-----"
+        r"|(?>(?>\s|\\[nr])*+(?:\d{1,6}[\t→:])?[\w+/=]{16,}+)*+))",
     ),
     (("://",), r"://[^\s:/\"']{0,256}+:(?!\d+[/?#\"',])(?P<secret>[^\s/\"]{1,256})@"),
     # A password with a slash, which is neither a port and a path nor git's "host:path@branch".
@@ -104,7 +104,7 @@ _SOURCES = [
     ),
     (
         ("hardwon_api_keys",),
-        r"HARDWON_API_KEYS[\"']?(?:=|: )[\"']?(?P<secret>http[^\n\"'=]{4,200}=(?:, |[^\s\"'])++)",
+        r"HARDWON_API_KEYS[\"']?(?:=|: )[\"']?(?P<secret>http[^\n\"'=]{4,200}=(?>, |[^\s\"'])++)",
     ),
     (
         _PASSWORDS,  # with a digit or a sign, since words in those languages cannot be told from prose
@@ -128,8 +128,8 @@ _SOURCES = [
     (("fill(", "keys("), r"(?i)passw(?:or)?d[^\n()]{0,60}\)\.(?:fill|send_?keys)\((?=[\"'])" + _ARGUMENT),
     (
         ("passw",),
-        r"(?i)\b(?:fill|type)\((?:\w+=)?([\"'])(?:(?!\1)[^\n]){0,100}?passw(?:or)?d(?:(?!\1)[^\n]){0,100}+\1,"
-        r" ?(?:\w+=)?([\"'])(?P<secret>(?:(?!\2)[^\n]){1,256}+)\2",
+        r"(?i)\b(?:fill|type)\((?:\w+=)?([\"'])(?:(?!\1)[^\n]){0,100}?passw(?:or)?d(?>(?!\1)[^\n]){0,100}+\1,"
+        r" ?(?:\w+=)?([\"'])(?P<secret>(?>(?!\2)[^\n]){1,256}+)\2",
     ),
     (
         _KEY_CUES,

@@ -11,14 +11,14 @@ REACH = 256  # characters read to judge a value, which keeps the time linear
 # What `cat -n`, grep, diff, a comment or a list puts before a line.
 _MARGIN = regex(r"(?:[^\s=\"']*:|[^\s=\"']*-\d+-)?[ \t\d→│|+<>#*/;-]*(?:(?:export|set|ENV|ARG) +)?")
 _QUOTED = regex(
-    r"[bruN@]?(?P<quote>\"\"\"|[\"'`])(?P<plain>(?:\\.|''(?=\w)|(?!(?P=quote))[^\n\\])++)(?:(?P=quote)|$)"
-    r"|\\\"(?P<escaped>(?:(?!\\\")[^\n])++)\\\"|&quot;(?P<entity>[^\s&]++)&quot;"
+    r"[bruN@]?(?P<quote>\"\"\"|[\"'`])(?P<plain>(?>\\.|''(?=\w)|(?!(?P=quote))[^\n\\])++)(?:(?P=quote)|$)"
+    r"|\\\"(?P<escaped>(?>(?!\\\")[^\n])++)\\\"|&quot;(?P<entity>[^\s&]++)&quot;"
     r"|[“‘](?P<curly>[^\n“‘”’]++)[”’]"
 )
 # Punctuation ends a value only where what follows is another setting, or nothing.
-_BARE = regex(r"(?:[^\s\"'`\\,;&]|\\(?![nrt\"'\s])|[,;&](?![\s\"'\\&]|$|[\w. -]{1,40}[=:]))++")
+_BARE = regex(r"(?>[^\s\"'`\\,;&]|\\(?![nrt\"'\s])|[,;&](?![\s\"'\\&]|$|[\w. -]{1,40}[=:]))++")
 _CLOSER = regex(r"[)\]}](?![A-Za-z0-9])")
-_REST_OF_LINE = regex(r"\S++(?P<more>(?: ++(?![#\s])\S++){0,32}+)")
+_REST_OF_LINE = regex(r"\S++(?P<more>(?> ++(?![#\s])\S++){0,32}+)")
 _COMMAND = regex(
     r" (?:-|\.{0,2}/|[|&;<>\\(]|\w+=)|^ +(?:\S+\.\w{1,3}\b|(?:psql|pg_\w+|mysql\w*|docker\S*|npm|npx|yarn"
     r"|pnpm|bun|node|python\S*|pytest|uv|make|go|cargo|java|mvn|gradle|bundle|rails|php|(?:ba|s)?sh|sudo)\b)"
@@ -124,8 +124,9 @@ def is_code(text: str, name: Name, sign: str, value: Value) -> bool:
     one_word = word.isalpha() and (word.islower() or word.istitle())
     if _letters(name.text).endswith(_letters(word)) or (not one_word and kind_of(word)):
         return True  # connect(password=password), token = api_token
-    if sign == "=":  # an option, a query string or a connection string, unless it is within a call
-        return name.before.count("(") > name.before.count(")") or after[:1] == ","
+    if sign == "=":  # an option, a query string or a connection string, unless it is an argument of a call
+        in_call = name.before.count("(") > name.before.count(")") or after[:1] == ","
+        return in_call and (name.starts_line or name.before.endswith(("(", "( ", ", ")))
     # A line of YAML or INI ends with its value. Code and prose go on.
     if after.strip() and after[0] not in "\r\n" and after not in (" #", "\\n"):
         phrase = name.kind == "password" and name.starts_line and _PASSPHRASE.match(text, value.start)

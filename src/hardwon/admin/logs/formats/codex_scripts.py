@@ -15,7 +15,7 @@ from hardwon.text.refusals import stop_of
 
 _HEADER = re.compile(r"Script (\w+)[^\n]*\n(?:Wall time[^\n]*\n)?Output:\s*(?:Script error:\n)?")
 _TOOL = re.compile(r"\btools\.(\w+)\s*\(")
-_STRING = r'"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\]|\\.)*+`'
+_STRING = r'"(?>[^"\\\n]|\\.)*+"|`(?>[^`\\]|\\.)*+`'
 _COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_STRING})""")
 _PATCH = re.compile(rf'(?=["`]\*\*\* Begin Patch)({_STRING})')
 

@@ -26,8 +26,8 @@ _SHELLS = frozenset({"bash", "exec", "sh", "shell", "terminal"})
 _PATCH = "*** Begin Patch"
 _PATCHED = regex(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)")
 _IN_PLACE = regex(r"-[a-zA-Z0]{0,3}i\S{0,8}|--in-place\S*")
-_SUBSTITUTION = regex(r"s([/|#,@])((?:(?!\1)[^\\]|\\.)*+)\1((?:(?!\1)[^\\]|\\.)*+)\1")
-_ADDRESS = regex(r"(?:^|(?<=[;,{]))\s*/(?:[^/\\]|\\.)*+/")  # the lines that a script of sed looks for
+_SUBSTITUTION = regex(r"s([/|#,@])((?>(?!\1)[^\\]|\\.)*+)\1((?>(?!\1)[^\\]|\\.)*+)\1")
+_ADDRESS = regex(r"(?:^|(?<=[;,{]))\s*/(?>[^/\\]|\\.)*+/")  # the lines that a script of sed looks for
 _FILE = regex(r"\.(?:[a-wyz][a-z]*)?$")  # unlike the branches release/1.2 and 3.x
 _CAPITAL = regex(r"(?<=[a-z])(?=[A-Z])")
 _LARGEST_FILE = 2**22
