@@ -111,6 +111,7 @@ def clean_surroundings(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)  # hooks would take each test for a headless run
     monkeypatch.setenv("HARDWON_FSYNC", "0")  # these stores are thrown away
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))  # which holds the personal rules
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # where a hook notes what it cannot store
     monkeypatch.chdir(tmp_path)
 
 

@@ -1,5 +1,6 @@
 """What is typed while the store is locked is recorded later. What is typed in a pause is not."""
 
+import os
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -7,6 +8,7 @@ import pytest
 from claude_lines import call, line, told, write
 
 from hardwon import Memory
+from hardwon.connect.hooks.unrecorded import Unrecorded
 
 SAID = "No, install packages with uv, not pip"
 LINE = f'Done.\n\nRemember: Install packages with uv, not pip. (you said: "{SAID}")'
@@ -84,14 +86,48 @@ def test_a_prompt_of_a_pause_stays_out_though_the_store_was_locked(host, cli):
     assert told(host.steps()) == [("typed", SAID)]
 
 
-def test_an_answer_that_met_a_lock_is_recorded(claude):
+def answer_while_locked(claude):
     asked = {"questions": [{"question": "Which?", "options": [{"label": "pip"}]}]}
     given = asked | {"answers": {"Which?": SAID}}
-    claude.prompt("Install it")
+    claude.start()
+    write(claude._transcript, logged(claude.agent, "Install it"))
     with locked(claude):
+        claude.prompt("Install it")
         claude.send("PostToolUse", tool_name="AskUserQuestion", tool_input=asked, tool_response=given)
     result = f'User has answered your questions: "Which?"="{SAID}". You can now continue with them.'
-    write(claude._transcript, *call("q", result, tool="AskUserQuestion", given=asked, toolUseResult=given))
+    answered = call("q", result, tool="AskUserQuestion", given=asked, toolUseResult=given)
+    write(claude._transcript, logged(claude.agent, "Install it"), *answered)
     claude.stop()
 
+
+def test_an_answer_that_met_a_lock_is_recorded(claude):
+    answer_while_locked(claude)
+
     assert told(claude.steps()) == [("typed", SAID)]
+
+
+def test_an_answer_to_an_excluded_tool_stays_out_though_the_store_was_locked(claude):
+    (claude.project / "hardwon.toml").write_text('exclude_tools = ["AskUserQuestion"]')
+    answer_while_locked(claude)
+
+    assert told(claude.steps()) == []
+
+
+def test_the_note_of_a_session_that_never_went_on_is_deleted_in_time(claude, home):
+    claude.start()
+    for claude.session in ("abandoned", "recent", "present"):
+        with locked(claude):
+            claude.prompt(SAID)
+        if claude.session == "abandoned":
+            os.utime(old := next(home.rglob("*.unrecorded")), (0, 0))
+
+    assert not old.exists() and len(list(home.rglob("*.unrecorded"))) == 2
+
+
+def test_a_note_for_a_database_is_found_from_another_folder(tmp_path, monkeypatch):
+    session = "claude-code:one", "postgresql://localhost/memory", "default"
+    Unrecorded(*session).note([SAID])
+    (tmp_path / "src").mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+
+    assert Unrecorded(*session)

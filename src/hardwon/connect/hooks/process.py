@@ -155,7 +155,7 @@ def _handle(
     config = replace(_for_hooks(config, event), store=store)
     if on_disk and event.draft and glance.lets_pass(store, scopes, config, event.draft, folder):
         return "", []
-    unrecorded = Unrecorded(agent.first_episode(event), os.path.realpath(store), scopes[0])
+    unrecorded = Unrecorded(agent.first_episode(event), store, scopes[0])
     if (
         on_disk
         and len(event.calls) == 1
@@ -210,7 +210,8 @@ def _handle(
     except StoreError:
         # A headless run's prompt must not pass for a person's when the session is resumed.
         if is_unpaused and not (event.headless and config.learn_rules == "off"):
-            unrecorded.note(event)
+            answers = (call.reason for call in event.calls if not controls.excludes(call.action, folder))
+            unrecorded.note([event.prompt.person, *answers])
         raise
 
 

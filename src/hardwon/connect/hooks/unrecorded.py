@@ -6,31 +6,38 @@ The transcript cannot tell such words from those typed in a pause, so they are n
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from hardwon.connect.hooks import transcript
 from hardwon.connect.hooks.events import Event
+from hardwon.text.location import is_url
 from hardwon.text.words import digest
+
+_KEPT = 30 * 86_400  # seconds, for a session that may yet be resumed
 
 
 class Unrecorded:
-    """`session` is all that names one: the agent's id for it, the store and the scope."""
-
-    def __init__(self, *session: str) -> None:
+    def __init__(self, session: str, store: str, scope: str) -> None:
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        self._file = Path(state, "hardwon", f"{digest(*session)}.unrecorded")
+        name = digest(session, store if is_url(store) else os.path.realpath(store), scope)
+        self._file = Path(state, "hardwon", f"{name}.unrecorded")
 
     def __bool__(self) -> bool:
         return os.path.exists(self._file)  # noqa: PTH110
 
-    def note(self, event: Event) -> None:
-        for typed in filter(None, (event.prompt.person, *(call.reason for call in event.calls))):
+    def note(self, texts: Iterable[str]) -> None:
+        for typed in filter(None, texts):
             with suppress(OSError):
                 self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with self._file.open("a") as file:
                     print(digest(self._file.name, typed), file=file)
+        for other in self._file.parent.glob("*.unrecorded"):
+            with suppress(OSError):
+                if other.stat().st_mtime < time.time() - _KEPT:
+                    other.unlink()
 
     def take(self, event: Event) -> Iterator[str]:
         """Oldest first. Each stays noted until the next is asked for, in case it fails to be stored again."""
