@@ -103,6 +103,9 @@ def test_a_command_in_a_container_counts_for_every_check():
     assert breaks(first, "ssh host 'make test; true' && git push")
     only_there = {"when_run": "pytest", "needs": "docker"}
     assert breaks(only_there, "pytest") and not breaks(only_there, "docker compose exec web pytest")
+    assert not breaks(only_there, "docker-compose run web pytest; /usr/bin/docker exec web pytest")
+    for needs in ("docker compose exec", "docker-compose exec"):
+        assert not breaks(only_there | {"needs": needs}, "docker-compose exec web pytest")
     assert not breaks({"when_run": "ssh", "needs": "-A"}, "ssh -A host ls")
     assert breaks({"never_edit": "*.lock"}, "find . -name '*.lock' -delete")
 

@@ -41,7 +41,9 @@ def started_by(words: Sequence[str], document: str) -> Remote | None:
     else:
         return None
     line += f" <<< {shlex.quote(document)}" * bool(document)
-    return Remote(words[: len(words) - len(rest)], line, bool(_CONTAINERS.fullmatch(program)))
+    # Whoever asks for "docker" or "docker compose" means these spellings too.
+    starter = (words[0], *program.split("-"), *words[1 : len(words) - len(rest)])
+    return Remote(starter, line, bool(_CONTAINERS.fullmatch(program)))
 
 
 def _past_options(words: Sequence[str], *, ssh: bool = False) -> Sequence[str]:

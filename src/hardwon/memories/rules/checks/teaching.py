@@ -13,7 +13,8 @@ FORMS = """\
 --never-write "REGEX" (RE2)
 --when-run "CMD" with --needs "WORDS", --run-first "CMD" or --needs-edit "GLOB"
 --at-finish with --run-first "CMD" or --needs-edit "GLOB"
-Narrow any with --on-branch "NAME" or --path "GLOB"."""
+Narrow any with --on-branch "NAME" or --path "GLOB".
+--never-run holds in containers too. To allow CMD only there, use --when-run "CMD" --needs "docker"."""
 _REQUEST = """\
 Saved as {}. If a tool call alone can show that a rule is broken, add a check, which holds such calls in \
 later sessions. It must hold nothing that the user allows. Reply only with a line such as
