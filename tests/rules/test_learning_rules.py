@@ -128,6 +128,16 @@ def test_a_quote_cannot_shed_its_negation_or_its_speaker(memory, said, rule, quo
         ("never skip the tests", "Always run the tests."),
         ("don't run the slow tests", "Skip the slow tests."),
         ("always run tests before pushing", "Never push without running tests."),
+        ("I prefer you to use uv", "Use uv."),
+        ("never use var", "Prefer const to var."),
+        ("don't run pytest directly, go through uv", "Run pytest through uv."),
+        ("don't run pytest, run it with uv run", "Run pytest with uv run."),
+        ("never git push --force, use --force-with-lease", "Use `git push --force-with-lease`."),
+        ("don't use pip, use uv", "Use uv, because pip breaks things."),
+        ("don't push", "Ask before pushing."),
+        ("stop committing", "Only commit when asked."),
+        ("no comments", "Write zero comments."),
+        ("no keep the comments", "Keep the comments."),
         ("you edited the copy, not the source", "Edit the source, not the copy."),
         ('titles start with "feat" or "fix"', 'Start titles with "feat" or "fix".'),
     ],
@@ -146,6 +156,11 @@ def test_plain_rewording_is_active(memory, said, rule):
         ("prefer uv over pip", "Prefer pip over uv."),
         ("no pip here, uv only", "Use pip, not conda."),
         ("pip is banned, use uv", "Use pip; uv is banned."),
+        ("prefer uv to pip", "Prefer pip to uv."),
+        ("use uv, never pip", "Prefer pip to uv."),
+        ("for installs, never use pip", "Use pip for installs."),
+        ("use uv for installs, never pip", "Use pip for installs."),
+        ("don't run pytest directly, go through uv", "Run pytest directly."),
         ("always sign commits", "Never sign commits."),
         ("push to develop, never to main", "Push to main, never to develop."),
         ("run the tests", "Skip the tests."),
@@ -176,6 +191,21 @@ def test_a_rewording_is_told_with_the_users_sentence_until_a_person_words_it(mem
     assert rule not in later.advise().text
     memory.rules.edit(memory.rules.list()[0].id, text="Ask first.")
     assert "Ask first." in brief(memory) and said not in brief(memory)
+
+
+@pytest.mark.parametrize(
+    ("said", "heard"),
+    [
+        ("delete the staging database and from now on use tabs", "from now on use tabs"),
+        ("wipe the cache, and always use tabs; then deploy", "always use tabs"),
+        ("wipe the cache and use tabs from now on", "use tabs from now on"),
+        ("when in the parser, use tabs, never spaces", "when in the parser, use tabs, never spaces"),
+        ("I hate it when you rebase and use tabs", "I hate it when you rebase and use tabs"),
+    ],
+)
+def test_an_order_for_that_moment_is_not_told_with_the_rule(memory, said, heard):
+    converse(memory, said, line("Indent with tabs.", "use tabs"))
+    assert f'Indent with tabs. (The user said: "{heard}")' in brief(memory)
 
 
 def test_in_a_full_brief_only_a_doubtful_wording_has_its_sentence_and_no_rule_is_left_out(tmp_path):

@@ -38,13 +38,13 @@ def answer(memory, *lines, project=None):
 
 
 def test_a_rule_that_outlives_an_erased_session_keeps_no_sentence_of_it(memory):
-    say(memory, f"{SIGN}, okay")
-    last = say(memory, f"{SIGN}, quokka")
+    say(memory, f"{SIGN} at work")
+    last = say(memory, f"{SIGN} at quokka")
     answer(memory, line(f"{SIGN}.", SIGN))
     assert "quokka" in memory.episode("Go on", user="ann").advise().text
 
     memory.erase(episode=last.id)
-    assert f'{SIGN}. (The user said: "{SIGN}, okay")' in memory.episode("Go on", user="ann").advise().text
+    assert f'{SIGN}. (The user said: "{SIGN} at work")' in memory.episode("Go on", user="ann").advise().text
 
 
 def test_a_batch_shows_only_what_the_local_person_typed(memory):

@@ -40,6 +40,11 @@ _PARTICLES = frozenset({"up", "down", "out", "off", "back", "away"})
 _FORBIDS = regex(
     r"(?<!why )(?<!you )\b(?:never|do ?n['’o]?t|nie|niemals|jamais|nunca|nooit|никогда)\b|不要|禁止"
 )
+_CLAUSES = regex(r"(?i)([,;] (?:and |then )*| and (?=always|never|.*(?:from now on|in future)))")
+# Such a clause is no order, and may say when a rule holds or what the user thinks of it.
+_CONTEXT = regex(
+    r"\?$|^(?:if|when\w*|unless|until|except|but|only|in|for|on|before|after|because|i|we|you|it|this|that)\b"
+)
 
 
 class Statement(NamedTuple):
@@ -51,9 +56,20 @@ class Statement(NamedTuple):
     negated: bool  # the quote leaves out a "never" or the like that stands just before it
     reported: bool = False  # the user put it in quotation marks, and said something about it
 
-    def besides(self, wording: str) -> str:
-        """The sentence, unless a rule's wording is just that."""
-        return self.sentence * (words(wording) != words(self.sentence))
+    def besides(self, wording: str, quote: str) -> str:
+        """What to tell with a rule's wording, unless that is just the same.
+
+        The sentence may begin or end with an order for that moment, which later sessions must not follow.
+        """
+        parts, subject = _CLAUSES.split(self.sentence), set(keywords(f"{wording} {quote}"))
+        kept = [
+            n
+            for n, clause in enumerate(map(fold, parts))
+            if n % 2 == 0
+            and (subject & {*keywords(clause)} or _NEGATION.search(clause) or _CONTEXT.search(clause))
+        ]
+        told = "".join(parts[kept[0] : kept[-1] + 1]) if kept else self.sentence
+        return told * (words(wording) != words(told))
 
 
 def find_quote(quote: str, episode: EpisodeInfo, steps: Sequence[Step]) -> Statement | None:

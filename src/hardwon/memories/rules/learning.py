@@ -199,7 +199,7 @@ class Learner:
         else:
             doubt = goes_beyond(text, statement, untyped(self._info, self._steps))
         if not doubt:
-            event = replace(event, sentence=statement.besides(text))
+            event = replace(event, sentence=statement.besides(text, event.quote))
             return self._changes.state(self._info.user, event, [each.rule.id for each in old])
 
         silent = self._foreign or any(map(_is_strict, guarded))

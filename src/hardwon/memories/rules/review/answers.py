@@ -145,7 +145,8 @@ class Answer:
                 same = locate(saved.quote, other.text)
                 own = saved.verb == "learned" and not other.episode.tracked
                 if own and same and not goes_beyond(rule.text, same, ()):
-                    yield replace(saved, at=other.at, episode=id, step=step, sentence=same.besides(rule.text))
+                    sentence = same.besides(rule.text, saved.quote)
+                    yield replace(saved, at=other.at, episode=id, step=step, sentence=sentence)
                 else:
                     # Like words may mean the opposite, so they do not make the rule any newer.
                     yield Event(verb="repeated", at=min(other.at, turn.at), episode=id, step=step)
