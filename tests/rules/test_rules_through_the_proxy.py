@@ -186,3 +186,24 @@ def test_the_headers_user_reaches_no_other_users_rule(http):
         http("POST", "/rules", {"text": "Use spaces.", "replaces": id}, user="bob", status=status)
         http("POST", "/erase", {"rule": id}, user="bob", status=status)
     assert [rule["text"] for rule in http("GET", "/rules")] == [TABS, BRIEFLY]
+
+
+def test_a_turn_asks_the_store_no_more_for_forty_rules_than_for_one(proxy, memory):
+    def statements():
+        provider, client = proxy(*working(3))
+        agent, asked = Agent(client, next(iter(PATHS)), user="ann"), []
+        agent.messages[0]["content"] += f" {len(memory.rules.list())}"
+        agent.turn("a.txt")
+        agent.turn("b.txt")
+        memory._engine.store.database._raw.set_trace_callback(asked.append)
+        agent.turn("c.txt")
+        memory._engine.store.database._raw.set_trace_callback(None)
+        assert all(rule.text in sent(provider) for rule in memory.rules.list())
+        return sum(any(f"FROM {table} " in sql for table in ("rules", "citations", "hints")) for sql in asked)
+
+    memory.rules.add(TABS, user="ann")
+    few = statements()
+    for n in range(39):
+        memory.rules.add(f"Keep report {n} in folder f{n}.", user="ann")
+
+    assert 0 < statements() <= few

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, get_args
 
@@ -13,7 +13,7 @@ from hardwon.core import gate, lulls
 from hardwon.core.engine import Engine
 from hardwon.core.holdout import Holdout
 from hardwon.errors import HardwonError, InvalidInputError
-from hardwon.memories import Advisor, allowed, kinds, owner, stands
+from hardwon.memories import Advisor, allowed, kinds, standing, stands
 from hardwon.records import FactState, Guidance, Hint, Situation, Source, Status, StepSource
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
@@ -45,7 +45,8 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
         if answer := _standing_answer(tx, episode, situation, request):  # another caller was quicker
             return Answer(answer)
         # Nothing is said, or written, that rests on what was revoked or erased in the meantime.
-        proposals = [pair for pair in proposals if stands(tx, pair[1].sources, situation.scopes)]
+        stated = standing(tx, [source for _, hint in proposals for source in hint.sources], situation.scopes)
+        proposals = [pair for pair in proposals if all(source in stated for source in pair[1].sources)]
         heard = gate.Heard(
             tx.ledger.said(episode.ref, compactions, [hint.id for _, hint in proposals]),
             tx.ledger.said_since(episode.ref, compactions, step - engine.config.cooldown),
@@ -66,9 +67,7 @@ def advise(engine: Engine, episode: StoredEpisode, situation: Situation, deadlin
             tokens=count_tokens(guidance.text),
             seconds=time.perf_counter() - started,
             at=now,
-            entries=tuple(
-                replace(entry, age=_age(tx, entry.hint, situation.scopes, now)) for entry in ruling.entries
-            ),
+            entries=tuple(replace(entry, age=_age(tx, entry.hint, stated, now)) for entry in ruling.entries),
         )
         tx.ledger.add(episode.ref, decision)
         meant = {hint.id: hint for _, hint in proposals} if engine.config.placebo else {}
@@ -134,8 +133,8 @@ def _propose(
             _log.warning("%s", faults[-1])
     if proposals:
         with engine.store.read() as tx:
-            kept = allowed(tx, [hint for _, hint in proposals], situation)
-        proposals = [pair for pair in proposals if pair[1] in kept]
+            kept = set(map(id, allowed(tx, [hint for _, hint in proposals], situation)))
+        proposals = [pair for pair in proposals if id(pair[1]) in kept]
     return proposals, faults
 
 
@@ -224,7 +223,8 @@ def _standing_answer(
         return None
     if len(allowed(tx, guidance.hints, situation)) < len(guidance.hints):
         return None
-    return guidance if all(stands(tx, hint.sources, situation.scopes) for hint in guidance.hints) else None
+    cited = [source for hint in guidance.hints for source in hint.sources]
+    return guidance if stands(tx, cited, situation.scopes) else None
 
 
 def _with_faults(ruling: gate.Ruling, faults: Sequence[str]) -> tuple[Status, str]:
@@ -239,11 +239,13 @@ def _guidance(status: Status, reason: str, entries: Sequence[Entry]) -> Guidance
     return Guidance(status, reason, gate.render(shown), shown, any(hint.holds for hint in shown))
 
 
-def _age(tx: Transaction, hint: Hint, scopes: Sequence[str], now: datetime) -> float | None:
+def _age(
+    tx: Transaction, hint: Hint, stated: Mapping[Source, datetime | None], now: datetime
+) -> float | None:
     def time_of(source: Source) -> datetime | None:
         if isinstance(source, StepSource):
             return tx.episodes.time_of_step(source.scope or "", source.episode, source.step)
-        return owner(source.memory).stated_at(tx, source, scopes)
+        return stated.get(source)
 
     newest = max(filter(None, map(time_of, hint.sources)), default=None)
     return None if newest is None else (now - newest).total_seconds()

@@ -51,6 +51,11 @@ def decide(
     resting = _resting_kinds(situation, heard)
     said = set() if situation.refresh else set(heard.ids)
     passed: dict[str | None, list[Hint]] = {}  # by budget
+    roomy = {  # a brief is dozens of hints, which need not be measured one by one
+        name
+        for name, budget in budgets.items()
+        if count_tokens(render([hint for by, hint in proposals if by == name and hint.sources])) <= budget
+    }
     entries = []
     for advisor, hint in sorted(proposals, key=lambda proposal: -proposal[1].score):
         verdict: Verdict
@@ -67,7 +72,9 @@ def decide(
             verdict = "quiet"
         elif hint.kind in resting and not own:
             verdict = "cooldown"
-        elif not hint.holds and count_tokens(render(beside)) > budgets.get(advisor, config.token_budget):
+        elif not (hint.holds or own in roomy) and count_tokens(render(beside)) > budgets.get(
+            advisor, config.token_budget
+        ):
             verdict = "budget"
         else:
             verdict = "withheld" if withholds(advisor, hint) else "shown"

@@ -11,10 +11,12 @@ from hardwon.memories.protocol import Advisor, Context, Lifecycle
 from hardwon.records import RULE
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from hardwon.records import Hint, Situation, Source
     from hardwon.store import Transaction
 
-__all__ = ["MEMORIES", "Advisor", "allowed", "kinds", "made", "owner", "stands"]
+__all__ = ["MEMORIES", "Advisor", "allowed", "kinds", "made", "owner", "standing", "stands"]
 
 MEMORIES = {
     "rules": "hardwon.memories.rules.lifecycle:RulesMemory",
@@ -40,7 +42,17 @@ def owner(memory: str | None) -> type[Lifecycle]:
 
 def stands(tx: Transaction, sources: Sequence[Source], scopes: Sequence[str]) -> bool:
     """Whether all the sources are still as they were cited."""
-    return all(owner(source.memory).holds(tx, source, scopes) for source in sources)
+    return standing(tx, sources, scopes).keys() == set(sources)
+
+
+def standing(
+    tx: Transaction, sources: Sequence[Source], scopes: Sequence[str]
+) -> dict[Source, datetime | None]:
+    """Those that are still as they were cited, each with when it was stated if its memory knows."""
+    found: dict[Source, datetime | None] = {}
+    for name in dict.fromkeys(source.memory for source in sources):
+        found |= owner(name).standing(tx, [each for each in sources if each.memory == name], scopes)
+    return found
 
 
 def allowed(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> list[Hint]:

@@ -154,6 +154,13 @@ class Lifecycle(Protocol):
         """For the age of a hint."""
         return None
 
+    @classmethod
+    def standing(
+        cls, tx: Transaction, sources: Sequence[Any], scopes: Sequence[str]
+    ) -> Mapping[Any, datetime | None]:
+        """Those that hold, each with `stated_at`. A memory that is cited often answers for all at once."""
+        return {each: cls.stated_at(tx, each, scopes) for each in sources if cls.holds(tx, each, scopes)}
+
     @staticmethod
     def replaced(
         tx: Transaction, scopes: Sequence[str], values: Callable[[], Iterable[str]]

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 
 from hardwon.classes import NamedTuple, dataclass
 from hardwon.records import Action, Hint, Situation, Source, Status, source_from
-from hardwon.store.database import Connection, Row, decode_json, decode_time, marks
+from hardwon.store.database import Connection, Row, decode_json, decode_time, in_batches, marks
 from hardwon.store.episodes import dump_action, load_action
 from hardwon.store.redaction import Redaction
 from hardwon.text import actions
@@ -173,7 +173,8 @@ class Ledger:
             " shown ORDER BY ref",
             *(episode, step, kind),
         )
-        return [(row[0], self._entry(row[1:]).hint) for row in rows]
+        entries = self._entries([row[1:] for row in rows])
+        return [(row[0], entry.hint) for row, entry in zip(rows, entries, strict=True)]
 
     def predictions(self, scope: str, kind: str, on_draft: bool, limit: int) -> list[Prediction]:
         """Newest first. Each counts once in its episode, as it would be said only once."""
@@ -217,7 +218,8 @@ class Ledger:
             " WHERE d.episode = ? AND d.step = ? AND h.verdict = 'shown') shown ORDER BY ref",
             *(episode, step),
         )
-        return [(decode_time(row[0]), self._entry(row[1:]).hint) for row in rows]
+        entries = self._entries([row[1:] for row in rows])
+        return [(decode_time(row[0]), entry.hint) for row, entry in zip(rows, entries, strict=True)]
 
     def sources_of_shown(self, scope: str, hint_id: str) -> tuple[Source, ...] | None:
         rows = self._db.execute(
@@ -226,7 +228,7 @@ class Ledger:
             " AND e.scope = ? ORDER BY h.ref DESC LIMIT 1",
             *(hint_id, scope),
         )
-        return self._sources(rows[0][0]) if rows else None
+        return self._sources(rows[0])[rows[0][0]] if rows else None
 
     def counts(self, scope: str) -> dict[str, int]:
         rows = self._db.execute(
@@ -261,21 +263,30 @@ class Ledger:
             tokens=tokens,
             seconds=seconds,
             at=decode_time(at),
-            entries=tuple(map(self._entry, hints)),
+            entries=tuple(self._entries(hints)),
         )
 
-    def _entry(self, row: Row) -> Entry:
-        ref, id, advisor, kind, text, suggested, score, verdict, age = row
-        if known := self._redaction.quotable("hints", ref):
-            text, suggested = known.redact(text), json.dumps(known.redact_json(decode_json(suggested, list)))
-        hint = Hint(
-            id=id, kind=kind, text=text, sources=self._sources(ref), actions=_actions(suggested), score=score
-        )
-        return Entry(advisor, hint, verdict, age)
+    def _entries(self, rows: Sequence[Row]) -> list[Entry]:
+        """The hints must be of one episode. A brief is dozens, and a proxy reads it again at every turn."""
+        sources, entries = self._sources([row[0] for row in rows]), []
+        unmasked = bool(rows) and self._redaction.quotable("hints", rows[0][0]) is not None
+        for ref, id, advisor, kind, text, suggested, score, verdict, age in rows:
+            if unmasked and (known := self._redaction.quotable("hints", ref)):
+                text = known.redact(text)
+                suggested = json.dumps(known.redact_json(decode_json(suggested, list)))
+            hint = Hint(
+                id=id, kind=kind, text=text, sources=sources[ref], actions=_actions(suggested), score=score
+            )
+            entries.append(Entry(advisor, hint, verdict, age))
+        return entries
 
-    def _sources(self, hint: int) -> tuple[Source, ...]:
-        rows = self._db.execute(f"SELECT {CITATION} FROM citations WHERE hint = ? ORDER BY place", hint)
-        return tuple(map(load_source, rows))
+    def _sources(self, hints: Sequence[int]) -> dict[int, tuple[Source, ...]]:
+        sources: dict[int, tuple[Source, ...]] = dict.fromkeys(hints, ())
+        for some in in_batches(hints):
+            sql = f"SELECT hint, {CITATION} FROM citations WHERE hint IN {marks(some)} ORDER BY hint, place"
+            for row in self._db.execute(sql, *some):
+                sources[row[0]] += (load_source(row[1:]),)
+        return sources
 
 
 def dump_source(source: Source) -> Row:
@@ -287,4 +298,4 @@ def load_source(row: Row) -> Source:
 
 
 def _actions(stored: str) -> tuple[Action, ...]:
-    return tuple(map(actions.from_json, decode_json(stored, list)))
+    return () if stored == "[]" else tuple(map(actions.from_json, decode_json(stored, list)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from hardwon.core import gate
-from hardwon.memories import stands
+from hardwon.memories import standing
 from hardwon.memories.experience.freshness import find_updates
 from hardwon.memories.rules import reminded
 from hardwon.records import RULE, RULE_NOTE, Hint, ItemSource
@@ -46,16 +46,19 @@ class Reminders:
         withdrawn = {name for mark in self._marks for name in mark.withdrawn}
         task = episode.info.task if episode else ""
         notes = {hint.text: at for at, hint in self._shown.values() if hint.kind == RULE_NOTE}
+        shown = {name: each for name, each in self._shown.items() if name not in withdrawn}
+        holding = standing(
+            self._tx, [source for _, hint in shown.values() for source in hint.sources], scopes
+        )
 
         def has_lapsed(at: datetime, hint: Hint) -> bool:
             if hint.actions and find_updates(self._tx, scopes, hint.actions, task).latest > at:
                 return True
-            noted = any(notes.get(reminded.withdrawal(id), at) > at for id in _rules([hint]))
-            return not noted and not stands(self._tx, hint.sources, scopes)
+            if all(source in holding for source in hint.sources):
+                return False
+            return not any(notes.get(reminded.withdrawal(id), at) > at for id in _rules([hint]))
 
-        names = tuple(
-            name for name, shown in self._shown.items() if name not in withdrawn and has_lapsed(*shown)
-        )
+        names = tuple(name for name, each in shown.items() if has_lapsed(*each))
         if episode and (rules := _rules(self._hints(names))):
             reminded.withdrawn(self._tx, episode, rules)
         return names

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import chain
 
 from hardwon.config import Config
+from hardwon.memories.caching import remembered
 from hardwon.memories.rules.events import DROPS
 from hardwon.memories.rules.in_force import RulesInForce
 from hardwon.memories.rules.tables import Heard, Use
@@ -111,12 +112,20 @@ def uses_of(hints: Iterable[Hint], episode: str, compactions: int, step: int, at
 
 def already_said(rules: Iterable[Heard], instructions: str, episode: str, at: datetime) -> Iterator[Use]:
     """The rules of which an agent's own instructions hold every sentence."""
+    stated = _instructed(instructions)
+    for rule in rules if stated else ():
+        if rule.state == "active" and _sentences(rule.text) <= stated:
+            yield Use(episode, 0, 0, "known", rule.id, digest(rule.text), at)
+
+
+def _split(text: str) -> frozenset[tuple[str, ...]]:
     from hardwon.memories.rules.grounding import sentences
 
-    stated = sentences(instructions)
-    for rule in rules if stated else ():
-        if rule.state == "active" and sentences(rule.text) <= stated:
-            yield Use(episode, 0, 0, "known", rule.id, digest(rule.text), at)
+    return frozenset(sentences(text))
+
+
+# A proxy is sent the same instructions with every request.
+_sentences, _instructed = remembered(2**12)(_split), remembered(16)(_split)
 
 
 def _told(uses: Sequence[Use]) -> dict[str, str]:
@@ -177,6 +186,7 @@ def _line(rule: Heard) -> str:
     return _worded(rule) + f'{_SENTENCE}"{rule.sentence}")' * bool(rule.sentence)
 
 
+@remembered(2**12)
 def _told_as(line: str) -> str:
     return digest(line.partition(_SENTENCE)[0])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from hardwon.memories.caching import remembered
 from hardwon.memories.rules.checks.queries import armed
 from hardwon.memories.rules.in_force import RulesInForce
 from hardwon.memories.rules.items import holding
@@ -35,7 +36,7 @@ def forbidden(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> l
     )
     stems = {form[:_STEM] for term in terms(said) for form in (term, term.rstrip("0123456789"))}
     # Most rules, and most of what they forbid, have no word in common with any hint.
-    near = (row for row in rows if not stems.isdisjoint(term[:_STEM] for term in terms(" ".join(row))))
+    near = (row for row in rows if not stems.isdisjoint(_stems(*row)))
     banned = {each for row in near for each in _banned(*row) if each.subject[0][:_STEM] in stems}
     checked = _checked(tx, hints, situation)
     # A lesson that was made a rule is in the brief already.
@@ -45,6 +46,11 @@ def forbidden(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> l
         if not hint.actions and any(hint.text.startswith(f"{text} ") for text, _ in rows)
     ]
     return [hint for hint in hints if hint in checked or (banned and _suggests(hint, banned, situation))]
+
+
+@remembered(2**12)
+def _stems(text: str, quote: str) -> frozenset[str]:
+    return frozenset(term[:_STEM] for term in terms(f"{text} {quote}"))
 
 
 def _checked(tx: Transaction, hints: Sequence[Hint], situation: Situation) -> list[Hint]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
+from functools import cache
 
 from hardwon.classes import replace
 from hardwon.memories.rules.events import StoredRule
@@ -21,6 +22,26 @@ class RulesInForce(RuleTables):
     def find(self, scopes: Sequence[str], id: str) -> StoredRule | None:
         found = (files := self._tx.rule_files) and files.scope in scopes and files.find(id)
         return self._rule(*found) if found else super().find(scopes, id)
+
+    def said_at(self, rules: Set[tuple[str, str]], now: datetime) -> dict[tuple[str, str], datetime]:
+        """For those of these scopes and ids that hold. Every turn asks, so each file is read only once."""
+        said, files = {}, self._tx.rule_files
+        for scope in {scope for scope, _ in rules}:
+            ids = [id for each, id in rules if each == scope]
+            stored = self.states(scope, ids, now)
+            items = files.by_id() if files and files.scope == scope else {}
+            changed_at = cache(RuleFile.changed_at)
+            for id in ids:
+                past = stored.get(id)
+                if id not in items:
+                    if past and past.holds:
+                        said[scope, id] = past.said_at
+                    continue
+                file, item = items[id]
+                if not ((end := item.expires_at) and end <= now):
+                    known = past and self._is_locals(past.user) and past.said_at
+                    said[scope, id] = known or _written_at(changed_at(file), item)
+        return said
 
     def page(
         self,
@@ -64,7 +85,7 @@ class RulesInForce(RuleTables):
 
     def _rule(self, file: RuleFile, item: Item) -> StoredRule:
         """The store may know since when it has held, and from which words."""
-        at = file.changed_at() - timedelta(microseconds=2**20 - item.start)  # in the order of the lines
+        at = _written_at(file.changed_at(), item)
         rule = Rule(
             id=item.id,
             scope=self._tx.rule_files.scope,
@@ -82,9 +103,16 @@ class RulesInForce(RuleTables):
             file=str(file.path),
         )
         known = super().find([rule.scope], item.id)
-        if known and (past := known.rule).user in (None, self._tx.rule_files.local_user):
+        if known and self._is_locals((past := known.rule).user):
             quote = past.quote * (past.text == item.text)
             rule = replace(
                 rule, quote=quote, said=past.said, created_at=past.created_at, said_at=past.said_at
             )
         return StoredRule(rule=rule, heard=rule.text)
+
+    def _is_locals(self, user: str | None) -> bool:
+        return user in (None, self._tx.rule_files.local_user)
+
+
+def _written_at(changed_at: datetime, item: Item) -> datetime:
+    return changed_at - timedelta(microseconds=2**20 - item.start)  # in the order of the lines

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hardwon.memories.fields import Record
     from hardwon.memories.flaws import Check
     from hardwon.memories.importing import Importing
+    from hardwon.memories.rules.in_force import RulesInForce
     from hardwon.memories.rules.tables import RuleTables
     from hardwon.records import Hint, ItemSource, Situation, Step
     from hardwon.store import Transaction
@@ -104,15 +105,13 @@ class RulesMemory(Lifecycle):
             uses = uses_of(said, episode.info.id, decision.compactions, decision.step, decision.at)
             _tables(tx).use(episode.info.scope, uses)
 
-    @staticmethod
-    def holds(tx: Transaction, source: ItemSource, scopes: Sequence[str]) -> bool:
-        return RulesMemory.stated_at(tx, source, scopes) is not None
-
-    @staticmethod
-    def stated_at(tx: Transaction, source: ItemSource, scopes: Sequence[str]) -> datetime | None:
-        stored = _in_force(tx).find([source.scope or scopes[0]], source.id)
-        rule = stored.seen(datetime.now(UTC)) if stored else None
-        return rule.said_at if rule and rule.state != "revoked" else None
+    @classmethod
+    def standing(
+        cls, tx: Transaction, sources: Sequence[ItemSource], scopes: Sequence[str]
+    ) -> Mapping[ItemSource, datetime]:
+        cited = {source: (source.scope or scopes[0], source.id) for source in sources}
+        said = _in_force(tx).said_at(set(cited.values()), datetime.now(UTC))
+        return {source: said[rule] for source, rule in cited.items() if rule in said}
 
     @staticmethod
     def outdates(tx: Transaction, hints: Sequence[Hint], situation: Situation, since: datetime) -> bool:
@@ -187,7 +186,7 @@ class RulesMemory(Lifecycle):
         return {"rules": _in_force(tx).counts(scope, datetime.now(UTC))}
 
 
-def _in_force(tx: Transaction) -> RuleTables:
+def _in_force(tx: Transaction) -> RulesInForce:
     from hardwon.memories.rules.in_force import RulesInForce
 
     return RulesInForce(tx)

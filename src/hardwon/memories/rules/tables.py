@@ -12,7 +12,7 @@ from hardwon.memories.rules.events import Event, StoredRule
 from hardwon.memories.rules.triggers import PENDING, triggers
 from hardwon.records import Rule
 from hardwon.store import Transaction
-from hardwon.store.database import Row, decode_json, decode_time, marks
+from hardwon.store.database import Row, decode_json, decode_time, in_batches, marks
 from hardwon.store.lulls import Lulls
 
 UseVerb: TypeAlias = Literal[
@@ -55,6 +55,12 @@ class Heard(NamedTuple):
     said_at: int
     place: int  # among the files' rules, which count up to 0; that of a stored rule is 0
     sentence: str = ""  # the user's, if it is to be told too
+
+
+class State(NamedTuple):
+    user: str | None
+    said_at: datetime
+    holds: bool
 
 
 class Use(NamedTuple):
@@ -127,6 +133,16 @@ class RuleTables:
 
     def find(self, scopes: Sequence[str], id: str) -> StoredRule | None:
         return next(iter(self._select(f"scope IN {marks(scopes)} AND id = ?", *scopes, id)), None)
+
+    def states(self, scope: str, ids: Sequence[str], now: datetime) -> dict[str, State]:
+        select = f"SELECT id, user_id, said_at, state != 'revoked' AND {_UNEXPIRED} FROM rules"
+        return {
+            id: State(user, decode_time(said_at), bool(holds))
+            for some in in_batches(ids)
+            for id, user, said_at, holds in self._db.execute(
+                f"{select} WHERE scope = ? AND id IN {marks(some)}", now, scope, *some
+            )
+        }
 
     def replaced_by(self, scope: str, id: str) -> list[str]:
         sql = "SELECT id FROM rules WHERE scope = ? AND replaced_by = ? ORDER BY id"

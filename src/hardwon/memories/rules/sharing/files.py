@@ -73,7 +73,11 @@ class RuleFiles:
         return list(found.values()) if found and (user or self._is_own_store()) else []
 
     def find(self, id: str) -> tuple[RuleFile, Item] | None:
-        return next(((file, item) for file in self.all if (item := self.has(file, id))), None)
+        return self.by_id().get(id)
+
+    def by_id(self) -> dict[str, tuple[RuleFile, Item]]:
+        """Of two items with one id, the first."""
+        return {item.id: (file, item) for file in self.all[::-1] for item in self._parse(file)[0][::-1]}
 
     def has(self, file: RuleFile, id: str) -> Item | None:
         return next((item for item in self._parse(file)[0] if item.id == id), None)
