@@ -437,3 +437,12 @@ def test_a_run_is_quoted_to_its_own_user_and_not_to_the_next_with_that_task(run)
     run("Deploy billing to staging", *release("billing"), success=True, user="ann")
     own, other = (run("Deploy search to staging", user=user).advise().text for user in ("ann", "bob"))
     assert "billing" in own and "make build SERVICE=search" in other and "billing" not in other
+
+
+@pytest.mark.parametrize("service", ["billing", "search"])
+def test_a_command_can_be_corrected_whatever_it_names(run, advised, service):
+    past = run(f"Deploy the {service} service", (f"build {service}", "built"), user="kim")
+    past.message("No, don't build it. Pull the image.", role="user")
+    past.record(f"pull {service}", "pulled")
+    past.finish(success=True)
+    assert advised(run(f"Deploy the {service} service", user="kim")) == [f"pull {service}"]

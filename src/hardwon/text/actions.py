@@ -22,9 +22,15 @@ _READING_VERBS = frozenset({
     "describe", "diff", "find", "get", "glob", "grep", "help", "list", "log", "logs", "ls", "read", "search",
     "show", "status", "view",
 })
+# After these comes a subcommand. After any other word, "search" or "logs" may be what it works on.
+_WITH_SUBCOMMANDS = frozenset({
+    "apk", "apt", "apt-cache", "aws", "az", "brew", "bun", "bundle", "cargo", "composer", "conda", "dnf",
+    "docker", "docker-compose", "dotnet", "fly", "gcloud", "gem", "gh", "git", "go", "hardwon", "helm",
+    "heroku", "hg", "jj", "kubectl", "mamba", "micromamba", "minikube", "npm", "nvm", "oc", "ollama",
+    "pdm", "pip", "pipx", "pm2", "pnpm", "podman", "poetry", "rustup", "snap", "supervisorctl", "svn",
+    "systemctl", "terraform", "tmux", "ufw", "uv", "vagrant", "yarn", "yum",
+})
 _SETTING_VERBS = frozenset({"add", "create", "delete", "remove", "set", "update"})  # as in `status_set`
-# What follows these is a file's name, even when it is "logs" or "status".
-_WRITING_PROGRAMS = frozenset({"cp", "ln", "mkdir", "mv", "rm", "rmdir", "tee", "touch"})
 _IDLE = frozenset({"heartbeat", "keepalive", "noop", "think", "todowrite"})
 # What comes with a command line, and has no bearing on what it does.
 _INCIDENTAL = frozenset({
@@ -35,6 +41,8 @@ _INCIDENTAL = frozenset({
 _COMMAND_ARGUMENTS = ("command", "cmd", "keystrokes")
 _SHELL_TOOL = regex(r"(?i)(?:(?:bash|shell|terminal|exec|execute|run|local|command|cmd)[_-]?)+")
 _WRITING_OPTIONS = frozenset({"-delete", "-exec", "-execdir", "-fprint", "-ok", "--output"})
+_DOWNLOADS = frozenset({("go", "get"), ("terraform", "get")})
+_VERSION = regex(r"(?<=^pip)[\d.]+")
 _NUMBER = regex(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:e[+-]?[0-9]{1,3})?")
 _INTERRUPTS = ("C-c", "^C", "\x03")
 
@@ -188,6 +196,9 @@ def _reads(given: tuple[str, ...]) -> bool:
         return not any(word.startswith(("-i", "--in-place")) for word in given)
     if opening[0] == "sort":
         return not writes and not any(word[:1] == "-" != word[1:2] and "o" in word for word in given)
-    if writes or opening[0] in _WRITING_PROGRAMS or opening == ("go", "get"):
+    if writes:
         return False
-    return opening[0] in _READING_PROGRAMS or not _READING_VERBS.isdisjoint(opening)
+    program = _VERSION.sub("", opening[0].rpartition("/")[2].removesuffix(".exe"))
+    if program in _WITH_SUBCOMMANDS:
+        return opening[-1] in _READING_VERBS and (program, opening[-1]) not in _DOWNLOADS
+    return opening[0] in _READING_PROGRAMS or opening[0] in _READING_VERBS

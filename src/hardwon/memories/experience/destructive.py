@@ -130,7 +130,7 @@ def selection(done: Iterable[Action]) -> dict[str, str]:
 def _in_line(line: str) -> set[str]:
     """Quoted text counts too, since `ssh`, `psql` and `python` run it."""
     line = shell.split_preamble(line.strip())[1]
-    # Not `only_reads`, which takes a second word such as "logs" on trust.
+    # Not `only_reads`, which takes any verb such as "log" or "get" on trust.
     parsed = shell.parse(line)
     if parsed and all(each.words and _LOOKS.match(each.words[0]) and not each.writes for each in parsed):
         return set()
