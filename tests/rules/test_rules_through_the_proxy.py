@@ -188,9 +188,12 @@ def test_the_headers_user_reaches_no_other_users_rule(http):
     assert [rule["text"] for rule in http("GET", "/rules")] == [TABS, BRIEFLY]
 
 
-def test_a_turn_asks_the_store_no_more_for_forty_rules_than_for_one(proxy, memory):
+def test_a_turn_asks_the_store_no_more_for_forty_rules_than_for_one(proxy, tmp_path, request):
+    memory = Memory(tmp_path / "traced.db")
+    request.addfinalizer(memory.close)
+
     def statements():
-        provider, client = proxy(*working(3))
+        provider, client = proxy(*working(3), memory=memory)
         agent, asked = Agent(client, next(iter(PATHS)), user="ann"), []
         agent.messages[0]["content"] += f" {len(memory.rules.list())}"
         agent.turn("a.txt")
