@@ -22,8 +22,8 @@ from hardwon.admin.logs import scan
 from hardwon.admin.transfer.contents import Contents, WholeEpisode
 from hardwon.admin.transfer.merging import Merge
 from hardwon.admin.transfer.runs import check_runs
+from hardwon.memories.experience.cues import cue_at
 from hardwon.memories.experience.table import LessonTable
-from hardwon.memories.experience.upkeep import cue_of
 from hardwon.store.ledger import Decision, Entry
 from hardwon.text import actions
 from hardwon.text.words import digest
@@ -157,22 +157,24 @@ def contents(memory: Memory) -> dict[str, int]:
 
 
 def found_again(memory: Memory) -> dict[str, dict[str, float]]:
-    """Of lessons of every age, the share that their own task or error brings up among its first 12.
+    """Of lessons of every age, the share that a task or error that taught them brings up among its first 12.
 
     `behind_equals` is the share whose place is taken by 12 with the very same cue, as it must be for some.
     """
-    rng, shares = random.Random(0), {}
+    rng, picker, shares = random.Random(0), random.Random(1), {}
     with memory._engine.store.read() as tx:
         for kind in ("procedure", "fix"):
             lessons = LessonTable(tx).page([memory.scope], [kind], ["active"], limit=10**9)
             sample, counts = rng.sample(lessons, min(SAMPLE, len(lessons))), Counter[str]()
             for lesson in sample:
-                cue = list(dict.fromkeys(cue_of(tx, lesson.ref)))
+                taught = picker.choice(LessonTable(tx).evidence(lesson.ref, 10**9))
+                cue = list(dict.fromkeys(cue_at(tx, taught)))
                 best = [each.ref for each in LessonTable(tx).match([memory.scope], kind, cue, FIRST)]
                 if lesson.ref in best:
                     counts["found"] += 1
                 else:
-                    equals = sum(set(cue_of(tx, ref)) == set(cue) for ref in best)
+                    latest = (LessonTable(tx).evidence(ref, 1)[0] for ref in best)
+                    equals = sum(set(cue_at(tx, each)) == set(cue) for each in latest)
                     counts["behind_equals" if equals == FIRST else "lost"] += 1
             shares[kind] = {way: counts[way] / len(sample) for way in ("found", "behind_equals", "lost")}
     return shares

@@ -344,3 +344,27 @@ def test_a_pinned_version_is_not_carried_to_another_package(run, advised, instal
     run("Fetch the feed", missing("a.py", "requests"), (install, "ok"), ("python a.py", "ok"))
     assert advised(run("Serve the site", missing("b.py", "flask"))) == []
     assert advised(run("Call the shop", missing("b.py", "requests"))) == [install, "python b.py"]
+
+
+def test_a_fix_that_two_calls_taught_is_found_for_each_among_many_like_errors(run, advised):
+    def lacks(module):
+        return f"ModuleNotFoundError: No module named '{module}'"
+
+    def probe(module):
+        return f"python3 -c \"import {module}; print('imported successfully')\""
+
+    train = "python3 run.py --model roberta --task glue"
+    for n in range(14):
+        mended = f"/opt/env{'abcdefghijklmn'[n]}/bin/{probe('datasets')}"
+        run(
+            f"Probe {n}",
+            (probe("datasets"), "ImportError: no module named 'datasets' is frozen"),
+            (mended, "fine"),
+        )
+    for n in range(30):
+        run(f"Chore {n}", (f"chore{n} go", f"error: lock{n} is held"), (f"chore{n} go --wait{n}", "ok"))
+    run("Train", (train, lacks("datasets")), (f"/usr/local/bin/{train}", "trained"))
+    run("Probe", (probe("datasets"), lacks("datasets")), (f"/usr/local/bin/{probe('datasets')}", "fine"))
+
+    for call in (train, probe("datasets")):
+        assert advised(run("Go on", (call, lacks("datasets")))) == [f"/usr/local/bin/{call}"]

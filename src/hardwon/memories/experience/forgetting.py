@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from hardwon.memories.erasing import Erasing, Kept
 from hardwon.memories.experience.credit import is_banned
+from hardwon.memories.experience.cues import refile
 from hardwon.memories.experience.summary import SOURCES
 from hardwon.memories.experience.table import LessonTable
-from hardwon.memories.experience.upkeep import cue_of
 from hardwon.store import Transaction
 from hardwon.store.database import decode_json, decode_time
 from hardwon.store.ledger import SAID
@@ -45,7 +45,7 @@ def erase(erasing: Erasing, ids: Sequence[str]) -> None:
         touched |= _withdraw(tx, episode.ref)
     # Lessons without evidence are kept only for their history, which may speak of these episodes.
     gone = LessonTable(tx).delete(f"scope = ? AND {_UNTAUGHT}", scope) if episodes else set()
-    _cue_afresh(tx, touched - gone)
+    refile(tx, touched - gone)
     erasing.bury(name("lesson", id) for ref in gone for id in banned.get(ref, ()))
 
 
@@ -81,7 +81,7 @@ def prune(tx: Transaction, episode: int) -> int:
     """Returns the number of lessons that it alone taught."""
     touched = _withdraw(tx, episode)
     gone = {each for ref in touched for each in LessonTable(tx).delete(f"ref = ? AND {_UNTAUGHT}", ref)}
-    _cue_afresh(tx, touched - gone)
+    refile(tx, touched - gone)
     return len(gone)
 
 
@@ -100,9 +100,3 @@ def _withdraw(tx: Transaction, episode: int) -> set[int]:
     return {
         ref for (ref,) in tx.db.execute("DELETE FROM evidence WHERE episode = ? RETURNING lesson", episode)
     }
-
-
-def _cue_afresh(tx: Transaction, lessons: Iterable[int]) -> None:
-    """A lesson is filed under the words of one run that taught it, which may be the one that is gone."""
-    for lesson in lessons:
-        LessonTable(tx).refile(lesson, cue_of(tx, lesson))

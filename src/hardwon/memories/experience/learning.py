@@ -24,16 +24,19 @@ def learn_fixes(tx: Transaction, episode: StoredEpisode, changed: int) -> None:
         return
     corrected = tx.db.execute("SELECT step FROM corrected_steps WHERE episode = ?", episode.ref)
     for failed, fix in find_fixes(tx.episodes.steps(episode.ref, first), {n for (n,) in corrected}).items():
-        if LessonTable(tx).fix_taught_by(episode.ref, failed) == (
-            fix and LessonTable(tx).id_of(episode.info.scope, fix.id)
-        ):
+        before = LessonTable(tx).fix_taught_by(episode.ref, failed)
+        if before == (fix and LessonTable(tx).id_of(episode.info.scope, fix.id)):
             continue
+        from hardwon.memories.experience.cues import refile  # a hook pays for each import
+
         LessonTable(tx).withdraw(episode.ref, ["fix"], failed)
         if fix:
             evidence = Evidence(episode.ref, failed, tuple(step.index for step in fix.remedy))
             LessonTable(tx).learn(episode.info.scope, fix.id, "fix", fix.cue, evidence)
             if fix.confirmed:
                 revive(tx, episode.info.scope, fix.id)
+        touched = (LessonTable(tx).ref_of(episode.info.scope, id) for id in (before, fix and fix.id) if id)
+        refile(tx, filter(None, touched))
 
 
 def learn_outcome(tx: Transaction, episode: StoredEpisode) -> None:

@@ -267,11 +267,12 @@ class LessonTable:
             self._db.execute("SELECT coalesce(max(at), 0) FROM lesson_events WHERE hint IS NULL")[0][0]
         )
 
-    def evidence(self, lesson: int, limit: int) -> list[Evidence]:
-        """Newest first."""
+    def evidence(self, lesson: int, limit: int, *, oldest: bool = False) -> list[Evidence]:
+        """Newest first, unless `oldest`."""
+        order = "ASC" if oldest else "DESC"
         rows = self._db.execute(
             "SELECT episode, step, remedy FROM evidence WHERE lesson = ?"
-            " ORDER BY episode DESC, step DESC LIMIT ?",
+            f" ORDER BY episode {order}, step {order} LIMIT ?",
             *(lesson, limit),
         )
         return [Evidence(episode, step, tuple(decode_json(remedy, list))) for episode, step, remedy in rows]

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from hardwon.classes import NamedTuple
 from hardwon.memories.experience import corrections, identity
-from hardwon.memories.experience.fix_matching import load_fix
+from hardwon.memories.experience.cues import cue_of, refile
 from hardwon.memories.experience.fixes import find_fixes
 from hardwon.memories.experience.learning import outcome_lesson
 from hardwon.memories.experience.similar_runs import task_cue
 from hardwon.memories.experience.table import Evidence, LessonTable
-from hardwon.memories.flaws import UNREADABLE, Flaw, named, run, runs
+from hardwon.memories.flaws import Flaw, named, run, runs
 from hardwon.records import LessonKind, Step
 from hardwon.store import Transaction
 from hardwon.store.episodes import StoredEpisode
@@ -61,19 +60,12 @@ def relearn(ref: int, tx: Transaction, *, masked: bool = False) -> None:
     for place, each in lessons.items():
         if (old := before.get(place)) and old != each.digest:
             identity.succeed(tx, scope, old, each.digest)
-        if lesson := LessonTable(tx).ref_of(scope, each.digest):
-            if masked:
-                identity.rename(tx, scope, lesson, each.digest, forget=True)
-            LessonTable(tx).refile(lesson, each.cue)
-    LessonTable(tx).drop_unused(filter(None, (LessonTable(tx).ref_of(scope, id) for id in before.values())))
-
-
-def cue_of(tx: Transaction, lesson: int) -> list[str]:
-    with suppress(*UNREADABLE):
-        for evidence in LessonTable(tx).evidence(lesson, 1):
-            if episode := tx.episodes.get(evidence.episode):
-                return load_fix(tx, evidence)[1].cue if evidence.remedy else task_cue(episode.info.task)
-    return []
+        if masked and (lesson := LessonTable(tx).ref_of(scope, each.digest)):
+            identity.rename(tx, scope, lesson, each.digest, forget=True)
+    ids = [*before.values(), *(each.digest for each in lessons.values())]
+    touched = set(filter(None, (LessonTable(tx).ref_of(scope, id) for id in ids)))
+    refile(tx, touched)
+    LessonTable(tx).drop_unused(touched)
 
 
 def check_lessons(tx: Transaction) -> Iterator[Flaw]:
