@@ -222,6 +222,7 @@ def measure(label, options):
         "teacher": judge(replies, states) | total(taught),
         "teacher, for another state": judge(replies[1:] + replies[:1], states),
         "no memory": total(played("off", arm="off")),
+        "plain retrieval": total(played("adaptive", arm="adaptive")),
     }
     for name in ("step", "outcome", "untrained"):
         trained = name != "untrained"
