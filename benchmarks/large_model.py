@@ -1,16 +1,20 @@
-"""AdaMEM's comparison with a large model as the agent: no memory, one plan, advice at each step, equal tokens.
+"""AdaMEM's comparison, with a large model as the agent: no memory, one plan, each step, and equal tokens.
 
     python benchmarks/large_model.py run alfworld|hotpotqa FOLDER [--tasks N] [--jobs N]
     python benchmarks/large_model.py waiting FOLDER
 
-While `run` waits, give each token from `waiting` to a fresh agent. It reads a prompt with
-`FOLDER/answer TOKEN`, and replies with `FOLDER/answer TOKEN REPLY`. The prompts are those of
-`hardwon eval --model`, which is the way for a model that has an API. A prompt that has been answered gets the
-same reply again, as under greedy decoding. So arms differ only where their prompts do, and a second `run`
-asks only what a change to the memory has changed.
+While `run` waits, give each token from `waiting` to a fresh agent, in these words:
+
+    Run `FOLDER/answer TOKEN`. It prints a prompt. Reply with `FOLDER/answer TOKEN "YOUR REPLY"`, which prints
+    the next; go on until it says to stop. Do the task as well as you can, and find things out by its actions
+    rather than from memory. Run nothing else and read no files.
+
+The prompts are those of `hardwon eval --model`, which is the way for a model that has an API. One that has
+been answered gets the same reply again, as under greedy decoding. So arms differ only where their prompts do,
+and a second `run` asks only what a change to the memory has changed.
 
 ALFWorld's memory holds the expert runs. HotpotQA's holds the agent's own runs on the train split, which come
-first, and of which one agent plays many.
+first. Its questions have nothing in common, so one agent may take all the tokens that wait at one time.
 """
 
 import argparse
