@@ -21,17 +21,25 @@ _Ranking = list[tuple[int, float]]
 
 
 def search(engine: Engine, scopes: Sequence[str], query: str, k: int) -> list[Hit]:
-    store, vectors, meaning = engine.store, engine.vectors, None
-    if vectors and query.strip():
-        vectors.fill(scopes, limit=_FILL_AT_SEARCH)
-        meaning = vectors.of_query(query)
+    vectors = engine.vectors if query.strip() else None
+    meaning = vectors.of_query(query) if vectors else None
+    with engine.store.read() as tx:
+        if not (vectors and any(tx.passages.without_vector(scope, limit=1) for scope in scopes)):
+            return _search(engine, tx, scopes, query, meaning, k)
+    vectors.fill(scopes, limit=_FILL_AT_SEARCH)
+    with engine.store.read() as tx:
+        return _search(engine, tx, scopes, query, meaning, k)
+
+
+def _search(
+    engine: Engine, tx: Transaction, scopes: Sequence[str], query: str, meaning: bytes | None, k: int
+) -> list[Hit]:
     depth = max(3 * k, 30)
-    with store.read() as tx:
-        near = vectors.nearest(tx, scopes, meaning, depth) if vectors and meaning else []
-        by_words = tx.passages.match(scopes, list(dict.fromkeys(terms(query)))[:_MOST_TERMS], depth)
-        steps = _fuse(tx, by_words, [pair for pair in near if pair[1] >= _LEAST_COSINE], k)
-        known = [hit for memory in engine.memories.values() for hit in memory.search(tx, scopes, query, k)]
-        return _blend(known, steps, k)
+    near = engine.vectors.nearest(tx, scopes, meaning, depth) if engine.vectors and meaning else []
+    by_words = tx.passages.match(scopes, list(dict.fromkeys(terms(query)))[:_MOST_TERMS], depth)
+    steps = _fuse(tx, by_words, [pair for pair in near if pair[1] >= _LEAST_COSINE], k)
+    known = [hit for memory in engine.memories.values() for hit in memory.search(tx, scopes, query, k)]
+    return _blend(known, steps, k)
 
 
 def _fuse(tx: Transaction, by_words: _Ranking, by_meaning: _Ranking, k: int) -> list[Hit]:

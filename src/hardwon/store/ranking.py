@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardwon.store.database import K1, B
-from hardwon.store.words import OFTEN, SHIFT, Words, pack
+from hardwon.store.words import OFTEN, SHIFT, Segment, Words, pack
 
 # A term is common if one passage in this many has it. A few such terms have most of a query's postings.
 _COMMON, _MOST_COMMON = 12, 128
+_MOST_GAINS = 1 << 22  # numbers that are kept for one scope
 
+Floats = NDArray[np.float32]
 _Stored = tuple[int, int, bytes]  # a term's place in the query, a segment's first row, and the postings
 
 
@@ -32,6 +34,28 @@ class Sealed:
         self.lengths = np.where(self.refs, lengths, np.float32(np.inf))
         # Of the common terms that have been asked for: how many passages have each, and how often.
         self.common: dict[str, tuple[int, NDArray[np.uint8]]] = {}
+        self.rows: Rows | None = None
+
+
+class Rows:
+    """The sealed rows and then the fresh ones. It stays true until one is added."""
+
+    def __init__(self, sealed: Sealed, fresh: Segment) -> None:
+        lengths = np.array(fresh.lengths)
+        self.refs = np.concatenate([sealed.refs, fresh.passages])
+        self.length = sealed.length + int(lengths.sum())
+        self._sealed_lengths, self._fresh_lengths = sealed.lengths, lengths
+        self._usual: float | None = None
+        self.damping = np.empty(len(self.refs), np.float32)
+        self.gains: dict[str, tuple[float, Floats]] = {}  # of common terms: a weight, and each row's gain
+
+    def weigh(self, usual: float) -> None:
+        """Against the usual length, which depends on the other scopes of a search."""
+        if self._usual != usual:
+            np.concatenate([self._sealed_lengths, self._fresh_lengths], out=self.damping)
+            self.damping *= K1 * B / usual
+            self.damping += K1 * (1 - B)
+            self._usual, self.gains = usual, {}
 
 
 class Found:
@@ -48,50 +72,58 @@ class Found:
                 stored[n].append((n, sealed.starts[segment], places))
                 held[n] += len(places) // 2
 
-        self._sealed, self._fresh = sealed, (fresh := words.fresh(terms))
-        self._common: list[tuple[int, NDArray[np.uint8]]] = []
+        fresh, sealed_count = words.fresh(terms), len(sealed.refs)
+        self.count = sealed_count + len(fresh.passages)
+        rows = sealed.rows if sealed.rows and len(sealed.rows.refs) == self.count else Rows(sealed, fresh)
+        sealed.rows = rows if fresh is words.known else None  # only then is it watched for removals
+        self._sealed, self._fresh, self._rows, self.length = sealed, fresh, rows, rows.length
+        self._common: list[tuple[int, str]] = []
         self._others: list[_Stored] = []
         for n, term in enumerate(terms):
-            if held[n] * _COMMON > len(sealed.refs) and len(sealed.common) < _MOST_COMMON:
-                sealed.common[term] = held[n], _column(stored[n], len(sealed.refs))
+            if held[n] * _COMMON > sealed_count and len(sealed.common) < _MOST_COMMON:
+                sealed.common[term] = held[n], _column(stored[n], sealed_count)
+            latest = fresh.postings.get(term)
             if term in sealed.common:
-                held[n], column = sealed.common[term]
-                self._common.append((n, column))
+                held[n] = sealed.common[term][0]
+                self._common.append((n, term))
             else:
                 self._others += stored[n]
-            if latest := fresh.postings.get(term):
-                self._others.append((n, len(sealed.refs), pack(latest)))
-                held[n] += len(latest)
-        self._lengths = np.array(fresh.lengths)
-        self.count = len(sealed.refs) + len(fresh.passages)
-        self.length = sealed.length + int(self._lengths.sum())
+                if latest:
+                    self._others.append((n, sealed_count, pack(latest)))
+            held[n] += len(latest or ())
 
-    def best(self, weights: NDArray[np.float32], usual: float, limit: int) -> list[tuple[float, int]]:
-        # In one allocation, which the allocator keeps. It would map several anew for each query.
-        damping, times, divisor = np.empty((3, self.count), np.float32)
-        np.concatenate([self._sealed.lengths, self._lengths], out=damping)
-        damping *= K1 * B / usual
-        damping += K1 * (1 - B)
+    def best(self, weights: list[float], usual: float, limit: int) -> list[tuple[float, int]]:
+        self._rows.weigh(usual)
         # Sums of so few singles are exact as doubles, so equal passages tie in whatever order they are added.
         terms, rows, often = _decode(self._others)
-        gains = often / (often + damping.take(rows)) * weights.take(terms)
+        gains = often / (often + self._rows.damping.take(rows)) * np.array(weights, np.float32).take(terms)
         scores = np.bincount(rows, gains, self.count).astype(np.float64, copy=False)
-        count = len(self._sealed.refs)
-        sums, damping, times, divisor = scores[:count], damping[:count], times[:count], divisor[:count]
-        for n, column in self._common:
-            times[:] = column
-            times /= np.add(times, damping, out=divisor)
-            times *= weights[n]
-            sums += times
+        for n, term in self._common:
+            scores += self._gains(term, weights[n])
 
         # The greatest of each of these columns is some passage's score, so the last place is no lower.
         limit, columns = min(limit, self.count), min(16 * limit, self.count)
         tops = scores[: self.count - self.count % columns].reshape(-1, columns).max(0, initial=math.ulp(0))
         tops.partition(-limit)
         good = (scores >= tops[-limit]).nonzero()[0]
-        refs, scores = np.concatenate([self._sealed.refs, self._fresh.passages])[good], scores[good]
+        refs, scores = self._rows.refs[good], scores[good]
         order = np.lexsort((refs, scores))[-limit:]
         return [*zip(scores[order].tolist(), refs[order].tolist(), strict=True)]
+
+    def _gains(self, term: str, weight: float) -> Floats:
+        """What a common term adds to the score of each row."""
+        kept = self._rows.gains
+        if term in kept and kept[term][0] == weight:
+            return kept[term][1]
+        column, gains = self._sealed.common[term][1], np.zeros(self.count, np.float32)
+        gains[: len(column)] = column
+        latest = np.array(self._fresh.postings.get(term, ()), np.intp)
+        gains[len(column) :][latest >> SHIFT] = latest & OFTEN
+        gains /= gains + self._rows.damping
+        gains *= weight
+        if (len(kept) + 1) * self.count <= _MOST_GAINS:
+            kept[term] = weight, gains
+        return gains
 
 
 def rank(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tuple[int, float]]:
@@ -103,12 +135,12 @@ def rank(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tupl
         return []
     count = sum(each.count for each in found)
     usual = sum(each.length for each in found) / count
-    weights = np.array([(K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held], np.float32)
+    weights = [(K1 + 1) * math.log1p((count - n + 0.5) / (n + 0.5)) for n in held]
     best = [pair for each in found if each.count for pair in each.best(weights, usual, limit)]
     return [(ref, score) for score, ref in sorted(best, reverse=True)[:limit]]
 
 
-def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float32]]:
+def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     """Of each posting: its term, its row, and how often the passage has the term."""
     terms, starts, places = zip(*stored, strict=True) if stored else ((), (), ())
     each = np.frombuffer(b"".join(places), "<u2")

@@ -84,7 +84,7 @@ class Blocks:
                 differ = signs ^ sign
                 differ &= mask
                 own = scores[start : (start := start + len(scales))]
-                own[:] = np.add.reduce(np.bitwise_count(differ), 0, np.uint16)
+                own[:] = np.add.reduce(np.bitwise_count(differ), 0, np.uint8 if total < 256 else np.uint16)
                 own -= total / 2
                 own *= -2 * step
                 own *= scales
@@ -108,7 +108,9 @@ class Rows(NamedTuple):
 
     def among(self, refs: Refs) -> Rows:
         places = self.refs.searchsorted(refs)
-        places = places[self.refs.take(places, mode="clip") == refs]
+        return self.at(places[self.refs.take(places, mode="clip") == refs])
+
+    def at(self, places: Refs) -> Rows:
         return Rows(self.refs[places], self.passages[places], self.vectors.take(places, 0))
 
 
@@ -172,6 +174,8 @@ class Vectors:
             [near] = (estimates >= last - margin).nonzero()
             if len(near) > (most := 3 * asked + 6 * math.isqrt(len(estimates))):  # as among many equals
                 near = near[_best(estimates[near], most)]
+            if copies and len(copies.refs) == len(estimates):  # none was removed
+                return copies.at(near)
             refs = blocks.refs[near]
             rows = copies.among(refs) if copies and len(copies.refs) else _rows(self._select(_COLUMNS, refs))
             # Those that were removed stay in the blocks until a purge, and took others' places.
@@ -186,7 +190,7 @@ class Vectors:
     def _caught_up(self) -> tuple[Blocks, Held]:
         held = self._held or Held()
         if held.blocks is None:
-            sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ?"
+            sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ? ORDER BY last"
             held.last, held.blocks = self._sealed(), Blocks(self._db.execute(sql, (self._scope,)).fetchall())
         if len((new := _read(self._db, self._scope, held.last)).refs):
             held.loose, held.last = held.loose.extended(new), int(new.refs[-1])
