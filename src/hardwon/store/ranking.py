@@ -15,9 +15,11 @@ from hardwon.store.words import OFTEN, SHIFT, Segment, Words, pack
 # A term is common if one passage in this many has it. A few such terms have most of a query's postings.
 _COMMON, _MOST_COMMON = 12, 128
 _MOST_GAINS = 1 << 22  # numbers that are kept for one scope
+# A process that has searched a small scope this often reads all of its postings, and asks for none again.
+_SETTLED, _SMALL_ROWS, _SMALL_LENGTH = 16, 1 << 16 - SHIFT, 1 << 19
 
 Floats = NDArray[np.float32]
-_Stored = tuple[int, int, bytes]  # a term's place in the query, a segment's first row, and the postings
+_Stored = tuple[int, bytes]  # a segment's first row, and a term's postings in it
 
 
 class Sealed:
@@ -35,6 +37,30 @@ class Sealed:
         # Of the common terms that have been asked for: how many passages have each, and how often.
         self.common: dict[str, tuple[int, NDArray[np.uint8]]] = {}
         self.rows: Rows | None = None
+        self._searches = 0
+        self._whole: dict[str, bytes] | None = None  # the postings of every term, as those of one segment
+
+    def postings(self, words: Words, terms: Sequence[str]) -> dict[str, list[_Stored]]:
+        """Of each term that has any."""
+        self._searches += 1
+        if self._searches == _SETTLED and len(self.refs) <= _SMALL_ROWS and self.length <= _SMALL_LENGTH:
+            self._whole = self._read_whole(words)
+        if self._whole is not None:
+            return {term: [(0, places)] for term in terms if (places := self._whole.get(term))}
+        found: dict[str, list[_Stored]] = {}
+        for segment, n, places in words.postings([*self.starts], terms) if self.starts and terms else ():
+            found.setdefault(terms[n], []).append((self.starts[segment], places))
+        return found
+
+    def _read_whole(self, words: Words) -> dict[str, bytes]:
+        whole: dict[str, bytes] = {}
+        for segment, start in self.starts.items():
+            stored, end = words.all_postings(segment), 0
+            each = np.frombuffer(b"".join(places for _, places in stored), "<u2")
+            moved = (each + (start << SHIFT)).astype("<u2").tobytes()
+            for term, places in stored:
+                whole[term] = whole.get(term, b"") + moved[end : (end := end + len(places))]
+        return whole
 
 
 class Rows:
@@ -63,40 +89,38 @@ class Found:
 
     def __init__(self, words: Words, terms: Sequence[str]) -> None:
         sealed = words.known.sealed = words.known.sealed or Sealed(words)
-        self.held = held = [0] * len(terms)  # how many passages have each
-        unread = [n for n, term in enumerate(terms) if term not in sealed.common]
-        stored: list[list[_Stored]] = [[] for _ in terms]
-        if sealed.starts and unread:
-            for segment, asked, places in words.postings([*sealed.starts], [terms[n] for n in unread]):
-                n = unread[asked]
-                stored[n].append((n, sealed.starts[segment], places))
-                held[n] += len(places) // 2
-
+        stored = sealed.postings(words, [term for term in terms if term not in sealed.common])
         fresh, sealed_count = words.fresh(terms), len(sealed.refs)
         self.count = sealed_count + len(fresh.passages)
         rows = sealed.rows if sealed.rows and len(sealed.rows.refs) == self.count else Rows(sealed, fresh)
         sealed.rows = rows if fresh is words.known else None  # only then is it watched for removals
         self._sealed, self._fresh, self._rows, self.length = sealed, fresh, rows, rows.length
-        self._common: list[tuple[int, str]] = []
+        self.held: list[int] = []  # how many passages have each term
+        self._common: list[tuple[int, str]] = []  # each with its place in the query
         self._others: list[_Stored] = []
+        self._sizes: list[int] = []  # how many of those postings are each term's
         for n, term in enumerate(terms):
-            if held[n] * _COMMON > sealed_count and len(sealed.common) < _MOST_COMMON:
-                sealed.common[term] = held[n], _column(stored[n], sealed_count)
-            latest = fresh.postings.get(term)
-            if term in sealed.common:
-                held[n] = sealed.common[term][0]
+            own, latest, held = stored.get(term, ()), fresh.postings.get(term), 0
+            for _, places in own:
+                held += len(places) // 2
+            if held * _COMMON > sealed_count and len(sealed.common) < _MOST_COMMON:
+                sealed.common[term] = held, _column(own, sealed_count)
+            if common := sealed.common.get(term):
+                held = common[0]
                 self._common.append((n, term))
             else:
-                self._others += stored[n]
+                self._others += own
                 if latest:
-                    self._others.append((n, sealed_count, pack(latest)))
-            held[n] += len(latest or ())
+                    self._others.append((sealed_count, pack(latest)))
+            self.held.append(held := held + len(latest or ()))
+            self._sizes.append(0 if common else held)
 
     def best(self, weights: list[float], usual: float, limit: int) -> list[tuple[float, int]]:
         self._rows.weigh(usual)
         # Sums of so few singles are exact as doubles, so equal passages tie in whatever order they are added.
-        terms, rows, often = _decode(self._others)
-        gains = often / (often + self._rows.damping.take(rows)) * np.array(weights, np.float32).take(terms)
+        rows, gains = _decode(self._others)
+        gains /= gains + self._rows.damping.take(rows)
+        gains *= np.array(weights, np.float32).repeat(self._sizes)
         scores = np.bincount(rows, gains, self.count).astype(np.float64, copy=False)
         for n, term in self._common:
             scores += self._gains(term, weights[n])
@@ -140,17 +164,17 @@ def rank(scopes: Sequence[Words], terms: Sequence[str], limit: int) -> list[tupl
     return [(ref, score) for score, ref in sorted(best, reverse=True)[:limit]]
 
 
-def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    """Of each posting: its term, its row, and how often the passage has the term."""
-    terms, starts, places = zip(*stored, strict=True) if stored else ((), (), ())
+def _decode(stored: Sequence[_Stored]) -> tuple[NDArray[np.intp], Floats]:
+    """Of each posting: its row, and how often the passage has the term."""
+    starts, places = zip(*stored, strict=True) if stored else ((), ())
     each = np.frombuffer(b"".join(places), "<u2")
-    terms, rows = np.array([terms, starts], np.intp).repeat([len(some) // 2 for some in places], 1)
+    rows = np.array(starts, np.intp).repeat([len(some) // 2 for some in places])
     rows += each >> SHIFT
-    return terms, rows, (each & OFTEN).astype(np.float32)
+    return rows, (each & OFTEN).astype(np.float32)
 
 
 def _column(stored: Sequence[_Stored], count: int) -> NDArray[np.uint8]:
-    _, rows, often = _decode(stored)
+    rows, often = _decode(stored)
     column = np.zeros(count, np.uint8)
     column[rows] = often
     return column

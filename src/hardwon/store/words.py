@@ -126,6 +126,10 @@ class Words(ABC):
         sql = "SELECT ref, passages, lengths FROM word_segments WHERE scope = ?"
         return self._db.execute(sql, self._scope)
 
+    def all_postings(self, segment: int) -> list[Row]:
+        """Each term with its postings."""
+        return self._db.execute("SELECT term, places FROM postings WHERE segment = ?", segment)
+
     def fresh(self, terms: Sequence[str]) -> Segment:
         """The rows that are not yet sealed, filed under these terms at least.
 
@@ -144,8 +148,7 @@ class Words(ABC):
         for (segment,) in self._db.execute(sql, self._scope):
             refs = self._passages(segment)
             terms: list[set[str]] = [set() for _ in refs]
-            sql = "SELECT term, places FROM postings WHERE segment = ?"
-            for term, places in self._db.execute(sql, segment):
+            for term, places in self.all_postings(segment):
                 for each in unpack("H", places):
                     terms[each >> SHIFT].add(term)
             yield from (pair for pair in zip(refs, terms, strict=True) if pair[0])
