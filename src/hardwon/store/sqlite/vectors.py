@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
+from operator import mul
 from sqlite3 import Connection, Cursor
 from typing import NamedTuple
 
@@ -25,13 +26,14 @@ from hardwon.store.database import encode
 
 BLOCK = 4096
 # These pay only in a process that goes on searching, so they wait for its third search. It then keeps the
-# vectors of a SMALL scope, and makes a block of its own whenever LOOSE vectors are in none.
+# vectors of a SMALL scope, as one block, and makes a block of its own whenever LOOSE vectors are in none.
 _SETTLED, SMALL, LOOSE = 3, 16384, 1024
 _FLOAT, _WORD, _REF = np.dtype("<f4"), np.dtype("<u8"), np.dtype("<i8")
 # An estimate is seldom too low by more than this times its block's largest scale and the query's distance
 # from the centre: about three standard errors.
 _MARGIN = 1.9
 _LEAST_BITS = 384
+_AT_ONCE = 128  # vectors that are sketched together, within the processor's cache
 _COLUMNS = "ref, passage, vector"
 # Each number of a query is rounded to its sign, or to zero if it is under this share of their RMS.
 _SLIGHT = 0.6
@@ -42,12 +44,13 @@ Refs = NDArray[np.int64]
 
 def sketch(some: Rows) -> tuple[bytes, bytes, bytes]:
     """Of each vector's difference from the centre: its signs, their scale, and its part along the centre."""
-    rows = _turned(some.vectors)
-    centre = rows.mean(0)
-    rest = rows - centre
-    scales = np.vecdot(rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
-    along = np.vecdot(rest, centre)
-    sketches = np.stack([scales, along]).astype(_FLOAT).tobytes() + _words(rest > 0).T.tobytes()
+    centre, figures, signs = _turned(some.vectors.mean(0)), [], []
+    for start in range(0, len(some.refs), _AT_ONCE):
+        rest = _turned(some.vectors[start : start + _AT_ONCE]) - centre
+        scales = np.vecdot(rest, rest) / np.maximum(np.abs(rest).sum(1), 1e-12)
+        figures.append([scales, np.vecdot(rest, centre)])
+        signs.append(_words(rest > 0))
+    sketches = np.concatenate(figures, 1).astype(_FLOAT).tobytes() + np.concatenate(signs).T.tobytes()
     return some.refs.astype(_REF).tobytes(), centre.astype(_FLOAT).tobytes(), sketches
 
 
@@ -63,34 +66,32 @@ class Blocks:
             )
             for refs, _, sketches in stored
         ]
-        self._scales = np.array([scales.max() for scales, _, _ in self._sketches])
+        self._scales = [float(scales.max()) for scales, _, _ in self._sketches]
 
     def estimate(self, query: Floats) -> tuple[Floats, float]:
         """The query's product with each vector, and a margin of error."""
         query = _turned(query)
         rest = query - self._centres
-        sizes, squares = np.abs(rest), np.vecdot(rest, rest)
-        counted = sizes >= (_SLIGHT * np.sqrt(squares / len(query)))[:, None]
-        steps = squares / (np.vecdot(sizes, counted) + 1e-12)
+        sizes, squares = np.abs(rest), np.vecdot(rest, rest).tolist()
+        slight = np.array([[_SLIGHT * math.sqrt(square / len(query))] for square in squares], np.float32)
+        counted = sizes >= slight
         planes = _words(np.array([rest > 0, counted]))[..., None]
-        figures = (each.tolist() for each in (steps, counted.sum(1), np.vecdot(self._centres, query)))
+        masses, bases = np.vecdot(sizes, counted).tolist(), np.vecdot(self._centres, query).tolist()
         scores, start = np.empty(len(self.refs), np.float32), 0
         with np.errstate():  # which restores the size of buffers
             np.setbufsize(1024)  # to fill a larger one, numpy would copy a word once for each vector
-            for (scales, along, signs), sign, mask, step, total, base in zip(
-                self._sketches, *planes, *figures, strict=True
-            ):
+            for n, (scales, along, signs) in enumerate(self._sketches):
                 # The product with the signs is the number that are counted, less twice those that differ.
-                differ = signs ^ sign
-                differ &= mask
+                differ, total = signs ^ planes[0, n], int.from_bytes(planes[1, n].tobytes()).bit_count()
+                differ &= planes[1, n]
                 own = scores[start : (start := start + len(scales))]
                 own[:] = np.add.reduce(np.bitwise_count(differ), 0, np.uint8 if total < 256 else np.uint16)
                 own -= total / 2
-                own *= -2 * step
+                own *= -2 * squares[n] / (masses[n] + 1e-12)
                 own *= scales
                 own += along
-                own += base
-        return scores, _MARGIN * float((np.sqrt(squares) * self._scales).max())
+                own += bases[n]
+        return scores, _MARGIN * max(map(mul, map(math.sqrt, squares), self._scales))
 
 
 class Rows(NamedTuple):
@@ -106,10 +107,6 @@ class Rows(NamedTuple):
         refs, passages = np.append(self.refs, later.refs), np.append(self.passages, later.passages)
         return Rows(refs, passages, np.concatenate([self.vectors, later.vectors]))
 
-    def among(self, refs: Refs) -> Rows:
-        places = self.refs.searchsorted(refs)
-        return self.at(places[self.refs.take(places, mode="clip") == refs])
-
     def at(self, places: Refs) -> Rows:
         return Rows(self.refs[places], self.passages[places], self.vectors.take(places, 0))
 
@@ -122,7 +119,7 @@ class Held:
     """What a process keeps of one scope."""
 
     blocks: Blocks | None = None
-    copies: Rows | None = None  # of those in blocks
+    copies: Rows | None = None  # of those in blocks, in their order
     loose: Rows = _NO_ROWS  # those in no block
     searches: int = 0
     last: int = 0  # the newest vector that was read
@@ -174,10 +171,10 @@ class Vectors:
             [near] = (estimates >= last - margin).nonzero()
             if len(near) > (most := 3 * asked + 6 * math.isqrt(len(estimates))):  # as among many equals
                 near = near[_best(estimates[near], most)]
-            if copies and len(copies.refs) == len(estimates):  # none was removed
+            if copies:
                 return copies.at(near)
             refs = blocks.refs[near]
-            rows = copies.among(refs) if copies and len(copies.refs) else _rows(self._select(_COLUMNS, refs))
+            rows = _rows(self._select(_COLUMNS, refs))
             # Those that were removed stay in the blocks until a purge, and took others' places.
             if asked >= len(estimates) or asked - (len(refs) - len(rows.refs)) >= limit / 2:
                 return rows
@@ -190,18 +187,20 @@ class Vectors:
     def _caught_up(self) -> tuple[Blocks, Held]:
         held = self._held or Held()
         if held.blocks is None:
-            sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ? ORDER BY last"
+            sql = "SELECT refs, centre, sketches FROM vector_blocks WHERE scope = ?"
             held.last, held.blocks = self._sealed(), Blocks(self._db.execute(sql, (self._scope,)).fetchall())
         if len((new := _read(self._db, self._scope, held.last)).refs):
             held.loose, held.last = held.loose.extended(new), int(new.refs[-1])
         held.searches += 1
         if held.searches < _SETTLED:
             return held.blocks, held
-        if len(held.loose.refs) >= LOOSE:
+        count, due = len(held.blocks.refs) + len(held.loose.refs), len(held.loose.refs) >= LOOSE
+        if count <= SMALL and (due or (held.copies is None and len(held.blocks.refs))):
+            held.copies, held.loose = _read(self._db, self._scope, 0), _NO_ROWS
+            held.blocks = Blocks([sketch(held.copies)] if len(held.copies.refs) else [])
+        elif due:
             held.blocks, held.loose = Blocks([*held.blocks.stored, sketch(held.loose)]), _NO_ROWS
             held.copies = None
-        if held.copies is None and 0 < len(refs := held.blocks.refs) <= SMALL:
-            held.copies = _read(self._db, self._scope, 0, int(refs.max()))
         return held.blocks, held
 
     def _sealed(self) -> int:
