@@ -24,7 +24,7 @@ def search(engine: Engine, scopes: Sequence[str], query: str, k: int) -> list[Hi
     vectors = engine.vectors if query.strip() else None
     meaning = vectors.of_query(query) if vectors else None
     with engine.store.read() as tx:
-        if not (vectors and any(tx.passages.without_vector(scope, limit=1) for scope in scopes)):
+        if not (vectors and tx.passages.lack_vectors(scopes)):
             return _search(engine, tx, scopes, query, meaning, k)
     vectors.fill(scopes, limit=_FILL_AT_SEARCH)
     with engine.store.read() as tx:

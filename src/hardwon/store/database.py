@@ -63,6 +63,9 @@ class Connection(Protocol):
 
     def execute(self, sql: str, *parameters: object) -> list[Row]: ...
 
+    def check(self, sql: str, *parameters: object) -> list[Row]:
+        """As `execute`, for a row or none that every search asks for. It may be kept until the next write."""
+
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
     def define(self, step: str) -> None:

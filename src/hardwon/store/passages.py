@@ -92,6 +92,10 @@ class Passages:
         where = "p.scope = ? AND p.embedded = 0 AND p.ref > ? ORDER BY p.ref LIMIT ?"
         return self._read(where, scope, after, limit)
 
+    def lack_vectors(self, scopes: Sequence[str]) -> bool:
+        sql = f"SELECT 1 FROM passages WHERE scope IN {marks(scopes)} AND embedded = 0 LIMIT 1"
+        return bool(self._db.check(sql, *scopes))
+
     def count_without_vector(self, scopes: Sequence[str]) -> int:
         sql = f"SELECT count(*) FROM passages WHERE scope IN {marks(scopes)} AND embedded = 0"
         return int(self._db.execute(sql, *scopes)[0][0])

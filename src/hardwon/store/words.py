@@ -174,7 +174,7 @@ class Words(ABC):
 
     def _rows(self, after: int) -> list[tuple[int, str]]:
         sql = "SELECT passage, terms FROM fresh_words WHERE scope = ? AND passage > ? ORDER BY passage"
-        return self._db.execute(sql, self._scope, after)
+        return self._db.check(sql, self._scope, after)
 
     def _passages(self, segment: int) -> array[int]:
         [(stored,)] = self._db.execute("SELECT passages FROM word_segments WHERE ref = ?", segment)

@@ -184,7 +184,7 @@ class FactTable:
         return int(self._db.execute(f"SELECT count(*) FROM facts f WHERE {visible}", *given)[0][0])
 
     def exist(self, scopes: Sequence[str]) -> bool:
-        return bool(self._db.execute(f"SELECT 1 FROM facts WHERE scope IN {marks(scopes)} LIMIT 1", *scopes))
+        return bool(self._db.check(f"SELECT 1 FROM facts WHERE scope IN {marks(scopes)} LIMIT 1", *scopes))
 
     def retired(
         self, scopes: Sequence[str], tokens: Iterable[str], at: datetime | None = None

@@ -27,6 +27,9 @@ class PostgresConnection:
             result = self._cursor.execute(numbered(sql), _values(parameters)).pgresult
             return self._cursor.fetchall() if result and result.nfields else []
 
+    def check(self, sql: str, *parameters: object) -> list[Row]:
+        return self.execute(sql, *parameters)
+
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         given = list(rows)
         if len(given) == 1:  # the usual case, for which a pipeline costs more than it saves

@@ -43,14 +43,24 @@ _CAUSES = {
     sqlite3.SQLITE_BUSY: LOCKED,
 }
 _CUES = "FROM lesson_words WHERE lesson_words MATCH ?"
+_MOST_CHECKS = 256
 _GLANCE = 64  # holders of a term
 _SYNCHRONOUS = {True: "synchronous = FULL", False: "synchronous = NORMAL"}
 _NO_JOURNAL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)  # on opening, when there is no room to make one
 
 
+class Checks:
+    """What `check` found, and the state of the database that it is true of."""
+
+    def __init__(self) -> None:
+        self.state: object = None
+        self.rows: dict[object, list[Row]] = {}
+
+
 class SQLiteConnection:
-    def __init__(self, raw: sqlite3.Connection, cache: Cache) -> None:
-        self._raw, self._cache = raw, cache
+    def __init__(self, raw: sqlite3.Connection, cache: Cache, checks: Checks | None) -> None:
+        self._raw, self._cache, self._checks = raw, cache, checks
+        self._changes, self._checked = raw.total_changes, False
 
     @property
     def passage_index(self) -> SQLiteIndex:
@@ -60,6 +70,19 @@ class SQLiteConnection:
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
         return self._raw.execute(sql, [*map(encode, parameters)]).fetchall()
+
+    def check(self, sql: str, *parameters: object) -> list[Row]:
+        if (checks := self._checks) is None or self._raw.total_changes != self._changes:
+            return self.execute(sql, *parameters)  # what this transaction wrote may be undone
+        if not self._checked:
+            state = self._raw.execute("PRAGMA data_version").fetchall(), self._changes
+            if checks.state != state or len(checks.rows) > _MOST_CHECKS:
+                checks.rows, checks.state = {}, state
+            self._checked = True
+        if (rows := checks.rows.get((sql, parameters))) is None:
+            if len(rows := self.execute(sql, *parameters)) <= 1:
+                checks.rows[sql, parameters] = rows
+        return rows
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._raw.executemany(sql, ([*map(encode, row)] for row in rows))
@@ -114,6 +137,7 @@ class SQLiteDatabase:
         self.location = location
         self._fsync = self._flush = fsync  # the latter as the connection is set
         self._cache: Cache = {}
+        self._checks = Checks()
         self._open: SQLiteConnection | None = None
         self._path = None if location == IN_MEMORY else self._resolve()
         self._busy_timeout = self._wait = busy_timeout
@@ -136,7 +160,8 @@ class SQLiteDatabase:
                 return
             with raw:  # entered first, so that an interrupt during the wait leaves no transaction open
                 raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._open = SQLiteConnection(raw, {} if write else self._cache)  # a write may be undone
+                kept = ({}, None) if write else (self._cache, self._checks)  # a write may be undone
+                self._open = SQLiteConnection(raw, *kept)
                 yield self._open
 
     def patience(self, seconds: float) -> AbstractContextManager[None]:
@@ -173,7 +198,7 @@ class SQLiteDatabase:
         self._lock = threading.RLock()
         if self._path and self._raw:  # it was in use, and must be neither used nor closed on this side
             self._inherited.append(self._raw)
-            self._raw = None
+            self._raw, self._checks = None, Checks()
 
     @contextmanager
     def _exclusive(self) -> Iterator[sqlite3.Connection]:
@@ -265,6 +290,7 @@ class SQLiteDatabase:
 
     def _disconnect(self) -> None:
         self._cache.clear()  # the next connection may find another file
+        self._checks = Checks()
         if self._raw:
             self._raw.close()
             self._raw = self._open = None

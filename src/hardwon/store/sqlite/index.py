@@ -122,7 +122,7 @@ class SQLiteIndex:
 
     def _kept(self, table: str, scope: str, make: Callable[[], _Kept]) -> _Kept:
         cache, name = self._cache, _name(table, scope)
-        [(whole, part)] = self._db.execute(f"SELECT {_VERSION}, {_VERSION}", (_ALL, name))
+        [(whole, part)] = self._portable.check(f"SELECT {_VERSION}, {_VERSION}", _ALL, name)
         if cache and next(iter(cache.values()))[0] != whole:
             cache.clear()
         entry = cache.pop((table, scope), None)
