@@ -67,7 +67,9 @@ def rows_of(path, table):
         return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
-def test_words_rank_as_a_scan_does_while_the_store_grows_and_shrinks(stores, path):
+@pytest.mark.parametrize("settled", [1, 99])
+def test_words_rank_as_a_scan_does_while_the_store_grows_and_shrinks(stores, path, monkeypatch, settled):
+    monkeypatch.setattr("hardwon.store.ranking._SETTLED", settled)
     (writer, reader), dice, texts, episodes = stores, random.Random(0), {}, []
     for turn in range(14):
         episode, added = fill(writer, dice.choice((1, 30, 250)), dice)
@@ -118,6 +120,33 @@ def test_of_equal_passages_the_newest_come_first_whether_sealed_or_not(stores):
         for _ in range(2):
             refs, scores = zip(*tx.passages.match(["s"], same, 12), strict=True)
             assert refs == tuple(range(360, 0, -30)) and len(set(scores)) == 1
+
+
+def test_a_reader_that_has_settled_scores_as_a_new_one_after_each_write(stores, path):
+    (writer, reader), dice, query = stores, random.Random(0), ["w0", "w1", "w7", "w60"]
+    fill(writer, 250, dice), fill(writer, 120, dice, "other")
+    for turn in range(24):
+        fill((writer, reader)[turn % 2], 1, dice, dice.choice(("s", "other")))
+        for scopes in (["s"], ["s"], ["s", "other"]):
+            with closing(Store.open(str(path))) as new, new.read() as first, reader.read() as tx:
+                assert tx.passages.match(scopes, query, 400) == first.passages.match(scopes, query, 400)
+
+
+def test_a_check_is_made_again_after_any_write_and_keeps_nothing_that_was_undone(stores):
+    def seen():
+        with stores[0].read() as tx:
+            return tx.meta.check("name")
+
+    assert seen() is None
+    for store, value in zip(stores * 2, "abcd", strict=True):
+        with store.write() as tx:
+            tx.meta.set("name", value)
+        assert seen() == seen() == value
+    with suppress(KeyError), stores[0].read(), stores[0].write() as tx:
+        tx.meta.set("name", "undone")
+        assert seen() == "undone"
+        raise KeyError
+    assert seen() == "d"
 
 
 def test_long_passages_are_sealed_sooner(stores, path, monkeypatch):

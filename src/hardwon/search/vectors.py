@@ -163,7 +163,7 @@ class Vectors:
             self.require_claim(tx)
 
     def require_claim(self, tx: Transaction) -> None:
-        if not tx.meta.is_set_to("embedder", self._claim):
+        if tx.meta.check("embedder") != self._claim:
             raise EmbedderError("another process has re-embedded the store with a different embedder")
 
 

@@ -13,8 +13,10 @@ class Meta:
         rows = self._db.execute("SELECT value FROM meta WHERE name = ?", name)
         return str(rows[0][0]) if rows else None
 
-    def is_set_to(self, name: str, value: str | None) -> bool:
-        return self._db.check("SELECT value FROM meta WHERE name = ?", name) == [(value,)]
+    def check(self, name: str) -> str | None:
+        """As `get`, for a value that every search asks for."""
+        rows = self._db.check("SELECT value FROM meta WHERE name = ?", name)
+        return str(rows[0][0]) if rows else None
 
     def under(self, prefix: str) -> dict[str, str]:
         """By the rest of their names."""

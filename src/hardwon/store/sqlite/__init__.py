@@ -80,7 +80,8 @@ class SQLiteConnection:
                 checks.rows, checks.state = {}, state
             self._checked = True
         if (rows := checks.rows.get((sql, parameters))) is None:
-            if len(rows := self.execute(sql, *parameters)) <= 1:
+            rows = self.execute(sql, *parameters)
+            if len(rows) <= 1:
                 checks.rows[sql, parameters] = rows
         return rows
 
@@ -160,6 +161,8 @@ class SQLiteDatabase:
                 return
             with raw:  # entered first, so that an interrupt during the wait leaves no transaction open
                 raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                if write:  # which may erase what they hold
+                    self._checks = Checks()
                 kept = ({}, None) if write else (self._cache, self._checks)  # a write may be undone
                 self._open = SQLiteConnection(raw, *kept)
                 yield self._open

@@ -196,8 +196,10 @@ class Vectors:
             return held.blocks, held
         count, due = len(held.blocks.refs) + len(held.loose.refs), len(held.loose.refs) >= LOOSE
         if count <= SMALL and (due or (held.copies is None and len(held.blocks.refs))):
-            held.copies, held.loose = _read(self._db, self._scope, 0), _NO_ROWS
-            held.blocks = Blocks([sketch(held.copies)] if len(held.copies.refs) else [])
+            held.copies, held.loose = None, _NO_ROWS
+            rows = _read(self._db, self._scope, 0)
+            held.blocks = Blocks([sketch(rows)] if len(rows.refs) else [])
+            held.copies = rows._replace(vectors=rows.vectors.copy())  # numpy's own memory has large pages
         elif due:
             held.blocks, held.loose = Blocks([*held.blocks.stored, sketch(held.loose)]), _NO_ROWS
             held.copies = None
