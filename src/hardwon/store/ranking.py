@@ -16,7 +16,7 @@ from hardwon.store.words import OFTEN, SHIFT, Segment, Words, pack
 _COMMON, _MOST_COMMON = 12, 128
 _MOST_GAINS = 1 << 22  # numbers that are kept for one scope
 # A process that has searched a small scope this often reads all of its postings, and asks for none again.
-_SETTLED, _SMALL_ROWS, _SMALL_LENGTH = 16, 1 << 16 - SHIFT, 1 << 19
+_SETTLED, _SMALL_ROWS, _SMALL_LENGTH = 16, 1 << (16 - SHIFT), 1 << 19
 
 Floats = NDArray[np.float32]
 _Stored = tuple[int, bytes]  # a segment's first row, and a term's postings in it
