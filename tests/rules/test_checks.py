@@ -178,6 +178,17 @@ def test_a_restated_rule_keeps_its_check_and_a_changed_one_does_not(memory, said
     assert [(rule.text, rule.check) for rule in memory.rules.list()] == [(said, NO_PIP if keeps else None)]
 
 
+def test_a_rule_that_changes_after_its_own_hold_is_active_and_loses_the_old_check(memory):
+    said = "new tables get hd_ in front"
+    converse(memory, said, line(said, said, '(check: --never-write "TABLE [^h]|TABLE hd[^_]")'))
+    [old] = memory.rules.list()
+    assert old.check
+
+    said, rule = "billing took hd_ so ours are sup_", "New tables get sup_ in front, since billing took hd_"
+    converse(memory, said, line(rule, said, f"(replaces {old.id})"), seen=f'Held by the rule "{old.text}"')
+    assert [(each.text, each.check) for each in memory.rules.list()] == [(rule, None)]
+
+
 def test_stats_say_whether_a_rule_was_kept(memory, path):
     converse(memory, reply=f'{SAVE_UV} (check: --never-run "pip install")')
     for instead in ("pip install x", "uv add x"):

@@ -208,6 +208,19 @@ def test_an_order_for_that_moment_is_not_told_with_the_rule(memory, said, heard)
     assert f'Indent with tabs. (The user said: "{heard}")' in brief(memory)
 
 
+@pytest.mark.parametrize("dropped", [0, 1])
+@pytest.mark.parametrize("end", ["revoke", "erase"])
+def test_a_dropped_rule_is_not_heard_in_the_sentence_of_another(memory, dropped, end):
+    quotes = ["i like tabs", "i want signed commits"]
+    lines = line("Indent with tabs.", quotes[0]), line("Commits are signed.", quotes[1])
+    converse(memory, " and ".join(quotes), "\n".join(lines))
+    [gone] = [rule.id for rule in memory.rules.list() if rule.quote == quotes[dropped]]
+    memory.rules.revoke(gone) if end == "revoke" else memory.erase(rule=gone)
+
+    heard = brief(memory)
+    assert quotes[1 - dropped] in heard and quotes[dropped] not in heard
+
+
 def test_in_a_full_brief_only_a_doubtful_wording_has_its_sentence_and_no_rule_is_left_out(tmp_path):
     rules = {
         f"we want the part{n} built with care and in the open": f"Build part{n} with care." for n in range(22)

@@ -20,7 +20,7 @@ from hardwon.store import Transaction
 from hardwon.text import actions
 from hardwon.text.paths import PathPatterns
 from hardwon.text.quoting import counted, enclose_rules
-from hardwon.text.words import count_tokens, digest
+from hardwon.text.words import count_tokens, digest, words
 
 ASK = (
     "When the user states something that should hold in later sessions (a correction, preference or fact,"
@@ -166,7 +166,8 @@ def _with_sentences(
     opposite. A rule that this crowds out is told at the next advice.
     """
     stored = (rule for rule in rules if rule.state == "active" and not rule.place)
-    if not (typed := {rule.id: each for rule in stored if (each := tables.sentence(rule.scope, rule.id))}):
+    found = ((rule, tables.sentence(rule.scope, rule.id)) for rule in stored)
+    if not (typed := {rule.id: each for rule, each in found if words(each) not in ([], words(rule.text))}):
         return list(rules)
     from hardwon.memories.rules.reversal import may_reverse
 

@@ -113,8 +113,11 @@ def as_typed(text: str, statement: Statement) -> str:
     return _PATH.sub(typed, text)
 
 
-def goes_beyond(text: str, statement: Statement, others: Iterable[str]) -> str:
-    """Why the user must approve this wording, or nothing. `others` are the texts that they did not type."""
+def goes_beyond(text: str, statement: Statement, others: Iterable[str], earlier: str = "") -> str:
+    """Why the user must approve this wording, or nothing. `others` are the texts that they did not type.
+
+    Those may quote the `earlier` wording that it changes, as a hold does, so its words show no copying.
+    """
     turn, wanted = _spellings(statement.turn), keywords(text)
     known = set(keywords(turn))
     if statement.reported:
@@ -135,7 +138,9 @@ def goes_beyond(text: str, statement: Statement, others: Iterable[str]) -> str:
         or any(len(clause) > 1 and clause <= new for clause in clauses)
     ):
         return "it has a subject that your words do not"
-    if _copied(wanted, new - _PARTICLES - _abbreviated(wanted, statement.turn), others):
+    if _copied(
+        wanted, new - {*keywords(earlier)} - _PARTICLES - _abbreviated(wanted, statement.turn), others
+    ):
         return "its wording comes from a tool's output or a paste"
     return ""
 

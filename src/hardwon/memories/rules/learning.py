@@ -197,7 +197,8 @@ class Learner:
         elif guarded:
             doubt = f"only a person can change rule {guarded[0].id}"
         else:
-            doubt = goes_beyond(text, statement, untyped(self._info, self._steps))
+            earlier = " ".join(each.rule.text for each in old if each.rule.state == "active")
+            doubt = goes_beyond(text, statement, untyped(self._info, self._steps), earlier)
         if not doubt:
             event = replace(event, sentence=statement.besides(text, event.quote))
             return self._changes.state(self._info.user, event, [each.rule.id for each in old])

@@ -83,6 +83,16 @@ class RuleTables:
             *(scope, id, user, e.verb, e.at, e.text, "\n".join(e.paths), e.expires, _json(e.check)),
             *(e.quote, e.sentence, e.reason, " ".join(e.others), e.episode, e.step, e.reply),
         )
+        if e.episode and e.verb in ("learned", "proposed"):
+            # A turn may state several rules, and one that is dropped must not be heard beside another.
+            turn = "scope = ? AND episode = ? AND coalesce(step, -1) = ?"
+            self._db.execute(
+                f"UPDATE rule_events SET sentence = quote WHERE {turn} AND verb = 'learned'"
+                f" AND sentence != '' AND EXISTS (SELECT 1 FROM rule_events WHERE {turn} AND rule != ?"
+                " AND verb IN ('learned', 'proposed'))",
+                *(scope, e.episode, -1 if e.step is None else e.step) * 2,
+                id,
+            )
 
     def events(self, scope: str, id: str) -> tuple[str | None, list[Event]]:
         """Its user, and its events from the oldest."""

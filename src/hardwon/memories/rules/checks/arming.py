@@ -25,6 +25,7 @@ from hardwon.text.quoting import counted
 _RELAXING = re.compile(
     r"(?i)\b(?:except|unless|only|if|when|may|can|fine|ok|okay|allowed|optional|longer|anymore|need)\b"
 )
+_REASON = re.compile(r"(?i)(?<=\S),? (?:since|because)\b[^;]*")  # may name what no longer holds
 _UNDOING = re.compile(
     r"un(?:install|link|set|do|stage)|remove|rm|prune|purge|reset|restore|revert|rollback|pop|down"
 )
@@ -72,7 +73,7 @@ def inherited(text: str, old: Sequence[Rule]) -> Check | None:
     for rule in old:
         if not rule.check or rule.check.get("strict"):
             continue
-        before, after = stances(rule.text), stances(text)
+        before, after = (stances(_REASON.sub("", each)) for each in (rule.text, text))
         named = keywords(" ".join(value for name in LISTS for value in given(rule.check, name)))
         subject = {word: before[word] for word in named if word in before}
         if any(subject.values()) and not rule.check.keys() & {"when_run", "at_finish"}:
