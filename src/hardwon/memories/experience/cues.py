@@ -17,11 +17,13 @@ _LATEST = 3  # failures, beside the first. A longer cue ranks lower for each of 
 def cue_of(tx: Transaction, lesson: int) -> list[str]:
     """Different calls may meet one error and teach one fix, which each of them must then bring to mind."""
     cue: list[str] = []
-    taught = LessonTable(tx).evidence(lesson, _LATEST) + LessonTable(tx).evidence(lesson, 1, oldest=True)
-    for evidence in dict.fromkeys(taught):
-        cue += [term for term in cue_at(tx, evidence) if term not in cue]
-        if not evidence.remedy:  # the runs of any other lesson had one task
-            break
+    table = LessonTable(tx)
+    with suppress(*UNREADABLE):  # a repair refiles a lesson before it has mended all of its evidence
+        taught = table.evidence(lesson, _LATEST) + table.evidence(lesson, 1, oldest=True)
+        for evidence in dict.fromkeys(taught):
+            cue += [term for term in cue_at(tx, evidence) if term not in cue]
+            if not evidence.remedy:  # the runs of any other lesson had one task
+                break
     return cue
 
 
