@@ -9,6 +9,7 @@ Usage: python benchmarks/postgresql.py [faults] [writes] [search] [--runs N] [--
 import argparse
 import json
 import multiprocessing
+import os
 import random
 import statistics
 import sys
@@ -17,6 +18,7 @@ from collections.abc import Callable
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from itertools import chain, cycle, islice, product
+from unittest.mock import patch
 
 import numpy as np
 from common import RESULTS, ROOT, TRAJECTORIES, calls, save, summary_ms
@@ -35,11 +37,11 @@ SECONDS, QUERIES, TRIES = 4, 100, 5
 
 
 def faults() -> dict:
-    """A database that acknowledges before it writes is the control: it shows that a loss would be seen."""
+    """Acknowledging before the write is the control: it shows that a loss would be seen."""
     figures = {}
-    careless = {"synchronous_commit": "off", "wal_writer_delay": "10s"}
-    for name, settings in (("durable", {}), ("control_without_synchronous_commit", careless)):
-        with Server(**settings) as server:
+    for name, fsync in (("durable", "true"), ("control_without_fsync", "false")):
+        settings = {"wal_writer_delay": "10s"} if fsync == "false" else {}
+        with patch.dict(os.environ, HARDWON_FSYNC=fsync), Server(**settings) as server:
             figures[name] = weather_faults(server, episodes=200, steps_between=400, scopes=4)
     return figures
 
