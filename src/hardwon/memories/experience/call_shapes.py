@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hardwon.memories.caching import remembered_if_short
-from hardwon.memories.experience.similar_runs import PastRun
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions
 
@@ -26,24 +25,23 @@ def shape(value: str) -> str:
 
 def arguments(action: Action) -> Iterator[tuple[Argument, str]]:
     """Each value of a tool call, at any depth, with its argument."""
-
-    def inside(tool: str, key: str, value: Any) -> Iterator[tuple[Argument, str]]:
-        if hasattr(value, "items") or isinstance(value, list):
-            for name, item in ((key, item) for item in value) if isinstance(value, list) else value.items():
-                yield from inside(tool, name, item)
-        else:
-            yield from (((tool, key), text) for text in actions.values(value))
-
     if isinstance(action, ToolCall) and actions.command(action) is None:
-        yield from inside(action.name, "", action.arguments)
+        yield from _inside(action.name, "", action.arguments)
+
+
+def _inside(tool: str, key: str, value: Any) -> Iterator[tuple[Argument, str]]:
+    if hasattr(value, "items") or isinstance(value, list):
+        for name, item in ((key, item) for item in value) if isinstance(value, list) else value.items():
+            yield from _inside(tool, name, item)
+    else:
+        yield from (((tool, key), text) for text in actions.values(value))
 
 
 class CallShapes:
-    def __init__(self, runs: Sequence[PastRun]) -> None:
+    def __init__(self, given: Iterable[tuple[Argument, str]]) -> None:
         values: dict[Argument, set[str]] = defaultdict(set)
-        for step in (step for run in runs for step in run.trajectory.steps if step.ok):
-            for argument, value in arguments(step.action):
-                values[argument].add(value)
+        for argument, value in given:
+            values[argument].add(value)
         self._known = {
             argument: (set(map(shape, each)), set(map(len, each)), len(each))
             for argument, each in values.items()

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from hardwon.classes import NamedTuple, dataclass, field
-from hardwon.memories.experience import names
+from hardwon.memories.experience import call_shapes, names
 from hardwon.memories.experience.argument_types import TypedRun
 from hardwon.memories.experience.freshness import Updates
 from hardwon.memories.experience.guard import Past
@@ -54,6 +54,14 @@ class PastRun:
     @cached_property
     def typed(self) -> TypedRun:
         return TypedRun(self.trajectory)
+
+    @cached_property
+    def given(self) -> set[tuple[call_shapes.Argument, str]]:
+        """The values of its tool calls that worked."""
+        calls = (
+            step.action for step in self.trajectory.steps if step.ok and not isinstance(step.action, str)
+        )
+        return {each for call in calls for each in call_shapes.arguments(call)}
 
     @cached_property
     def arguments(self) -> str:

@@ -195,7 +195,7 @@ class FactTable:
 
     def revoked(self, scopes: Sequence[str], tokens: Iterable[str], at: datetime) -> list[Retired]:
         """The tokens that some key no longer holds, whether or not another does. The latest come first."""
-        wanted = list(islice(dict.fromkeys(t for t in tokens if len(t) <= LONGEST_TOKEN), MOST_TOKENS))
+        wanted = list(islice((t for t in dict.fromkeys(tokens) if len(t) <= LONGEST_TOKEN), MOST_TOKENS))
         # An agent cannot have a value held back by noting it and withdrawing the note.
         ended = f"f.scope IN {marks(scopes)} AND f.token = {{}} AND f.ended_at <= ? AND {_NO_NOTE}"
         exists = f"EXISTS (SELECT 1 FROM facts f WHERE {ended.format('t.given')})"
