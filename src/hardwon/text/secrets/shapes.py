@@ -14,7 +14,8 @@ _KEY_CUES = (
     "hvs.", "age-secret-key-",
 )
 _PASSWORDS = (
-    "kennwort", "mot de passe", "contraseña", "senha", "пароль", "密码", "密碼", "パスワード", "비밀번호",
+    "kennwort", "passwort für", "mot de passe", "contraseña", "senha", "пароль", "密码", "密碼", "パスワード",
+    "비밀번호",
 )
 # fmt: on
 _ARGUMENT = r"""(?P<quote>["'])?(?![-$])(?P<secret>(?(quote)(?>(?!(?P=quote)).){1,256}+|[^\s"']{3,}+))"""
@@ -108,7 +109,9 @@ _SOURCES = [
     ),
     (
         _PASSWORDS,  # with a digit or a sign, since words in those languages cannot be told from prose
-        rf"(?i)(?:{'|'.join(_PASSWORDS)})(?:\s?[:：=]| (?:est|es|é|ist|lautet)\b|[是为為は는])[:：]?[ \xa0]*"
+        rf"(?i)(?:{'|'.join(_PASSWORDS)})"
+        r"(?:(?: (?:от|для|pour|para|für|d[aeou]l?)(?: [^\s,;]{1,30}){1,3}?)?\s?[:：=]"
+        r"|(?: [^\s,;]{1,30}){0,5}? (?:c['’])?(?:est|es|é|ist|lautet)\b|[是为為は는])[:：]?[ \xa0]*"
         r"[\"'`“«「]?(?=[!-~]{0,64}?[\d@#%&*])(?P<secret>(?![\w.]+\(\))[!#-&(-_a-~]{5,127}(?![\"'`().,;])[!-~])",
     ),
     (
