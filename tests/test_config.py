@@ -132,6 +132,8 @@ def test_a_file_saved_on_windows_is_read(encoding):
     [
         (b"exclude_path = ['.env']", "did you mean 'exclude_paths'"),
         (b"[hardwon]\nshadow = true", "take out that heading"),
+        (b"[tool.hardwon]\nexclude_paths = ['.env']", "take out that heading"),
+        (b"exclude = ['.env']", "did you mean 'exclude_paths' or"),
         (b"cooldown = ", "not valid TOML"),
         (b"\xff\x00", "save the file as UTF-8"),
         (b"cooldown = 'soon'", "cooldown is 'soon'"),

@@ -284,10 +284,14 @@ def _unknown(path: Path, name: str, value: object) -> str:
     """A warning. To go on without a mistyped limit would let through what it was to keep out."""
     from difflib import get_close_matches
 
-    if isinstance(value, dict) and not value.keys().isdisjoint(_PROTECTIVE):
+    if isinstance(value, dict) and not value.keys().isdisjoint((*_PROTECTIVE, "hardwon")):
         raise ConfigError(f"{path}: settings are not read under [{name}]: take out that heading")
     for close in get_close_matches(name.lower(), _PROTECTIVE, n=1, cutoff=0.8):
         raise ConfigError(f"{path}: unknown setting {name!r}: did you mean {close!r}?")
+    if name.lower().startswith(("exclu", "ignore")):
+        raise ConfigError(
+            f"{path}: unknown setting {name!r}: did you mean 'exclude_paths' or 'exclude_tools'?"
+        )
     advice = "it may need a newer hardwon"
     for close in get_close_matches(name.lower(), Config.__annotations__, n=1):
         advice = f"did you mean {close!r}? If not, {advice}"
