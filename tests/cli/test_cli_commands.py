@@ -196,7 +196,8 @@ def test_progress_shows_on_a_terminal_and_leaves_standard_output_alone(hardwon, 
 
 @pytest.mark.parametrize("command", [("stats",), ("search", "x"), ("lessons",)])
 def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, command):
-    assert "there is no store at" in hardwon(*command).stderr
+    note = hardwon(*command).stderr
+    assert "there is no store at" in note and "check the path" not in note
     assert list(tmp_path.iterdir()) == []
 
 

@@ -115,9 +115,10 @@ def open_memory(
     config = Config.load()
     if not vectors:
         config = dataclasses.replace(config, embedder=None)
-    store = locate(store, config)
+    is_named, store = store is not None or config.store, locate(store, config)
     if if_missing != "create" and not store_exists(config, store):
-        missing = f"there is no store at {shown(store)}: check the path. A recorded or imported run makes one"
+        check = "check the path. A" if is_named else "a"
+        missing = f"there is no store at {shown(store)}: {check} recorded or imported run makes one"
         if if_missing == "refuse":
             raise StoreError(missing)
         if if_missing == "empty":

@@ -20,7 +20,7 @@ from hardwon.admin.transfer.origins import Unread
 from hardwon.cli import common
 from hardwon.cli.common import counted
 from hardwon.cli.import_ import read_files
-from hardwon.cli.install import left_to_do, warn_if_unread
+from hardwon.cli.install import left_to_do, tidy_notes, warn_if_unread
 from hardwon.config import Config
 from hardwon.connect.hooks import commands, installation, places, settings
 from hardwon.connect.hooks.agents import AGENTS, Agent
@@ -147,6 +147,7 @@ def _undo(hooks: Sequence[_Hooks], store: str, yes: bool, as_json: bool) -> None
         installation.apply(installation.removing(each.agent, each.files))
     if _paths(hooks):
         installation.update_link([], claim=False)
+    tidy_notes()
     if as_json:
         common.echo_json({"changed": _paths(hooks)})
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from hardwon.cli import common
-from hardwon.connect.hooks import installation, places, settings
+from hardwon.connect.hooks import installation, places, settings, unrecorded
 from hardwon.connect.hooks.agents import AGENTS, Agent
 from hardwon.text import validation
 from hardwon.text.location import shown
@@ -61,6 +61,8 @@ def command(
     if not dry_run:
         installation.apply(changes)
         installation.update_link(files, claim=not undo)
+        if undo:
+            tidy_notes()
     if not undo:
         warn_if_unread(agent, files)
 
@@ -88,6 +90,14 @@ def command(
         rest = left_to_do(agent, for_project=not (user or path))
         ending = f"Changed {changed}. To undo that, add --undo. {rest}"
     click.echo(printable(ending.strip()))
+
+
+def tidy_notes() -> None:
+    """A note that waits may be any project's, and is all that lets its prompt be stored."""
+    if unrecorded.tidy():
+        common.warn(
+            f"{unrecorded.folder()} stays: it notes prompts that hooks will store if their sessions go on"
+        )
 
 
 def warn_if_unread(agent: Agent, files: Sequence[Path]) -> None:

@@ -124,6 +124,19 @@ def test_the_note_of_a_session_that_never_went_on_is_deleted_in_time(claude, hom
     assert not old.exists() and len(list(home.rglob("*.unrecorded"))) == 2
 
 
+@pytest.mark.parametrize("undo", [("init", "--undo", "--yes"), ("install", "claude-code", "--undo")])
+def test_undoing_keeps_a_note_that_waits_and_leaves_nothing_once_it_is_stored(claude, cli, home, undo):
+    claude.prompt("Build it")
+    with locked(claude):
+        claude.prompt(SAID)
+    write(claude._transcript, logged("claude-code", "Build it"), logged("claude-code", SAID))
+
+    assert "stays: it notes prompts" in cli(*undo).stderr
+    claude.stop()
+    assert ("typed", SAID) in told(claude.steps())
+    assert not cli(*undo).stderr and not (home / ".local/state/hardwon").exists()
+
+
 def test_a_note_for_a_database_is_found_from_another_folder(tmp_path, monkeypatch):
     session = "claude-code:one", "postgresql://localhost/memory", "default"
     Unrecorded(*session).note([SAID])

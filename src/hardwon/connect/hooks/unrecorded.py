@@ -19,11 +19,26 @@ from hardwon.text.words import digest
 _KEPT = 30 * 86_400  # seconds, for a session that may yet be resumed
 
 
+def folder() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    return Path(state, "hardwon")
+
+
+def tidy() -> bool:
+    """Delete old notes, and the folder once it is empty. Say whether any note still waits."""
+    for note in folder().glob("*.unrecorded"):
+        with suppress(OSError):
+            if note.stat().st_mtime < time.time() - _KEPT:
+                note.unlink()
+    with suppress(OSError):
+        folder().rmdir()
+    return any(folder().glob("*.unrecorded"))
+
+
 class Unrecorded:
     def __init__(self, session: str, store: str, scope: str) -> None:
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
         name = digest(session, store if is_url(store) else os.path.realpath(store), scope)
-        self._file = Path(state, "hardwon", f"{name}.unrecorded")
+        self._file = folder() / f"{name}.unrecorded"
 
     def __bool__(self) -> bool:
         return os.path.exists(self._file)  # noqa: PTH110
@@ -34,10 +49,7 @@ class Unrecorded:
                 self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 with self._file.open("a") as file:
                     print(digest(self._file.name, typed), file=file)
-        for other in self._file.parent.glob("*.unrecorded"):
-            with suppress(OSError):
-                if other.stat().st_mtime < time.time() - _KEPT:
-                    other.unlink()
+                tidy()
 
     def take(self, event: Event) -> Iterator[str]:
         """Oldest first. Each stays noted until the next is asked for, in case it fails to be stored again."""
