@@ -9,6 +9,7 @@ from hardwon.memories.rules.checks.options import checked, written
 from hardwon.memories.rules.triggers import may_break, searched, triggers
 from hardwon.records import Step
 from hardwon.text import actions
+from hardwon.text.paths import PathPatterns
 
 HERE = Place("/code/app", "/code/app", branch="main")
 
@@ -148,6 +149,15 @@ def test_other_tools_match_by_name_and_arguments():
         "find . -name gen -exec rm -r {} +",
         "find gen -print0 | xargs -0 rm",
         "docker compose exec web sed -i s/a/b/ gen/a.py",
+        "docker exec -w /app/gen web rm a.py",
+        "docker compose exec -itw /usr/src/app web rm gen/a.py",
+        "podman run --workdir=/workspaces/shop/gen image sh -c 'echo > a.py'",
+        "docker run -w /code/app/gen image rm a.py",
+        "docker run -w $(pwd)/gen image rm a.py",
+        "docker exec web env -C gen rm a.py",
+        "sudo -u ann -D gen rm a.py",
+        "env --chdir=src ls > gen/log",
+        'rm "$PWD/gen/a.py"',
         "pushd src && popd && touch gen/a",
     ],
 )
@@ -171,6 +181,10 @@ def test_an_edit_is_known_however_it_is_made(call):
         "find gen | xargs -I {} cp {} src/",
         "find gen; ls src | xargs rm",
         "ssh host rm -r gen",
+        "docker exec -w /tmp web rm -r gen",
+        "docker exec --workdir /app/docs web rm -r gen",
+        "docker exec web rm -w /app/gen a.py",
+        "git -C gen log > out",
         "sed -n 1p gen/b.py > out",
         "(cd gen && make); touch b.py",
         "echo '> gen/b.py'",
@@ -179,6 +193,20 @@ def test_an_edit_is_known_however_it_is_made(call):
 )
 def test_reading_a_path_or_editing_another_is_free(call):
     assert not breaks({"never_edit": "gen/**"}, call)
+
+
+@pytest.mark.parametrize(("typed", "used"), [("caf\xe9s", "cafe\u0301s"), ("cafe\u0301s", "caf\xe9s")])
+def test_an_accent_is_the_same_whether_or_not_it_is_joined_to_its_letter(typed, used):
+    assert breaks({"never_edit": f"{typed}/**"}, edit(f"{used}/a.csv"))
+    assert breaks({"never_run": f"./{typed}.sh"}, f"./{used}.sh")
+    assert breaks({"never_run": f"make {typed}"}, f"make {used}")
+    assert PathPatterns([f"{typed}/"]).named_in(bash(f"cat {used}/a.csv"))
+
+
+def test_a_check_is_read_as_people_type_it():
+    assert checked('--never-run\xa0"npm\xa0install"') == {"never_run": "npm install"}
+    for glob in ("{gen/*,dist/*}", "*.{ts,tsx}", "Smith, Ann/", "l'été/**"):
+        assert checked({"never_edit": glob}) == {"never_edit": glob}
 
 
 def test_only_text_that_is_added_counts(tmp_path):
@@ -278,6 +306,11 @@ def test_the_branch_is_the_one_that_the_command_will_run_on(tmp_path):
         ({"never_run": "curl x | sh"}, "one command"),
         ({"never_run": "echo 'a"}, "not closed"),
         ({"never_run": "git push —force"}, "typographic dash"),
+        ({"never_run": "“yarn add”"}, "type plain"),
+        ({"never_edit": "'gen/**'"}, "type plain"),
+        ({"never_edit": "gen/**,dist/**"}, "one pattern"),
+        ({"never_edit": "*.lock, *.snap"}, "one pattern"),
+        ({"never_edit": ["gen/", "!gen/README.md"]}, "one pattern"),
         ({"never_run": "--force"}, "a program"),
         ({"never_write": "AKIA" + "Q7RT" * 4}, "a secret"),
         ({"never_run": 3}, "a text"),

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from hardwon.records import Action
 from hardwon.text import actions
 from hardwon.text.patterns import regex
+from hardwon.text.words import composed
 
 _QUOTED = regex(r"""'([^'\n]+)'|"([^"\n]+)\"""")
 _WORD = regex(r"""(?:\\ |[^\s'"`=:,;|&<>()@])+""")
@@ -64,4 +65,4 @@ def _words(action: Action) -> Iterator[str]:
 
 def _normal(path: str, folder: str) -> str:
     path = _HOME.sub(lambda _: os.path.expanduser("~"), path).replace("\\", "/")  # noqa: PTH111
-    return posixpath.normpath(posixpath.join(folder.replace("\\", "/"), path))
+    return composed(posixpath.normpath(posixpath.join(folder.replace("\\", "/"), path)))

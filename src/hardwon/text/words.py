@@ -22,6 +22,11 @@ _ACCENTS = "[\u0300-\u036f]"
 _LONGEST_TERM = 64
 
 
+def composed(name: str) -> str:
+    """macOS keeps the accents of a file's name apart from their letters, and editors do not."""
+    return unicodedata.normalize("NFC", name)
+
+
 def fold(text: str) -> str:
     """Remove the differences that a reader would not count: case, width and accents."""
     if text.isascii():

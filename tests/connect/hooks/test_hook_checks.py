@@ -1,5 +1,8 @@
 import json
+import subprocess
 import tempfile
+
+import pytest
 
 from hardwon import Memory
 
@@ -32,6 +35,18 @@ def test_a_call_is_held_once_for_each_agent_and_turn(host, cli):
     assert not denial(again) and "went ahead" in again["systemMessage"]
     host.prompt("And right-pad")
     assert denial(before(host, "npm install left-pad"))
+
+
+@pytest.mark.parametrize("other", ["../other é", ".worktrees/fix"])
+def test_a_check_holds_in_another_worktree_than_the_sessions(claude, cli, other):
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for words in (["init"], ["commit", "--allow-empty", "-m", "a"], ["worktree", "add", "--detach", other]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    cli("rules", "add", "Leave generated files alone.", "--never-edit", "gen/**")
+    claude.prompt("Fix it on a branch")
+
+    assert denial(before(claude, f"cd '{other}' && rm gen/a.py"))
+    assert not denial(before(claude, f"rm '{other}/docs/gen/a.md' ../unrelated/gen/a.py"))
 
 
 def test_each_prompt_of_a_headless_run_is_a_turn(claude, cli, monkeypatch):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from hardwon.admin.logs.formats import is_trace
 from hardwon.admin.logs.node import Node
 from hardwon.admin.logs.outcomes import Outcome, has_outcome, read_outcome
 from hardwon.errors import TraceError
+from hardwon.text.words import composed
 
 _BOUNDARY = re.compile(r"[._ -]")
 
@@ -50,7 +50,7 @@ class FolderLabels:
 
     def meant_by(self, text: str) -> set[str]:
         """The files that have this name, or one that starts with it."""
-        return next((names for index in self._indexes if (names := index.get(_composed(text)))), set())
+        return next((names for index in self._indexes if (names := index.get(composed(text)))), set())
 
     def _read(self, path: Path) -> Labels | None:
         try:
@@ -85,7 +85,7 @@ class FolderLabels:
     def _named(self, record: object, own: Path) -> set[str]:
         """Up to two of the files that a record names, by the most exact way in which it names any."""
         given = record.values() if isinstance(record, dict) else ()
-        values = [_composed(value).removeprefix("./") for value in given if isinstance(value, str)]
+        values = [composed(value).removeprefix("./") for value in given if isinstance(value, str)]
         for index in self._indexes:
             # Two tell as much as all, and a model's name in every record can be how every file's name starts.
             others = ((name for name in index.get(value, ()) if name != own.name) for value in values)
@@ -99,14 +99,9 @@ class FolderLabels:
         indexes: list[dict[str, set[str]]] = [defaultdict(set) for _ in range(3)]
         by_name, by_stem, by_beginning = indexes
         for path in self._folder.iterdir():
-            if stem := trace_stem(name := _composed(path.name)):
+            if stem := trace_stem(name := composed(path.name)):
                 by_name[name].add(path.name)
                 by_stem[stem].add(path.name)
                 for boundary in _BOUNDARY.finditer(name, 1):
                     by_beginning[name[: boundary.start()]].add(path.name)
         return indexes
-
-
-def _composed(name: str) -> str:
-    """macOS keeps the accents of a file's name apart from their letters, and editors do not."""
-    return unicodedata.normalize("NFC", name)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hardwon.records import ToolCall
+from hardwon.text.words import composed
 
 FINISH = "(finish)"  # stands for the call when an agent claims to be done
 PENDING = "pending"  # the key that marks an agent's check as waiting for approval
@@ -48,7 +49,7 @@ def triggers(check: Mapping[str, Any]) -> list[str]:
 
 def searched(call: object, folder: str = "") -> str:
     """The text in which to look for them. `call` is an action, perhaps as JSON values."""
-    return f"{folder} {' '.join(_texts(call))}".replace("\\\n", "").translate(_UNQUOTED).lower()
+    return composed(f"{folder} {' '.join(_texts(call))}").replace("\\\n", "").translate(_UNQUOTED).lower()
 
 
 def may_break(stored: str, text: str) -> bool:
@@ -58,7 +59,7 @@ def may_break(stored: str, text: str) -> bool:
 
 def longest_word(pattern: str) -> str:
     """Of a pattern's runs of letters. A program's own folder, or the user's, need not be in the call."""
-    plain = re.sub(r"\[[^\]]*\]|\{[^}]*\}|\$\w+", "*", pattern.lower())
+    plain = re.sub(r"\[[^\]]*\]|\{[^}]*\}|\$\w+", "*", composed(pattern).lower())
     runs = re.findall(r"[^\W_]+", plain.rstrip("/*").rpartition("/")[2])
     return max(runs, key=len, default=_ANY)
 

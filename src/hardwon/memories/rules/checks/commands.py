@@ -11,6 +11,7 @@ from itertools import dropwhile
 
 from hardwon.records import ToolCall
 from hardwon.text import actions
+from hardwon.text.words import composed
 
 Words = Sequence[str]
 
@@ -172,12 +173,13 @@ def _is_option(word: str) -> bool:
 
 
 def _is_word(wanted: str, word: str) -> bool:
+    wanted, word = composed(wanted), composed(word)
     same = wanted.rstrip("/").removeprefix("./") == word.rstrip("/").removeprefix("./")
     return (same and bool(word)) or fnmatchcase(word[:10_000], wanted)
 
 
 def _is_program(wanted: str, word: str) -> bool:
-    wanted = posixpath.normpath(wanted)
+    wanted, word = posixpath.normpath(composed(wanted)), composed(word)
     if "/" in wanted:
         return f"/{posixpath.normpath(word)}".endswith(f"/{wanted.lstrip('/')}")
     return fnmatchcase(_name(word), _name(wanted))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from hardwon.classes import NamedTuple
-from hardwon.memories.rules.checks.globs import resolve
+from hardwon.memories.rules.checks.globs import is_inside, resolve
 from hardwon.memories.rules.checks.remote import started_by
 from hardwon.records import Action, ToolCall
 from hardwon.text import actions, shell
@@ -30,6 +30,7 @@ _SUBSTITUTION = regex(r"s([/|#,@])((?>(?!\1)[^\\]|\\.)*+)\1((?>(?!\1)[^\\]|\\.)*
 _ADDRESS = regex(r"(?:^|(?<=[;,{]))\s*/(?>[^/\\]|\\.)*+/")  # the lines that a script of sed looks for
 _FILE = regex(r"\.(?:[a-wyz][a-z]*)?$")  # unlike the branches release/1.2 and 3.x
 _CAPITAL = regex(r"(?<=[a-z])(?=[A-Z])")
+_CHDIR = regex(r"(?m)(?:\benv\n-C\n?|^-D\n|^--chdir[=\n])(.+)")  # of env or sudo, with a word to a line
 _LARGEST_FILE = 2**22
 _DEEPEST = 3  # machines, each reached from the one before
 
@@ -41,6 +42,12 @@ class Place(NamedTuple):
     folder: str = ""
     is_present: bool = False  # the call has yet to run, so files and branches can be read from the disk
     branch: str | None = None
+    worktrees: tuple[str, ...] = ()  # of the same repository
+
+    def root_of(self, path: str) -> str:
+        """The top of the worktree that a path is in."""
+        around = (each for each in (self.root, *self.worktrees) if is_inside(path, each))
+        return max(around, key=len, default=self.root)
 
     def branch_at(self, path: str) -> str | None:
         if not self.is_present:
@@ -131,7 +138,8 @@ def _of_line(line: str, folder: str, depth: int = 0) -> Iterator[Effect]:
     found: list[str] = []  # by a `find` that hands its files on
     for command in shell.parse(line):
         within, given = command.subshells, command.words
-        here = next(folders[within[:n]] for n in range(len(within), -1, -1) if within[:n] in folders)
+        shells = next(folders[within[:n]] for n in range(len(within), -1, -1) if within[:n] in folders)
+        here = resolve(moved[1], shells) if (moved := _CHDIR.search("\n".join(command.prefix))) else shells
         if given[:2] == ("git", "-C") and given[2:]:
             here, given = resolve(given[2], here), ("git", *given[3:])
         program = given[0].rpartition("/")[2] if given else ""
@@ -139,7 +147,7 @@ def _of_line(line: str, folder: str, depth: int = 0) -> Iterator[Effect]:
         text = text if program in ("echo", "printf", "cat", "tee") else ""
         # Its own output is written before it ends, so `make test > log` leaves no edit after the test.
         for path in command.writes:
-            yield Edit(resolve(path, here), text, "", branch)
+            yield Edit(resolve(path, shells), text, "", branch)
         if program == "apply_patch":
             yield from _of_patch(command.document or " ".join(given[1:]), here)
         for path, added, removed in _written(program, _with_files(given[1:], command.prefix, found), text):
@@ -159,9 +167,9 @@ def _of_line(line: str, folder: str, depth: int = 0) -> Iterator[Effect]:
 
 def _elsewhere(command: shell.Command, folder: str, depth: int) -> Iterator[Effect]:
     """What it runs in a container or on another machine. That ends as the command itself does."""
-    if not (remote := started_by(command.words, command.document)):
+    if not (remote := started_by(command.words, command.document, folder)):
         return
-    inner = list(_of_line(remote.line, folder, depth + 1))
+    inner = list(_of_line(remote.line, remote.folder, depth + 1))
     last = next((e.what for e in reversed(inner) if isinstance(e, Run)), None)
     # With the slash, a check can need these words, and yet takes none of them for a program.
     prefix = (*command.prefix, *(f"{word}/" for word in remote.starter))

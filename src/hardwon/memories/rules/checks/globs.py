@@ -9,7 +9,10 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from hardwon.text.words import composed
+
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
+_HERE = re.compile(r"^\$(?:PWD|\{PWD\})(?=/|$)")
 _DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_ALTERNATIVES = 64
@@ -19,7 +22,7 @@ _LONGEST_PATH = 4096
 def resolve(path: str, folder: str = "") -> str:
     """With forward slashes, and absolute if the folder is."""
     path = _HOME.sub(lambda _: os.path.expanduser("~"), path[:_LONGEST_PATH])  # noqa: PTH111
-    path = posixpath.join(folder[:_LONGEST_PATH], _DRIVE.sub("/", path.replace("\\", "/")))
+    path = posixpath.join(folder[:_LONGEST_PATH], _DRIVE.sub("/", _HERE.sub(".", path).replace("\\", "/")))
     return posixpath.normpath(path)
 
 
@@ -30,9 +33,8 @@ def is_inside(path: str, root: str) -> bool:
 
 def fits(globs: Iterable[str], path: str, root: str) -> bool:
     """Both are resolved. A glob with a slash inside starts at the root, if that is known."""
-    return any(
-        _fits(each, path, root) for glob in globs for each in islice(_spelled(glob), _MOST_ALTERNATIVES)
-    )
+    spelled = (each for glob in globs for each in islice(_spelled(composed(glob)), _MOST_ALTERNATIVES))
+    return any(_fits(each, composed(path), composed(root)) for each in spelled)
 
 
 def _spelled(glob: str) -> Iterator[str]:

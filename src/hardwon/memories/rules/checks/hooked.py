@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hardwon.config import git_root, working_folder
+from hardwon.config import default_store, git_root, working_folder
 from hardwon.memories.rules.checks import queries
 from hardwon.memories.rules.triggers import FINISH, may_break, searched
 from hardwon.records import Action
@@ -43,7 +46,8 @@ def hold(
         here, root = Path(folder or working_folder()), git_root() or working_folder()
         # The agent's paths may go through a link, as /tmp does on macOS.
         root = next((each for each in (here, *here.parents) if each.resolve() == root), root)
-        place = Place(resolve(str(root)), resolve(str(here)), is_present=True)
+        worktrees = tuple(resolve(str(each)) for each in _worktrees(root))
+        place = Place(resolve(str(root)), resolve(str(here)), is_present=True, worktrees=worktrees)
         caller = holding.Caller(
             scopes, user, episode, lambda: queries.session_steps(tx, scopes[0], session), place, hooked=True
         )
@@ -52,3 +56,11 @@ def hold(
         return "", []
     with store.write(scopes) as tx:
         return holding.settle(tx, scopes[0], verdicts, shadow=shadow)
+
+
+def _worktrees(top: Path) -> Iterator[Path]:
+    """An agent can work in any of them without leaving the folder that it started in."""
+    yield (main := default_store(top).parents[1])
+    for link in main.glob(".git/worktrees/*/gitdir"):
+        with suppress(OSError):
+            yield (link.parent / os.fsdecode(link.read_bytes()).strip()).parent

@@ -157,7 +157,7 @@ class Judge:
         return self._fits(paths, effect.path) if paths else self._is_own(effect)
 
     def _is_own(self, edit: Edit) -> bool:
-        return is_inside(edit.path, self._place.root) and not _SCRATCH.search(edit.path)
+        return is_inside(edit.path, self._place.root_of(edit.path)) and not _SCRATCH.search(edit.path)
 
     def _concerns(self, paths: Sequence[str], run: Run) -> bool:
         """Whether it runs in one of the paths, or names one."""
@@ -167,7 +167,7 @@ class Judge:
         return not paths or any(self._fits(paths, place) for place in places)
 
     def _fits(self, globs: Sequence[str], path: str) -> bool:
-        return fits(globs, path, self._place.root)
+        return fits(globs, path, self._place.root_of(path))
 
     def _is_on_branch(self, check: Check, switched: str | None, path: str) -> bool:
         if not (wanted := given(check, "on_branch")):

@@ -10,6 +10,7 @@ from hardwon.errors import InvalidInputError
 from hardwon.memories.rules.triggers import PENDING
 from hardwon.memories.rules.triggers import given as given
 from hardwon.text import shell
+from hardwon.text.patterns import regex
 from hardwon.text.quoting import printable, shorten
 from hardwon.text.redact import redact
 
@@ -25,6 +26,9 @@ FLAGS = ("at_finish", "strict")
 HOLDING = ("never_run", "never_edit", "never_write", "when_run", "at_finish")
 _LONGEST = 300  # characters of one value
 _MOST_VALUES = 32
+# Either would fit nothing. cmd.exe hands on single quotes.
+_QUOTED = regex(r"[“„‘«].*|'[^' ]*'")
+_NOT_ONE_PATH = regex(r"^!|[*/][,;](?![^{]*\})|[,;](?![^{]*\}) ?\S*\*")
 
 
 def is_armed(check: Check | None) -> bool:
@@ -90,7 +94,7 @@ def _read(text: str) -> dict[str, Any]:
     if '"' not in text:
         text = text.translate(str.maketrans("“”„", '"""'))
     try:
-        words = iter(shlex.split(text.strip().strip("`")))
+        words = iter(shlex.split(text.replace("\xa0", " ").strip().strip("`")))
     except ValueError as error:
         raise InvalidInputError("a check has a quote that is not closed") from error
     check: dict[str, Any] = {}
@@ -129,8 +133,15 @@ def _values(name: str, value: object) -> list[str]:
 def _refuse_bad_pattern(name: str, value: str) -> None:
     if name == "never_write" and pattern(value).search(""):
         raise InvalidInputError("--never-write has a pattern that fits even an empty text")
-    if name in ("never_edit", "needs_edit", "path") and not value.strip("./ "):
-        raise InvalidInputError(f'{option(name)} takes a path such as "gen/**", or "**" for any file')
+    if name != "never_write" and _QUOTED.fullmatch(value):
+        raise InvalidInputError(f'{option(name)} has quotes that the shell did not read: type plain " marks')
+    if name in ("never_edit", "needs_edit", "path"):
+        if not value.strip("./ "):
+            raise InvalidInputError(f'{option(name)} takes a path such as "gen/**", or "**" for any file')
+        if _NOT_ONE_PATH.search(value):
+            raise InvalidInputError(
+                f"{option(name)} takes one pattern, with no list or leading !: give it again for another"
+            )
     if name not in ("never_run", "when_run", "needs", "run_first"):
         return
     try:
