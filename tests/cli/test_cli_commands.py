@@ -194,6 +194,12 @@ def test_progress_shows_on_a_terminal_and_leaves_standard_output_alone(hardwon, 
     os.close(terminal)
 
 
+def test_importing_a_backup_says_what_to_do(hardwon):
+    hardwon("facts", "set", "port", "1")
+    hardwon("doctor", "--backup", "monday.db")
+    assert "hardwon export --store FILE" in hardwon("import", "monday.db", status=1).stderr
+
+
 @pytest.mark.parametrize("command", [("stats",), ("search", "x"), ("lessons",)])
 def test_reading_a_missing_store_says_so_and_creates_nothing(hardwon, tmp_path, command):
     note = hardwon(*command).stderr

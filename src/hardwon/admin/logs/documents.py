@@ -79,6 +79,10 @@ def parts(path: Path, limit: int = MAX_BYTES) -> Iterator[bytearray]:
     """A file's text in whole lines. It stays bytes, so that a garbled character spoils only its own line."""
     data = bytearray()
     for number, chunk in enumerate(_chunks(path, limit)):
+        if not number and chunk.startswith(b"SQLite format 3\0"):
+            raise Fault(
+                "a database, and no log: for a store, import what 'hardwon export --store FILE' writes"
+            )
         if not number and b"\0" in chunk[:4]:  # as in `decoding.decode`
             raise Fault(_NOT_UTF8, "line 1")
         if len(data) >= PART_BYTES and 0 < (end := chunk.find(b"\n") + 1) < len(chunk):
