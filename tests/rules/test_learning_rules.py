@@ -115,6 +115,8 @@ def test_a_quote_cannot_shed_its_negation_or_its_speaker(memory, said, rule, quo
         ("keep the readme current", "Keep the README up to date."),
         ("tests belong in every PR", "Tests belong in every pull request."),
         ("use two spaces for indentation", "Indent with 2 spaces."),
+        ("les exports vont dans données/brutes", "Les exports vont dans données/brutes."),
+        ("nimm immer übersicht2.csv", "Nimm immer Übersicht2.csv."),
         ("we're on python3.12 now", "Use Python 3.12."),
         ("don't use pip, use uv", "Prefer uv over pip."),
         ("don't forget to run the linter", "Run the linter."),

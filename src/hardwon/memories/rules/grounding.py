@@ -30,6 +30,7 @@ _CLAUSE_END = regex(r"[;!?。；]|[.:,](?:\s|$)|\b(?:and|also|then|but)\b")
 _LITERAL = regex(
     r"(?a)`([^`]+)`|(?<![\w-])(--?[A-Za-z][\w-]*|[\w~$.*/-]*(?:\d|[\w~*.][/\\@_=.|:]+[\w*~]|[\w*]/|/[\w*])[^\s`]*)"
 )
+_ACCENTED = regex("[\u00c0-\u036f\u1e00-\u1eff]+")  # which would cut a literal in two
 _NEGATION = regex(rf"\bwithout\b|{NEGATION.pattern}")  # in folded text
 _QUOTED = regex(r'"[^"]+"|[“„][^“”]+[“”]|«[^»]+»|「[^」]+」')
 _PATH = regex(r"(?<![^\s`\"'“(])(?:[\w.-]+/)+([\w-][\w.-]*\.[A-Za-z]\w*)(?![\w/-])")
@@ -186,7 +187,7 @@ def _span(parts: Sequence[re.Pattern[str]], turn: str) -> tuple[int, int] | None
 
 def _literals(text: str) -> Iterator[str]:
     """Piece by piece, since `uv add` is in "add it with uv"."""
-    for code, word in _LITERAL.findall(text):
+    for code, word in _LITERAL.findall(_ACCENTED.sub(lambda letters: fold(letters[0]), text)):
         for piece in (code or word).split():
             if (bare := piece.strip("\"'“”‘’()[].,;:!?。，*/")) and bare.lower() not in (
                 "e.g",
