@@ -47,13 +47,14 @@ def test_the_later_of_two_comes_last_and_the_brief_says_that_it_wins(memory):
     assert text.index("later in this list wins") < text.index("tabs") < text.index("spaces")
 
 
-def test_a_rule_with_paths_comes_when_a_call_first_touches_one(memory):
-    memory.rules.add("Add a down step.", paths=["migrations/**"])
+@pytest.mark.parametrize("paths", ["migrations/**", "*.{sql,ddl}", "seeds/**,migrations/**"])
+def test_a_rule_with_paths_comes_when_a_call_first_touches_one(memory, paths):
+    memory.rules.add("Add a down step.", paths=[paths])
     episode, heard = memory.episode("Add a column"), []
     for file in ("src/app.py", "/srv/shop/migrations/7.sql", "migrations/8.sql"):
         episode.record(ToolCall("Read", {"file_path": file}), "text")
         heard.append(rules_in(episode.advise()))
-    assert heard == [[], ["In migrations/**: Add a down step."], []]
+    assert heard == [[], [f"In {paths}: Add a down step."], []]
 
 
 def test_rules_that_do_not_fit_wait_for_a_request_that_concerns_them(memory):

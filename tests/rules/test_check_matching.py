@@ -205,8 +205,12 @@ def test_an_accent_is_the_same_whether_or_not_it_is_joined_to_its_letter(typed, 
 
 def test_a_check_is_read_as_people_type_it():
     assert checked('--never-run\xa0"npm\xa0install"') == {"never_run": "npm install"}
-    for glob in ("{gen/*,dist/*}", "*.{ts,tsx}", "Smith, Ann/", "l'été/**"):
-        assert checked({"never_edit": glob}) == {"never_edit": glob}
+    for glob in ("{gen/*,dist/*}", "gen/**,dist/**", "gen/, dist/", "*.ts, *.js", "*.{ts,js}"):
+        check = {"never_edit": glob}
+        assert breaks(check, edit("gen/a.ts")) and breaks(check, edit("dist/b.js"))
+        assert not breaks(check, edit("src/c.py"))
+    assert breaks({"never_edit": "Smith, Ann/"}, edit("Smith, Ann/a"))
+    assert not breaks({"never_edit": "Smith, Ann/"}, edit("Ann/a"))
 
 
 def test_only_text_that_is_added_counts(tmp_path):
@@ -308,9 +312,7 @@ def test_the_branch_is_the_one_that_the_command_will_run_on(tmp_path):
         ({"never_run": "git push —force"}, "typographic dash"),
         ({"never_run": "“yarn add”"}, "type plain"),
         ({"never_edit": "'gen/**'"}, "type plain"),
-        ({"never_edit": "gen/**,dist/**"}, "one pattern"),
-        ({"never_edit": "*.lock, *.snap"}, "one pattern"),
-        ({"never_edit": ["gen/", "!gen/README.md"]}, "one pattern"),
+        ({"never_edit": ["gen/", "!gen/README.md"]}, "no exception"),
         ({"never_run": "--force"}, "a program"),
         ({"never_write": "AKIA" + "Q7RT" * 4}, "a secret"),
         ({"never_run": 3}, "a text"),

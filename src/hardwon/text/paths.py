@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from hardwon.records import Action
 from hardwon.text import actions
@@ -16,6 +17,10 @@ from hardwon.text.words import composed
 _QUOTED = regex(r"""'([^'\n]+)'|"([^"\n]+)\"""")
 _WORD = regex(r"""(?:\\ |[^\s'"`=:,;|&<>()@])+""")
 _HOME = regex(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
+_BRACES = regex(r"\{([^{}]*,[^{}]*)\}")
+# A comma outside braces, with a wildcard or a folder's slash beside it. "Smith, Ann/" is one name.
+_COMMA = regex(r"(?:(?<=[*/]),|,(?= ?[^\s{}]*\*))(?![^{]*\})")
+_MOST_ALTERNATIVES = 64
 _LONGEST_PATH = 4096
 
 
@@ -23,7 +28,8 @@ class PathPatterns:
     def __init__(self, patterns: Iterable[str], root: str = "") -> None:
         """`root` is the project's folder: one in /srv/data does not fit the pattern "data" whole."""
         # A space may be in a name, or stand between two patterns. To try both errs towards too much.
-        globs = [_glob(each) for whole in patterns for each in {whole, *_listed(whole)}]
+        spelled = (each for pattern in patterns for each in alternatives(pattern))
+        globs = [_glob(each) for whole in spelled for each in {whole, *_listed(whole)}]
         self._anywhere = any_of(f"*/{glob.strip('/')}/*" for glob in globs)
         self._absolute = any_of(f"{glob}/*" for glob in globs if glob.startswith("/"))
         self._root = re.compile(f"(?:^| ){re.escape(_normal(root, '') if root else '')}/")
@@ -38,9 +44,23 @@ class PathPatterns:
         return bool(inside or (self._absolute and self._absolute.match(path)))
 
 
+def alternatives(pattern: str) -> Iterator[str]:
+    """The patterns that "*.{ts,tsx}" or "gen/**, dist/**" stands for."""
+    parts = filter(None, map(str.strip, _COMMA.split(pattern)))
+    return islice((each for part in parts for each in _spelled(part)), _MOST_ALTERNATIVES)
+
+
 def any_of(patterns: Iterable[str]) -> re.Pattern[str] | None:
     either = "|".join(map(fnmatch.translate, patterns))
     return re.compile(either, re.IGNORECASE) if either else None
+
+
+def _spelled(glob: str) -> Iterator[str]:
+    if not (braces := _BRACES.search(glob)):
+        yield glob
+        return
+    for choice in braces[1].split(","):
+        yield from _spelled(glob[: braces.start()] + choice + glob[braces.end() :])
 
 
 def _listed(pattern: str) -> list[str]:

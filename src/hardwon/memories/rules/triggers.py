@@ -36,13 +36,13 @@ def given(check: Mapping[str, Any], name: str) -> list[str]:
 
 
 def triggers(check: Mapping[str, Any]) -> list[str]:
-    from hardwon.text import shell
+    from hardwon.text import paths, shell
 
     found = [FINISH] * bool(check.get("at_finish")) + ["hardwon"] * bool(check.get("strict"))
     for command in (*given(check, "never_run"), *given(check, "when_run")):
         words = shell.commands(command)[0]
         found.append(longest_word(" ".join(words[1:2] if words[1:] and words[1].isalpha() else words[:1])))
-    found += map(longest_word, given(check, "never_edit"))
+    found += (longest_word(each) for glob in given(check, "never_edit") for each in paths.alternatives(glob))
     found += _WRITING if "never_write" in check else ()
     return sorted(set(found))
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from itertools import islice
 
+from hardwon.text.paths import alternatives
 from hardwon.text.words import composed
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _HERE = re.compile(r"^\$(?:PWD|\{PWD\})(?=/|$)")
 _DRIVE = re.compile(r"^(?=[A-Za-z]:/)")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MOST_ALTERNATIVES = 64
 _LONGEST_PATH = 4096
 
 
@@ -33,16 +31,8 @@ def is_inside(path: str, root: str) -> bool:
 
 def fits(globs: Iterable[str], path: str, root: str) -> bool:
     """Both are resolved. A glob with a slash inside starts at the root, if that is known."""
-    spelled = (each for glob in globs for each in islice(_spelled(composed(glob)), _MOST_ALTERNATIVES))
+    spelled = (each for glob in globs for each in alternatives(composed(glob)))
     return any(_fits(each, composed(path), composed(root)) for each in spelled)
-
-
-def _spelled(glob: str) -> Iterator[str]:
-    if not (braces := _BRACES.search(glob)):
-        yield glob
-        return
-    for choice in braces[1].split(","):
-        yield from _spelled(glob[: braces.start()] + choice + glob[braces.end() :])
 
 
 def _fits(glob: str, path: str, root: str) -> bool:

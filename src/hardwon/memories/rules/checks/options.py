@@ -26,9 +26,7 @@ FLAGS = ("at_finish", "strict")
 HOLDING = ("never_run", "never_edit", "never_write", "when_run", "at_finish")
 _LONGEST = 300  # characters of one value
 _MOST_VALUES = 32
-# Either would fit nothing. cmd.exe hands on single quotes.
-_QUOTED = regex(r"[“„‘«].*|'[^' ]*'")
-_NOT_ONE_PATH = regex(r"^!|[*/][,;](?![^{]*\})|[,;](?![^{]*\}) ?\S*\*")
+_QUOTED = regex(r"[“„‘«].*|'[^' ]*'")  # cmd.exe hands on single quotes
 
 
 def is_armed(check: Check | None) -> bool:
@@ -138,9 +136,9 @@ def _refuse_bad_pattern(name: str, value: str) -> None:
     if name in ("never_edit", "needs_edit", "path"):
         if not value.strip("./ "):
             raise InvalidInputError(f'{option(name)} takes a path such as "gen/**", or "**" for any file')
-        if _NOT_ONE_PATH.search(value):
+        if value.startswith("!"):
             raise InvalidInputError(
-                f"{option(name)} takes one pattern, with no list or leading !: give it again for another"
+                f"{option(name)} takes no exception with !: name the paths that it is for"
             )
     if name not in ("never_run", "when_run", "needs", "run_first"):
         return
