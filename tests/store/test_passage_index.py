@@ -4,7 +4,7 @@ import math
 import random
 import sqlite3
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -155,9 +155,10 @@ def test_long_passages_are_sealed_sooner(stores, path, monkeypatch):
     assert (rows_of(path, "word_segments"), rows_of(path, "fresh_words")) == (1, 0)
 
 
-def test_what_a_failed_write_saw_is_not_kept(stores):
+@pytest.mark.parametrize("within_a_read", [False, True])
+def test_what_a_failed_write_saw_is_not_kept(stores, within_a_read):
     store, dice = stores[0], random.Random(0)
-    with suppress(KeyError), store.write() as tx:
+    with suppress(KeyError), store.read() if within_a_read else nullcontext(), store.write() as tx:
         _, added = fill(store, 5, dice)
         embed(store, dict.fromkeys(added, np.eye(8)[0]))
         assert tx.passages.match(["s"], VOCABULARY, 9) and tx.passages.nearest(["s"], bytes(32), 9)
@@ -200,6 +201,18 @@ def test_sketches_find_the_few_vectors_that_differ_among_many_equal_ones(stores)
             found, tenth = tx.passages.nearest(["s"], query.tobytes(), 30), np.sort(rows[:3072] @ query)[-10]
             right += sum(score > tenth - 1e-5 for _, score in found[:10])
     assert right >= 0.9 * 200
+
+
+@pytest.mark.parametrize("count", [200, 500])
+def test_of_equal_vectors_the_newest_come_first_at_every_search(stores, monkeypatch, count):
+    monkeypatch.setattr(vectors, "BLOCK", 4096)
+    rows = np.random.default_rng(0).normal(size=(count, 64)).astype("<f4") / 8
+    rows[::2] = rows[0]
+    refs = [*fill(stores[0], count, random.Random(0))[1]]
+    embed(stores[0], dict(zip(refs, rows, strict=True)))
+    for _ in range(4):
+        with stores[1].read() as tx:
+            assert [ref for ref, _ in tx.passages.nearest(["s"], rows[0].tobytes(), 9)] == refs[-2::-2][:9]
 
 
 def test_a_process_that_goes_on_searching_sees_each_write_and_removal_as_its_scope_outgrows_its_copy(stores):

@@ -58,7 +58,7 @@ class Checks:
 
 
 class SQLiteConnection:
-    def __init__(self, raw: sqlite3.Connection, cache: Cache, checks: Checks | None) -> None:
+    def __init__(self, raw: sqlite3.Connection, cache: Cache, checks: Checks) -> None:
         self._raw, self._cache, self._checks = raw, cache, checks
         self._changes, self._checked = raw.total_changes, False
 
@@ -66,14 +66,19 @@ class SQLiteConnection:
     def passage_index(self) -> SQLiteIndex:
         from hardwon.store.sqlite.index import SQLiteIndex  # a hook pays for each import
 
-        return SQLiteIndex(self, self._raw, self._cache)
+        return SQLiteIndex(self, self._raw, {} if self._has_written() else self._cache)
+
+    def _has_written(self) -> bool:
+        """That may be undone, so from then on nothing is kept."""
+        return self._raw.total_changes != self._changes
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
         return self._raw.execute(sql, [*map(encode, parameters)]).fetchall()
 
     def check(self, sql: str, *parameters: object) -> list[Row]:
-        if (checks := self._checks) is None or self._raw.total_changes != self._changes:
-            return self.execute(sql, *parameters)  # what this transaction wrote may be undone
+        if self._has_written():
+            return self.execute(sql, *parameters)
+        checks = self._checks
         if not self._checked:
             state = self._raw.execute("PRAGMA data_version").fetchall(), self._changes
             if checks.state != state or len(checks.rows) > _MOST_CHECKS:
@@ -163,8 +168,7 @@ class SQLiteDatabase:
                 raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 if write:  # which may erase what they hold
                     self._checks = Checks()
-                kept = ({}, None) if write else (self._cache, self._checks)  # a write may be undone
-                self._open = SQLiteConnection(raw, *kept)
+                self._open = SQLiteConnection(raw, self._cache, self._checks)
                 yield self._open
 
     def patience(self, seconds: float) -> AbstractContextManager[None]:
@@ -201,7 +205,7 @@ class SQLiteDatabase:
         self._lock = threading.RLock()
         if self._path and self._raw:  # it was in use, and must be neither used nor closed on this side
             self._inherited.append(self._raw)
-            self._raw, self._checks = None, Checks()
+            self._raw, self._cache, self._checks = None, {}, Checks()
 
     @contextmanager
     def _exclusive(self) -> Iterator[sqlite3.Connection]:

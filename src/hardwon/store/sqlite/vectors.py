@@ -151,7 +151,7 @@ class Vectors:
         for rows in (held.loose, self._likeliest(blocks, held.copies, query, limit)):
             if len(rows.refs):
                 scores = np.vecdot(rows.vectors, query)
-                best = _best(scores, limit)
+                best = _best(scores, rows.passages, limit)
                 found += zip(rows.passages[best].tolist(), scores[best].tolist(), strict=True)
         return found
 
@@ -170,7 +170,7 @@ class Vectors:
             last = np.partition(estimates, -asked)[-asked] if asked < len(estimates) else -np.inf
             [near] = (estimates >= last - margin).nonzero()
             if len(near) > (most := 3 * asked + 6 * math.isqrt(len(estimates))):  # as among many equals
-                near = near[_best(estimates[near], most)]
+                near = near[_best(estimates[near], blocks.refs[near], most)]
             if copies:
                 return copies.at(near)
             refs = blocks.refs[near]
@@ -264,5 +264,9 @@ def _words(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return np.packbits(bits, axis=-1).view(_WORD)
 
 
-def _best(scores: Floats, count: int) -> Refs:
-    return scores.argpartition(-count)[-count:] if count < len(scores) else np.arange(len(scores))
+def _best(scores: Floats, refs: Refs, count: int) -> Refs:
+    """Of equals the newest, since one text is often seen many times."""
+    if count >= len(scores):
+        return np.arange(len(scores))
+    good: Refs = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+    return good if len(good) == count else good[np.lexsort((refs[good], scores[good]))[-count:]]
