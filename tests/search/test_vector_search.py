@@ -1,8 +1,12 @@
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from hardwon import Config, EmbedderError, Memory, MissingExtraError
+from hardwon import Config, EmbedderError, Memory, MissingExtraError, NotFoundError
+from hardwon.admin.doctor.checkup import opened
+from hardwon.store import Store
 
 TOPICS = [("car", "automobile"), ("dog", "puppy"), ("backup", "snapshot"), ("tree", "oak")]
 
@@ -24,6 +28,14 @@ class Topics:
 
 def texts(memory, query):
     return [hit.text for hit in memory.search(query)]
+
+
+def stored(path):
+    """A file's bytes, or the rows that an embedder writes to on a server."""
+    if isinstance(path, Path):
+        return path.read_bytes()
+    with closing(Store.open(path)) as store, store.read() as tx:
+        return [tx.db.execute(f"SELECT * FROM {name} ORDER BY 1") for name in ("meta", "passages", "vectors")]
 
 
 def test_a_hit_by_words_and_meaning_comes_before_one_by_either(path):
@@ -106,11 +118,11 @@ def test_an_embedder_that_returns_junk_leaves_search_by_words(path, junk, caplog
 def test_case_09_another_embedder_is_caught_before_any_write_with_an_offer_to_reembed(path, topics):
     with Memory(path, embedder=Topics()) as memory:
         memory.episode("the car").finish()
-    before = path.read_bytes()
+    before = stored(path)
 
     with pytest.raises(EmbedderError, match="reembed=True"):
         Memory(path, embedder=Topics(topics))
-    assert path.read_bytes() == before
+    assert stored(path) == before
 
     with Memory(path, embedder=Topics()) as old:
         with Memory(path, embedder=Topics(topics), config=Config(reembed=True)) as new:
@@ -122,7 +134,8 @@ def test_a_missing_extra_names_the_install_command_and_creates_nothing(path, mon
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(MissingExtraError, match=r"pip install .*\[local\]"):
         Memory(path, embedder="local")
-    assert not path.exists()
+    with pytest.raises(NotFoundError, match="no store"), opened(str(path), Config()):
+        pass
 
 
 @pytest.mark.heavy
