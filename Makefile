@@ -15,6 +15,7 @@ POSTGRES := .venv/postgres
 # Run again with the store in PostgreSQL, so none may look at the store's file.
 POSTGRES_TESTS := tests/rules tests/test_lessons.py tests/test_live_proof.py tests/facts/test_fact_scopes.py \
 	tests/connect/proxy/test_following.py tests/connect/server/test_api.py tests/upkeep/test_prune.py \
+	tests/store/test_long_lived.py tests/search/test_vector_search.py \
 	tests/advisors/test_growth.py tests/inspector/test_inspector_pages.py -k "not write_nothing and not scans_a_table"
 AGENTS := .venv/agents
 AGENT_TESTS := $(wildcard tests/connect/hooks/test_real_*.py)

@@ -100,6 +100,21 @@ def test_doctor_finds_them_and_masks_them_everywhere_on_request(older):
         assert memory.search("configure staging")[0].episode and len(memory.facts.list()) == 3
 
 
+def test_an_open_episode_stops_quoting_a_secret_that_doctor_has_masked(older):
+    task = "Open the vault"
+    with Memory(older) as memory:
+        past = memory.episode(task, user="ann")
+        past.record("vault status", "sealed")
+        past.record("vault open", f"error: {SECRET} was refused", ok=False)  # no rule knows it without a name
+        past.finish(success=False)
+        episode = memory.episode(task, user="ann")
+        episode.advise()
+        secrets_check(older, "--redact")
+        episode.record("vault status", "sealed")
+        guidance = episode.advise(draft="vault open")
+        assert "was refused" in guidance.text and not leaks(guidance)
+
+
 @pytest.mark.parametrize("episode", ["first", "third"])
 def test_a_revoked_lesson_stays_revoked_when_masking_changes_its_id(older, episode):
     with Memory(older) as memory:

@@ -10,6 +10,7 @@ from hardwon.classes import dataclass
 from hardwon.errors import NotFoundError
 from hardwon.records import Action, Author, EpisodeInfo, Image, Step, ToolCall
 from hardwon.store.database import Connection, Row, decode_json, decode_time, in_batches, marks
+from hardwon.store.meta import Meta
 from hardwon.text import actions
 from hardwon.text.redact import RULES, redact, redact_json
 
@@ -29,7 +30,7 @@ _FEW = 16
 @dataclass(frozen=True, slots=True)
 class StoredEpisode:
     ref: int
-    rewrites: int  # rises when a stored step changes, so that a cached copy can tell
+    rewrites: int  # rises when a stored step or its user changes, so that a cached copy can tell
     compactions: int
     compacted_at: int  # the number of steps at the latest one
     info: EpisodeInfo
@@ -60,8 +61,10 @@ class Episodes:
 
     def assign(self, ref: int, user: str | None) -> StoredEpisode:
         [row] = self._db.execute(
-            f"UPDATE episodes SET user_id = ? WHERE ref = ? RETURNING {_EPISODE}", user, ref
+            f"UPDATE episodes SET user_id = ?, rewrites = rewrites + 1 WHERE ref = ? RETURNING {_EPISODE}",
+            *(user, ref),
         )
+        Meta(self._db).revise()  # what may be quoted of a run depends on whose it is
         return _episode(row)
 
     def set_tracked(self, ref: int, tracked: bool) -> None:
@@ -101,6 +104,14 @@ class Episodes:
         if (episode := self.get(ref)) is None:
             raise NotFoundError("this episode has been erased: start another")
         return episode
+
+    def are_current(self, copies: Sequence[StoredEpisode]) -> bool:
+        """Whether none of a few has been erased, added to or rewritten."""
+        refs = [each.ref for each in copies]
+        rows = self._db.execute(
+            f"SELECT ref, rewrites, steps FROM episodes WHERE ref IN {marks(refs)}", *refs
+        )
+        return set(rows) == {(each.ref, each.rewrites, each.info.steps) for each in copies}
 
     def page(
         self,

@@ -139,7 +139,6 @@ class Merge:
             if stored.info.user in (None, LOCAL_USER):  # which a coding agent's log was only presumed to be
                 stored = tx.episodes.assign(stored.ref, info.user)
                 self.changed.add(stored.ref)
-                tx.meta.revise()
             else:
                 self.remarks["sessions that stay with the user whom they were first imported for"] += 1
         self.importing.episodes[info.scope, info.id], self._refs[info.scope, info.id] = id, stored.ref

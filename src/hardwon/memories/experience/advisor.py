@@ -103,7 +103,8 @@ class ExperienceAdvisor:
             self._notes.keep(key, notes, len(notes.steps))
 
     def _brought_up_to_date(self, notes: _Notes | None, situation: Situation) -> _Notes:
-        found = self._finder.near(situation, notes.found if notes else None)
+        # A preview has no episode, and stands for a new one each time.
+        found = self._finder.near(situation, notes.found if notes and situation.episode else None)
         if notes is None or not continues(situation.steps, notes.steps):
             notes = _Notes(
                 found, Trajectory.start(without_guidance(situation.task), situation.observation), ()

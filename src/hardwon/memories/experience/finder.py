@@ -131,8 +131,10 @@ class RunFinder:
 
 
 def _holds(tx: Transaction, before: Found, scopes: tuple[str, ...], task: str) -> bool:
-    """Whether its lessons and their values are as they were, and no lesson since could add much."""
+    """Whether its runs, lessons and values are as they were, and no lesson since could add much."""
     held = before.neighbours
+    if not tx.episodes.are_current([run.episode for run in (*held.related, *(r.run for r in held.loose))]):
+        return False
     was = {r.run.episode.ref: _standing(r.lesson) for r in (*held.loose, *held.failures)}
     now = {ref: _standing(lesson) for ref, lesson in LessonTable(tx).taught_by(list(was))}
     new = [each for scope in scopes for each in LessonTable(tx).after(scope, before.newest[scope], _MOST_NEW)]
