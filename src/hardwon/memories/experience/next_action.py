@@ -142,7 +142,7 @@ class Predictor:
         options = [self.present.fill(slot, pattern.sought) for slot in pattern.slots]
         for filling in islice(product(*options), _MOST_FILLINGS):
             phrase = names.Phrase(pattern.verb, tuple(thing for thing, _ in filling))
-            if (allowed is None or phrase in allowed) and self.present.allows(phrase):
+            if (allowed is None or phrase in allowed) and self.present.allows(phrase, pattern.sought):
                 yield phrase, math.prod(fit for _, fit in filling)
 
     def _suggestion(

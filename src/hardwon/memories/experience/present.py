@@ -70,8 +70,8 @@ class Present:
         self._read = len(self.trajectory.steps)
         self._fillings.clear()
 
-    def allows(self, phrase: names.Phrase) -> bool:
-        return phrase not in self.tried and not self.rules_out(phrase)
+    def allows(self, phrase: names.Phrase, sought: str = "") -> bool:
+        return (phrase not in self.tried or self.has_passed(phrase, sought)) and not self.rules_out(phrase)
 
     def rules_out(self, phrase: names.Phrase) -> bool:
         retracted = (mentions(thing, word) for word in self.trajectory.retracted for thing in phrase.things)

@@ -42,8 +42,8 @@ def find_leads(predictor: Predictor, suggestions: Sequence[Suggestion], k: int, 
 
 def _lead(predictor: Predictor, suggestion: Suggestion, example: Example, guard: Guard) -> Lead:
     similar, pattern = example.similar, example.pattern
-    things = names.phrase(suggestion.action).things
-    places = (thing for thing, slot in zip(things, pattern.slots, strict=False) if slot.how == "place")
+    filled = list(zip(names.phrase(suggestion.action).things, pattern.slots, strict=False))
+    places = (thing for thing, slot in filled if slot.how == "place")
     looks = [action for place in places for action in closer_look(predictor, place)]
     now = (suggestion.action, *guard.suggested(looks, predictor.sources))
 
@@ -52,7 +52,10 @@ def _lead(predictor: Predictor, suggestion: Suggestion, example: Example, guard:
     )
     # The rest of this search is in `now`. Past the next one, too little is known to plan.
     rest = (p for p in ahead if not (p.pattern.sought and p.stage == example.stage and pattern.sought))
-    foreseen = (_foresee(predictor, p) for p in takewhile(lambda p: not p.pattern.sought, rest))
+    # What this step seeks or takes is what the later ones work on, and not the last of its kind.
+    taken = {slot.value: thing for thing, slot in filled if slot.how == "found"}
+    new = {pattern.sought: f"<{pattern.sought}>"} | taken
+    foreseen = (_foresee(predictor, p, new) for p in takewhile(lambda p: not p.pattern.sought, rest))
     later: list[Action] = []
     for action, _ in islice(groupby(foreseen), _HORIZON):
         if action in later:  # the run went round, and what it did next depended on what it found
@@ -73,8 +76,10 @@ def _lead(predictor: Predictor, suggestion: Suggestion, example: Example, guard:
     )
 
 
-def _foresee(predictor: Predictor, example: Example) -> Action:
+def _foresee(predictor: Predictor, example: Example, new: dict[str, str]) -> Action:
     def value(slot: Slot) -> str:
+        if slot.how == "any" and slot.value in new:
+            return new[slot.value]
         known = [] if slot.how in ("here", "found", "place") else predictor.present.fill(slot, "")
         if known and slot.how == "fixed":
             return known[0][0]
