@@ -71,6 +71,20 @@ def test_a_store_opens_whole_and_sound(folder):
 
 
 @each_sample
+def test_a_backup_leaves_a_store_and_its_copy_as_their_release_wrote_them(folder):
+    def held(path):
+        tables = query(path, "SELECT name, sql FROM sqlite_master ORDER BY name")
+        return query(path, "PRAGMA user_version"), tables, query(path, "SELECT * FROM steps")
+
+    before = held(path := unpacked(folder))
+    made = CliRunner().invoke(main, ["doctor", "--store", str(path), "--backup", "copy.db"])
+    assert made.exit_code == 0, made.output
+    assert held(path) == held("copy.db") == before
+    with Memory("copy.db", embedder=sample.embedder) as memory:
+        assert_whole(memory, folder)
+
+
+@each_sample
 @pytest.mark.parametrize("place", ["path", pytest.param("url", marks=pytest.mark.heavy)])
 def test_an_export_imports_whole_into_either_database(folder, place, request):
     with Memory(request.getfixturevalue(place)) as memory:

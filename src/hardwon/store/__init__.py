@@ -91,7 +91,7 @@ class Store:
     ) -> Store:
         """Without `create`, a URL that holds no store is a `NotFoundError`. A file's caller can look."""
         if not is_url(location):
-            return cls(SQLiteDatabase(location, busy_timeout=busy_timeout, fsync=fsync))._recovered()
+            return cls(SQLiteDatabase(location, busy_timeout=busy_timeout, fsync=fsync)).recovered()
         if not is_postgres(location):
             raise StoreError(
                 f"{location.partition('://')[0]}:// stores are not supported: give the path of a file,"
@@ -103,7 +103,7 @@ class Store:
             raise MissingExtraError.needed_for("a store in PostgreSQL", "postgres") from error
         return cls(
             PostgresDatabase(location, busy_timeout=busy_timeout, fsync=fsync, create=create)
-        )._recovered()
+        ).recovered()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -138,7 +138,7 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def _recovered(self) -> Store:
+    def recovered(self) -> Store:
         """An erasure may have been killed. If the store is busy or read-only, a later opening finishes it."""
         with suppress(StoreError), self.database.patience(_RECOVERY_WAIT):
             self.finish_erasing()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
 from hardwon.store.database import Connection
@@ -25,9 +24,6 @@ class Upkeep(Protocol):
 
     def reindex(self) -> None:
         """Make the database's own indexes again from the rows, unless it can tell that they are sound."""
-
-    def backup(self, path: Path) -> None:
-        """Write the store as of one moment into an empty file."""
 
     def filed(self, db: Connection, index: Filing) -> Iterator[tuple[int, set[str]]]:
         """Each ref in a word index, with the terms by which a search would find it."""

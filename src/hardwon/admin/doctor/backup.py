@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hardwon.config import expand
 from hardwon.errors import InvalidInputError
-from hardwon.store import Store
+from hardwon.store.sqlite import SQLiteDatabase
 from hardwon.text.files import sync
 
 
-def back_up(store: Store, name: str) -> Path:
+def back_up(database: SQLiteDatabase, name: str) -> Path:
     """The file appears whole or not at all, never in the place of another, and only its owner can read it."""
     path = expand(name)
     taken = InvalidInputError(f"{path} exists, and a backup never replaces a file: choose another name")
@@ -22,7 +22,7 @@ def back_up(store: Store, name: str) -> Path:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hardwon-backup-") as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
-            store.database.upkeep().backup(draft)
+            database.upkeep().backup(draft)
             sync(draft)
             if os.path.lexists(path):
                 raise taken

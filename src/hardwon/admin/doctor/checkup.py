@@ -30,14 +30,18 @@ _FIXES = {
 }
 
 
+def require_file(location: str) -> None:
+    path = expand(location)
+    stray = os.path.lexists(f"{path}-wal")  # opening says more about that
+    if not location or not (stray or _has_content(path)):
+        raise NotFoundError(f"there is no store at {location!r}: check the path")
+
+
 @contextmanager
 def opened(location: str, config: Config) -> Iterator[Store]:
     """The store, without advisors or models. One that is not there is not created."""
     if not is_url(location):
-        path = expand(location)
-        stray = os.path.lexists(f"{path}-wal")  # opening says more about that
-        if not location or not (stray or _has_content(path)):
-            raise NotFoundError(f"there is no store at {location!r}: check the path")
+        require_file(location)
     with closing(Store.open(location, busy_timeout=config.busy_timeout, fsync=True, create=False)) as store:
         try:
             opening.update(Context(store, config))

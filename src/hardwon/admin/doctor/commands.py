@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from hardwon.admin.doctor import checkup, surroundings
@@ -12,15 +12,23 @@ from hardwon.admin.doctor.findings import Finding, in_bytes
 from hardwon.admin.doctor.secrets import redact_store
 from hardwon.config import Config
 from hardwon.core.controls import Controls
-from hardwon.errors import HardwonError, NotFoundError
+from hardwon.errors import HardwonError, NotFoundError, StoreError
 from hardwon.store import Store
-from hardwon.text.location import is_url
+from hardwon.store.sqlite import SQLiteDatabase
+from hardwon.text.location import is_url, shown
 from hardwon.text.progress import Progress
 
 
 def copy(location: str, config: Config, name: str) -> Path:
-    with checkup.opened(location, config) as store:
-        return back_up(store, name)
+    """Neither the store nor its copy is migrated, so the release that made it can open both."""
+    if is_url(location):
+        raise StoreError(
+            f"{shown(location)} is not a file: back it up with pg_dump, or with 'hardwon export --all-scopes'"
+        )
+    checkup.require_file(location)
+    with closing(SQLiteDatabase(location, busy_timeout=config.busy_timeout, migrate=False)) as database:
+        Store(database).recovered()
+        return back_up(database, name)
 
 
 def repair(location: str, config: Config, progress: Progress, *, rebuild: bool, redact: bool) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardwon.errors import StoreError
@@ -75,12 +74,6 @@ class PostgresUpkeep:
         for table in self._tables():
             with self._database.transaction(write=True) as db:
                 db.execute(f"REINDEX TABLE {table}")
-
-    def backup(self, path: Path) -> None:
-        raise StoreError(
-            f"{self._database.location} is not a file: back it up with pg_dump, or with"
-            " 'hardwon export --all-scopes'"
-        )
 
     def filed(self, db: Connection, index: Filing) -> Iterator[tuple[int, set[str]]]:
         if index == "passage_words":

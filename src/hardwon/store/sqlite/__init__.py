@@ -134,13 +134,15 @@ def _joined(terms: Sequence[str], operator: str) -> str:
 
 
 class SQLiteDatabase:
-    def __init__(self, location: str, *, busy_timeout: float, fsync: bool = True) -> None:
+    def __init__(
+        self, location: str, *, busy_timeout: float, fsync: bool = True, migrate: bool = True
+    ) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_RELEASE:
             raise StoreError(
                 f"this Python has SQLite {sqlite3.sqlite_version}: use one that has"
                 f" {'.'.join(map(str, _OLDEST_RELEASE))} or later"
             )
-        self.location = location
+        self.location, self._migrates = location, migrate
         self._fsync = self._flush = fsync  # the latter as the connection is set
         self._cache: Cache = {}
         self._checks = Checks()
@@ -314,7 +316,7 @@ class SQLiteDatabase:
             raw.execute(f"PRAGMA {pragma}")
 
     def _migrate(self, raw: sqlite3.Connection, version: int) -> None:
-        while version < len(migrations.MIGRATIONS):
+        while self._migrates and version < len(migrations.MIGRATIONS):
             with raw:
                 raw.execute("BEGIN IMMEDIATE")
                 version = self._version(raw)  # another process may have got here first

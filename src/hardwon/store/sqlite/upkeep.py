@@ -87,6 +87,7 @@ class SQLiteUpkeep:
         self._salvage()
 
     def backup(self, path: Path) -> None:
+        """Write the store as of one moment into an empty file."""
         with self._database._exclusive() as raw:
             try:
                 raw.execute("VACUUM INTO ?", [str(path)])
