@@ -22,7 +22,7 @@ _MOST_PARTS = 12
 _RUNS = regex(r"\w+=.*|sudo|env|\w+x|run|exec|-m|--|(?:ba|z)?sh|python3?|node|pnpm|yarn|bun")
 _HANDLES = frozenset({"add", "cat", "chmod", "chown", "cp", "install", "ls", "mkdir", "mv", "rm", "which"})
 _WORD = regex(
-    r"""(?s)"\$\(cat <<.*?\n\s*\)"|<<-? ?['"]?(\w+)['"]?.*?\n\s*\1\b|&&|\|\|?|[;\n]"""
+    r"""(?s)"\$\(cat <<.*?\n[ \t]*+\)"|<<-? ?['"]?(\w++)['"]?.*?\n[ \t]*+\1\b|&&|\|\|?|[;\n]"""
     r"""|(?>"(?>\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&]|(?<=>)&)++"""
 )
 _TAKES_A_PATTERN = regex(r"(?:\s(?:-g|-i?(?:name|path)|--[\w-]+)|\b(?:git|rsync|scp) [^;|&]{0,400}) $")

@@ -23,7 +23,8 @@ PLACEHOLDER = "<?>"
 _WORD = rf"[\w{MARKS}]++(?>[.@+:%'’-]{{1,2}}[\w{MARKS}]++)*+"
 _WORDS = regex(_WORD)
 _PARTS = regex(
-    r"""(?P<here><<-?\s?['"]?(?P<end>\w+)['"]?)(?P<rest>[^\n]*)\n(?P<document>.*?)(?:^\s*(?P=end)$|\Z)"""
+    r"""(?P<here><<-?\s?['"]?(?P<end>\w++)['"]?)(?P<rest>[^\n]*+)\n"""
+    r"(?P<document>.*?)(?:^[ \t]*+(?P=end)$|\Z)"
     r"""|(?P<quote>["'])(?P<quoted>(?>\\.|(?!(?P=quote)).)*+)(?P=quote)"""
     rf"|(?P<open><[\w?]+>)|(?<!\S)\#(?P<comment>[^\n]*)|(?P<word>{_WORD})",
     re.DOTALL | re.MULTILINE,
