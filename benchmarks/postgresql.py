@@ -40,7 +40,7 @@ def faults() -> dict:
     """Acknowledging before the write is the control: it shows that a loss would be seen."""
     figures = {}
     for name, fsync in (("durable", "true"), ("control_without_fsync", "false")):
-        settings = {"wal_writer_delay": "10s"} if fsync == "false" else {}
+        settings = {"synchronous_commit": "off", "wal_writer_delay": "10s"}  # which only fsync overrides
         with patch.dict(os.environ, HARDWON_FSYNC=fsync), Server(**settings) as server:
             figures[name] = weather_faults(server, episodes=200, steps_between=400, scopes=4)
     return figures
