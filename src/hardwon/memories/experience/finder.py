@@ -133,7 +133,7 @@ class RunFinder:
 def _holds(tx: Transaction, before: Found, scopes: tuple[str, ...], task: str) -> bool:
     """Whether its runs, lessons and values are as they were, and no lesson since could add much."""
     held = before.neighbours
-    if not tx.episodes.are_current([run.episode for run in (*held.related, *(r.run for r in held.loose))]):
+    if not tx.episodes.are_current([run.episode for run in held.runs]):
         return False
     was = {r.run.episode.ref: _standing(r.lesson) for r in (*held.loose, *held.failures)}
     now = {ref: _standing(lesson) for ref, lesson in LessonTable(tx).taught_by(list(was))}

@@ -58,9 +58,7 @@ class PastRun:
     @cached_property
     def given(self) -> set[tuple[call_shapes.Argument, str]]:
         """The values of its tool calls that worked."""
-        calls = (
-            step.action for step in self.trajectory.steps if step.ok and not isinstance(step.action, str)
-        )
+        calls = (step.action for step in self.trajectory.steps if step.ok)
         return {each for call in calls for each in call_shapes.arguments(call)}
 
     @cached_property
@@ -153,3 +151,8 @@ class Neighbours(NamedTuple):
     failures: list[SimilarRun]
     related: list[PastRun]  # less alike, but they show where things tend to be
     loose: Sequence[SimilarRun] = ()  # every related success, however little of the task it explains
+
+    @property
+    def runs(self) -> list[PastRun]:
+        """All that were read, some of them twice."""
+        return [*self.related, *(similar.run for similar in self.loose)]

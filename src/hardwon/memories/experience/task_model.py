@@ -31,8 +31,7 @@ class Group(NamedTuple):
 class TaskModel:
     def __init__(self, neighbours: Neighbours, task: str) -> None:
         self.related = neighbours.related
-        runs = [*neighbours.related, *(each.run for each in neighbours.loose)]
-        self.shapes = CallShapes(set().union(*(run.given for run in runs)))
+        self.shapes = CallShapes(set().union(*(run.given for run in neighbours.runs)))
         self.lookups = Lookups(neighbours.loose, self.shapes)
         self.workflow = [] if self.lookups.examples else find_workflow(neighbours.loose, task)
         # A workflow's tasks differ by more than names, so a run that seems to fit is a fluke.

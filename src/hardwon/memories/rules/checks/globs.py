@@ -31,8 +31,8 @@ def is_inside(path: str, root: str) -> bool:
 
 def fits(globs: Iterable[str], path: str, root: str) -> bool:
     """Both are resolved. A glob with a slash inside starts at the root, if that is known."""
-    spelled = (each for glob in globs for each in alternatives(composed(glob)))
-    return any(_fits(each, composed(path), composed(root)) for each in spelled)
+    path, root = composed(path), composed(root)
+    return any(_fits(each, path, root) for glob in globs for each in alternatives(composed(glob)))
 
 
 def _fits(glob: str, path: str, root: str) -> bool:
